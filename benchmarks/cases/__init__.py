@@ -1,0 +1,1 @@
+"""One module of benchmarks for each area. Every module here is loaded."""

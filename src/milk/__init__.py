@@ -1,0 +1,16 @@
+"""milk: a tuned classifier, and an accuracy you can trust, in seconds."""
+
+from milk import datasets, measures, preprocessing, supervised, unsupervised, utils
+from milk._core.errors import ConvergenceWarning
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "ConvergenceWarning",
+    "datasets",
+    "measures",
+    "preprocessing",
+    "supervised",
+    "unsupervised",
+    "utils",
+]

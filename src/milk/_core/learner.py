@@ -1,0 +1,299 @@
+"""The bases of all learners, and the adapter that lets anyone's learner stand among ours."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import field
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from milk._core.data import TrainingSet
+from milk._core.inputs import Allowed, Rows, as_matrix, as_sequence, column_names, take
+from milk._core.labels import find_codes, positions
+from milk._core.model import Classifier, Model
+from milk._core.randomness import peek_seed
+from milk._core.record import Record, record
+from milk._core.threads import parallel_map
+from milk._kernels.types import Array, Floats, Ints
+
+Trial: TypeAlias = Callable[[Ints, Ints], Ints]
+"""Given the numbers of some variants and some folds: for each variant, a code for every row of the data.
+
+A row in one of those folds gets the prediction of the variant trained without its fold. The others get -1.
+"""
+
+
+@record
+class Learner(Record):
+    """A record of options, from which `train` makes models.
+
+    `train` is the door: it calls the underscored methods on a `_prepared` copy, in which every option has
+    been checked, every `R` is an int, and every inner learner is a `Learner`.
+    """
+
+    _allow: ClassVar[Allowed] = "finite"
+
+    def __post_init__(self) -> None:
+        self._check()
+
+    def train(
+        self,
+        features: Any,
+        labels: Any = None,
+        *,
+        weights: Any = None,
+        origins: Any = None,
+        normalisedlabels: bool = False,
+    ) -> Any:
+        """Learn a new model. The learner and the data stay as they were.
+
+        Parameters
+        ----------
+        features : array-like
+            One example a row.
+        labels : sequence
+            One label a row: ints, floats, bools, strings or tuples.
+        weights : sequence of float, optional
+            How much each row counts. A row of weight zero is left out.
+        origins : sequence, optional
+            Where each row came from, such as a patient. No inner split parts the rows of one origin.
+        normalisedlabels : bool
+            Has no effect; programs written for milk 0.6.1 pass it.
+        """
+        learner = self._prepared()
+        rows = learner._read(features)
+        if learner._needs_labels():
+            model = learner._fit(TrainingSet.read(rows, labels, weights, origins))
+        else:
+            model = learner._fit(TrainingSet.unlabelled(rows))
+        model.column_names = column_names(features)
+        return model._public()
+
+    def set_option(self, name: Any, value: Any) -> None:
+        """Set one option. A wrapper passes on those that are not its own."""
+        if name in self._fields():
+            setattr(self, name, value)
+        else:
+            self._pass_on(name, value)
+
+    # What a learner defines.
+
+    def _fit(self, data: TrainingSet) -> Model:
+        """Learn from data whose features `_read` has checked."""
+        raise NotImplementedError
+
+    def _check(self) -> None:
+        """Refuse bad options."""
+
+    def _read(self, features: Any) -> Rows:
+        """Check `features`, and put them in the form that this learner works on."""
+        return as_matrix(features, "features", allow=self._allow)
+
+    def _needs_labels(self) -> bool:
+        return True
+
+    def _weights(self, data: TrainingSet) -> Floats | None:
+        """How much each row counts to this learner, class weights included."""
+        return data.weighted(getattr(self, "class_weight", None))
+
+    def _pass_on(self, name: Any, value: Any) -> None:
+        options = ", ".join(self._fields()) or "none"
+        raise UnknownOption(f"{type(self).__name__} has no option {name!r}. Its options are: {options}.")
+
+    # Work that a learner may offer to share.
+
+    @classmethod
+    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
+        """Held-out predictions for variants of one learner, given each row's fold. By default, one by one."""
+        return one_by_one_trial(variants, data, folds)
+
+    def _fit_with_held_out(self, data: TrainingSet) -> tuple[Model, Floats | None]:
+        """A model and, if training finds them anyway, its held-out probabilities (NaN in rows that have none)."""
+        return self._fit(data), None
+
+    # The tree of learners inside this one.
+
+    def _prepared(self) -> Self:
+        learner = self._copy()
+        for part in learner._walk():
+            part._check()
+            if hasattr(part, "R"):
+                part.R = peek_seed(part.R)
+        return learner
+
+    def _copy(self) -> Self:
+        """A copy whose options, and those of its inner learners, can be set without touching ours."""
+        clone = object.__new__(type(self))
+        vars(clone).update({name: _copied(value) for name, value in vars(self).items()})
+        return clone
+
+    def _walk(self) -> Iterator["Learner"]:
+        yield self
+        for value in vars(self).values():
+            for part in value if isinstance(value, list | tuple) else [value]:
+                if isinstance(part, Learner):
+                    yield from part._walk()
+
+    def _threadable(self) -> bool:
+        """Whether this runs only our own code. Other people's is never called from two threads at once."""
+        values = (value for part in self._walk() for value in vars(part).values())
+        return all(is_ours(value) for value in values if callable(value) or hasattr(value, "train"))
+
+
+@record
+class Wrapper(Learner):
+    """A learner built around another, to which it passes the features and any unknown option."""
+
+    base: Any
+
+    def _check(self) -> None:
+        as_learner(self.base)
+
+    def _read(self, features: Any) -> Rows:
+        return self.base._read(features)
+
+    def _weights(self, data: TrainingSet) -> Floats | None:
+        weights: Floats | None = self.base._weights(data)
+        return weights
+
+    def _pass_on(self, name: Any, value: Any) -> None:
+        as_learner(self.base).set_option(name, value)
+
+
+class UnknownOption(ValueError):
+    """`set_option` was given a name that no learner has."""
+
+
+@record
+class Foreign(Learner):
+    """Someone else's learner: anything whose `train(features, labels)` gives something with `apply(row)`."""
+
+    learner: Any
+    borrowed: bool = field(default=False, repr=False)
+    """Whether `learner` is the caller's, and must be copied before an option is set."""
+
+    def set_option(self, name: Any, value: Any) -> None:
+        if self.borrowed:
+            self.learner, self.borrowed = copy.deepcopy(self.learner), False
+        if hasattr(self.learner, "set_option"):
+            self.learner.set_option(name, value)
+        elif isinstance(name, str) and hasattr(self.learner, name):
+            setattr(self.learner, name, value)
+        else:
+            raise UnknownOption(f"{type(self.learner).__name__} has no option {name!r}.")
+
+    def _copy(self) -> Self:
+        return type(self)(self.learner, borrowed=True)
+
+    def _read(self, features: Any) -> Rows:
+        return as_sequence(features, "features")
+
+    def _fit(self, data: TrainingSet) -> Model:
+        keywords = keywords_for(self.learner.train, data, type(self.learner).__name__)
+        features = take(data.features, np.arange(len(data)))  # its own copy, to keep or to change
+        return ForeignModel(data.classes, self.learner.train(features, data.labels, **keywords))
+
+
+@record
+class ForeignModel(Classifier):
+    """The model of a `Foreign` learner."""
+
+    model: Any
+
+    def _public(self) -> Any:
+        return self.model
+
+    def _read(self, rows: Any) -> Rows:
+        return as_sequence(rows, "features")
+
+    def _outputs(self, rows: Rows) -> Any:
+        if len(rows) and hasattr(self.model, "apply_many"):
+            return self.model.apply_many(rows)
+        return stacked([self.model.apply(row) for row in rows])
+
+    def _codes(self, rows: Rows) -> Ints:
+        if isinstance(self.model, Model):  # it passed the work on to one of ours
+            codes = positions(self.model._classes(), self.classes)
+            if (codes >= 0).all():
+                return codes[self.model._codes(self.model._read(rows))]
+        predictions, name = self._outputs(rows), type(self.model).__name__
+        codes = find_codes(predictions, self.classes, f"The output of {name}")
+        if len(codes) != len(rows):
+            raise ValueError(f"{name} made {len(codes)} predictions for {len(rows)} rows.")
+        if (codes < 0).any():
+            stray = list(predictions)[np.argmin(codes)]
+            raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {self.classes.tolist()}.")
+        return codes
+
+
+def as_learner(learner: Any) -> Learner:
+    """`learner` itself if it is ours, else an adapter around it."""
+    if isinstance(learner, type) or not callable(getattr(learner, "train", None)):
+        hint = f" Call it first: {learner.__name__}()." if hasattr(learner, "__name__") else ""
+        raise TypeError(f"{learner!r} is not a learner, which has a method train(features, labels).{hint}")
+    return learner if isinstance(learner, Learner) and is_ours(learner.train) else Foreign(learner)
+
+
+def is_ours(thing: Any) -> bool:
+    """Whether a function or an object comes from this package."""
+    return str(getattr(thing, "__module__", "")).partition(".")[0] == "milk"
+
+
+def keywords_for(function: Callable[..., Any], data: TrainingSet, name: str) -> dict[str, Any]:
+    """The weights and origins to hand to someone else's function. It may refuse origins, but not weights."""
+    offered = {"weights": data.weights, "origins": data.origins}
+    keywords = {keyword: value for keyword, value in offered.items() if value is not None}
+    if keywords:
+        parameters = inspect.signature(function).parameters
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            keywords = {keyword: value for keyword, value in keywords.items() if keyword in parameters}
+    if data.weights is not None and "weights" not in keywords:
+        raise ValueError(f"{name} cannot honour weights: it takes no argument of that name.")
+    return keywords
+
+
+def stacked(outputs: list[Any]) -> Array:
+    """Outputs in one array: of numbers or text where that keeps them as they are, else of objects."""
+    kinds = {(isinstance(each, str), getattr(each, "shape", ())) for each in outputs}
+    if len(kinds) <= 1 and all(np.isscalar(each) or isinstance(each, np.ndarray) for each in outputs):
+        return np.array(outputs)
+    return np.fromiter(outputs, object, len(outputs))
+
+
+def predict_fold(learner: Learner, data: TrainingSet, held_out: Array) -> Ints:
+    """Train without the rows in the mask `held_out`, and predict their codes. One class left predicts itself."""
+    training, rows = data.take(np.flatnonzero(~held_out)), np.flatnonzero(held_out)
+    if len(training.classes) == 1:
+        return np.repeat(positions(training.classes, data.classes), len(rows))
+    return learner._fit(training)._codes_among(data.classes, take(data.features, rows))
+
+
+def one_by_one_trial(variants: Sequence[Learner], data: TrainingSet, folds: Ints) -> Trial:
+    """A trial that shares nothing, and so suits any learners."""
+
+    def trial(chosen: Ints, wanted: Ints) -> Ints:
+        codes = np.full((len(chosen), len(data)), -1)
+
+        def run(cell: tuple[int, int]) -> None:
+            held_out = folds == wanted[cell[1]]
+            codes[cell[0], held_out] = predict_fold(variants[chosen[cell[0]]], data, held_out)
+
+        cells = [(i, j) for i in range(len(chosen)) for j in range(len(wanted))]
+        parallel_map(run, cells, parallel=all(variants[i]._threadable() for i in chosen))
+        return codes
+
+    return trial
+
+
+def trial_of(variants: Sequence[Learner], data: TrainingSet, folds: Ints) -> Trial:
+    """The trial that the variants' class offers, if they have the same one."""
+    kind = type(variants[0])
+    alike = all(type(variant) is kind for variant in variants)
+    return kind._trial(variants, data, folds) if alike else one_by_one_trial(variants, data, folds)
+
+
+def _copied(value: Any) -> Any:
+    if hasattr(value, "train"):
+        return as_learner(value)._copy()
+    return type(value)(map(_copied, value)) if type(value) in (list, tuple) else value

@@ -1,0 +1,110 @@
+"""The bases of all models."""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from milk._core.inputs import Allowed, Rows, as_matrix, match_columns
+from milk._core.labels import positions
+from milk._core.record import Record, record
+from milk._kernels.types import Array, Floats, Ints
+
+
+@record
+class Model(Record):
+    """What training gives. It never changes, and shares no memory with the caller's arrays.
+
+    `apply` and `apply_many` are the door. The underscored methods take rows that `_read` has checked, and
+    are how wrappers ask for labels or margins, whatever it is that `apply` gives.
+    """
+
+    column_names: tuple[str, ...] | None = field(default=None, kw_only=True, repr=False)
+
+    def apply(self, row: Any) -> Any:
+        """The output for one example."""
+        outputs = self._outputs(self._read([row]))
+        return outputs.item(0) if isinstance(outputs, np.ndarray) and outputs.ndim == 1 else outputs[0]
+
+    def apply_many(self, rows: Any) -> Any:
+        """The output for each example, as an array. A frame's columns are matched by name."""
+        return self._outputs(self._read_table(rows))
+
+    def _read_table(self, rows: Any) -> Rows:
+        return self._read(match_columns(rows, self.column_names, "features"))
+
+    def _read(self, rows: Any) -> Rows:
+        """Check `rows`, and put them in the form that this model works on."""
+        raise NotImplementedError
+
+    def _outputs(self, rows: Rows) -> Any:
+        """What `apply_many` gives."""
+        raise NotImplementedError
+
+    def _classes(self) -> Array:
+        """The sorted labels to which `_codes` refers."""
+        raise self._not_a_classifier()
+
+    def _codes(self, rows: Rows) -> Ints:
+        """Each row's predicted class."""
+        raise self._not_a_classifier()
+
+    def _margins(self, rows: Rows) -> Floats:
+        """For two classes: how strongly each row leans to the larger label (above zero) or the smaller."""
+        return 2.0 * self._codes(rows) - 1
+
+    def _codes_among(self, classes: Array, rows: Any) -> Ints:
+        """Read `rows`, and give their predictions as positions in `classes`, which may hold more than ours."""
+        return positions(self._classes(), classes)[self._codes(self._read(rows))]
+
+    def _public(self) -> Any:
+        """The object that the caller of `train` gets."""
+        return self
+
+    def _not_a_classifier(self) -> TypeError:
+        return TypeError(f"{type(self).__name__} transforms features and gives no labels: end with a classifier.")
+
+
+@record
+class MatrixModel(Model):
+    """A model of rows of `width` numbers."""
+
+    _allow: ClassVar[Allowed] = "finite"
+
+    width: int = field(kw_only=True, repr=False)
+
+    def _read(self, rows: Any) -> Rows:
+        return as_matrix(rows, "features", allow=self._allow, columns=self.width)
+
+
+@record
+class Classifier(Model):
+    """A model that predicts one of `classes`. Subclasses define `_codes`."""
+
+    classes: Array
+
+    def _outputs(self, rows: Rows) -> Any:
+        return self.classes[self._codes(rows)]
+
+    def _classes(self) -> Array:
+        return self.classes
+
+
+@record
+class ProbabilisticClassifier(Classifier):
+    """A classifier that predicts its most probable class. Subclasses define `_probabilities`."""
+
+    def probabilities(self, rows: Any) -> Floats:
+        """For each row, the probability of each of `classes`."""
+        return self._probabilities(self._read_table(rows))
+
+    def _probabilities(self, rows: Rows) -> Floats:
+        raise NotImplementedError
+
+    def _codes(self, rows: Rows) -> Ints:
+        codes: Ints = self._probabilities(rows).argmax(axis=1)
+        return codes
+
+    def _margins(self, rows: Rows) -> Floats:
+        probabilities = self._probabilities(rows)
+        return probabilities[:, 1] - probabilities[:, 0]

@@ -1,0 +1,44 @@
+"""Checks on scalar arguments and options."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+def check_number(
+    name: str,
+    value: Any,
+    *,
+    above: float | None = None,
+    least: float | None = None,
+    most: float | None = None,
+) -> float:
+    """`value` as a finite float within the given limits."""
+    if not isinstance(value, float | int | Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    number = float(value)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {value}.")
+    if above is not None and number <= above:
+        raise ValueError(f"{name} must be greater than {above}, not {value}.")
+    if least is not None and number < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+    if most is not None and number > most:
+        raise ValueError(f"{name} must be at most {most}, not {value}.")
+    return number
+
+
+def check_count(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
+    """`value` as an int within the given limits."""
+    if not isinstance(value, int | Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    check_number(name, value, least=least, most=most)
+    return int(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """`value`, which must be one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value

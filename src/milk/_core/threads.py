@@ -1,0 +1,212 @@
+"""The one thread pool.
+
+The caller of `parallel_map` works through its own items, and idle threads join in. Maps may therefore nest:
+an inner map costs nothing while every thread is busy, and spreads out as the outer one runs dry. Callers
+fix their chunks without regard to the thread count, which keeps results the same to the bit.
+"""
+
+import contextlib
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+TASK_WORK = 2e6
+"""Simple vectorised operations that repay waking a thread: about 100 µs."""
+
+_IDLE_SECONDS = 0.5  # after which a worker ends
+_max_threads: int | None = None
+
+
+def thread_count() -> int:
+    """How many threads may work at once."""
+    if _max_threads:
+        return _max_threads
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def set_thread_count(count: int | None) -> None:
+    """Cap the threads. `None` means every usable core."""
+    global _max_threads
+    _max_threads = count
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, parallel: bool = True) -> list[Result]:
+    """`[function(item) for item in items]`, shared among the threads unless `parallel` is false.
+
+    If items fail, the rest are abandoned, and one of their errors is raised.
+    """
+    items = list(items)
+    if len(items) > 1 and parallel and thread_count() > 1:
+        return _pool.run(_Job(function, items, _local.job))
+    results = []
+    for item in items:
+        checkpoint()
+        results.append(function(item))
+    return results
+
+
+def spans(count: int, work_each: float, *, multiple: int = 1) -> list[tuple[int, int]]:
+    """Cut `range(count)` into (start, stop) tasks, given the simple operations that one element costs.
+
+    There are up to 64 tasks, or more if they would otherwise be too long for Ctrl-C to be prompt.
+    """
+    work = min(max(count * work_each / 64, TASK_WORK), 250 * TASK_WORK)
+    size = -(-max(int(work / max(work_each, 1)), 1) // multiple) * multiple
+    return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def parallel_spans(
+    function: Callable[[int, int], Result], count: int, work_each: float, *, multiple: int = 1
+) -> list[Result]:
+    """Call `function(start, stop)` on each of `spans(...)`. A small job runs inline."""
+    if 0 < count * work_each <= 2 * TASK_WORK:
+        return [function(0, count)]
+    return parallel_map(lambda span: function(*span), spans(count, work_each, multiple=multiple))
+
+
+def checkpoint() -> None:
+    """Stop here if the map that this thread works for has failed or was interrupted. Call it in long loops."""
+    job = _local.job
+    while job:
+        if job.errors:
+            raise CancelledError
+        job = job.parent
+
+
+@contextlib.contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that it neither fights our threads nor changes its bits with their number."""
+    with _pool.changed:
+        if not _pool.blas_holders:
+            _pool.blas_limit = _blas_controller().limit(limits=1, user_api="blas")
+        _pool.blas_holders += 1
+    try:
+        yield
+    finally:
+        with _pool.changed:
+            _pool.blas_holders -= 1
+            if not _pool.blas_holders:
+                _pool.blas_limit.restore_original_limits()
+
+
+@functools.cache
+def _blas_controller() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@dataclass(eq=False)
+class _Job:
+    function: Callable[[Any], Any]
+    items: list[Any]
+    parent: "_Job | None"
+    started: int = 0
+    running: int = 0
+    results: dict[int, Any] = field(default_factory=dict)
+    errors: dict[int, BaseException] = field(default_factory=dict)
+
+    def lineage(self) -> Iterator["_Job"]:
+        yield self
+        if self.parent:
+            yield from self.parent.lineage()
+
+
+class _Local(threading.local):
+    job: _Job | None = None
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.open_jobs: list[_Job] = []
+        self.workers = 0
+        self.blas_holders = 0
+        self.blas_limit: Any = None
+
+    def run(self, job: _Job) -> list[Any]:
+        with self.changed:
+            try:
+                self._open(job)
+                while job.running or job in self.open_jobs:
+                    # While others finish this job's items, help with the maps that those items started.
+                    if not self._work(next((j for j in self.open_jobs if job in j.lineage()), None)):
+                        self.changed.wait()
+            except BaseException as interruption:
+                self._fail(job, -1, interruption)
+                self.changed.wait_for(lambda: not job.running)
+        if job.errors:
+            raise min(job.errors.items(), key=lambda pair: (isinstance(pair[1], CancelledError), pair[0]))[1]
+        return [job.results[index] for index in range(len(job.items))]
+
+    def _open(self, job: _Job) -> None:
+        self.open_jobs.append(job)
+        self.changed.notify_all()
+        while self.workers < min(thread_count() - 1, sum(len(job.items) for job in self.open_jobs)):
+            threading.Thread(target=self._serve, name="milk-worker", daemon=True).start()
+            self.workers += 1
+
+    def _serve(self) -> None:
+        with self.changed:
+            while self.changed.wait_for(lambda: self.open_jobs, _IDLE_SECONDS) and self.workers < thread_count():
+                self._work(self.open_jobs[0])
+            self.workers -= 1
+
+    def _work(self, job: _Job | None) -> bool:
+        """Run the next item of `job`, if there is one. The lock is held on entry and on return."""
+        if job is None:
+            return False
+        index, outer = job.started, _local.job
+        job.started += 1
+        if job.started == len(job.items):
+            self.open_jobs.remove(job)
+        job.running += 1
+        try:
+            with _released(self.changed):
+                _local.job = job
+                checkpoint()
+                job.results[index] = job.function(job.items[index])
+        except BaseException as error:
+            self._fail(job, index, error)
+        finally:
+            _local.job = outer
+            job.running -= 1
+            if not job.running:
+                self.changed.notify_all()
+        return True
+
+    def _fail(self, job: _Job, index: int, error: BaseException) -> None:
+        # An interruption outranks errors, and belongs to every map above the one that it struck.
+        interrupted = not isinstance(error, Exception)
+        for failed in job.lineage() if interrupted else [job]:
+            failed.errors[-1 if interrupted else index] = error
+            if failed in self.open_jobs:
+                self.open_jobs.remove(failed)
+
+
+@contextlib.contextmanager
+def _released(lock: threading.Condition) -> Iterator[None]:
+    lock.release()
+    try:
+        yield
+    finally:
+        lock.acquire()
+
+
+def _start_afresh() -> None:
+    global _pool, _local
+    _pool, _local = _Pool(), _Local()
+
+
+_pool, _local = _Pool(), _Local()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_start_afresh)

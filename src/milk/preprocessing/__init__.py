@@ -1,0 +1,1 @@
+"""Scaling columns and splitting rows."""

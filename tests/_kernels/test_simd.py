@@ -1,0 +1,44 @@
+import numba
+import numpy as np
+import pytest
+
+from milk._core.distances import lane_count
+from milk._kernels import simd
+
+pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+@numba.njit
+def lanewise(a, b, out):
+    x, y = simd.load(a, 0), simd.load(b, 0)
+    simd.store(out, (0, 0), (x + y) * 2 - x / y)
+    simd.store(out, (1, 0), simd.fma(x, 3, y))
+    simd.store(out, (2, 0), simd.where((x < y) & (x > -1), simd.maximum(x, 0), simd.minimum(x, y)))
+    simd.store(out, (3, 0), simd.sqrt(x * x) + simd.lane_numbers(a) + simd.splat(a, simd.lanes(a)))
+    return simd.total(x), simd.largest(x), simd.smallest(x), simd.lowest_bit(simd.lane_bits(x == a[2]))
+
+
+@numba.njit
+def exponentiate(values):
+    for start in range(0, len(values), simd.lanes(values)):
+        simd.store(values, start, simd.exp(simd.load(values, start)))
+
+
+def test_operations_match_numpy(dtype, rng):
+    n = lane_count(dtype)
+    a, b = rng.standard_normal((2, n)).astype(dtype)
+    out = np.empty((4, n), dtype)
+    reduced = lanewise(a, b, out)
+    chosen = np.where((a < b) & (a > -1), np.maximum(a, 0), np.minimum(a, b))
+    expected = [(a + b) * 2 - a / b, a * 3 + b, chosen, abs(a) + np.arange(n) + n]
+    np.testing.assert_allclose(out, expected, atol=100 * np.finfo(dtype).eps)
+    assert reduced == pytest.approx((a.sum(), a.max(), a.min(), 2), abs=1e-5)
+
+
+def test_exp_is_accurate_and_underflows_to_zero(dtype):
+    values = np.linspace(np.log(np.finfo(dtype).tiny) + 1, 50, 4096).astype(dtype)
+    values[:3] = 0, -1e4, -np.inf
+    expected = np.exp(values.astype(np.float64))
+    exponentiate(values)
+    np.testing.assert_allclose(values, expected, rtol=3 * np.finfo(dtype).eps)
+    assert values[0] == 1
