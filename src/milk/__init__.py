@@ -2,6 +2,7 @@
 
 from milk import datasets, measures, preprocessing, supervised, unsupervised, utils
 from milk._core.errors import ConvergenceWarning
+from milk.unsupervised import zscore
 
 __version__ = "1.0.0"
 
@@ -13,4 +14,5 @@ __all__ = [
     "supervised",
     "unsupervised",
     "utils",
+    "zscore",
 ]

@@ -19,9 +19,14 @@ Allowed: TypeAlias = Literal["finite", "nan", "anything"]
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-def as_floats(values: Any, name: str) -> Floats:
-    """A C-contiguous float32 or float64 array of any shape, unchecked. It may share the caller's memory."""
+def as_floats(values: Any, name: str, *, keep_order: bool = False) -> Floats:
+    """A C-contiguous float32 or float64 array of any shape, unchecked. It may share the caller's memory.
+
+    With `keep_order`, an array in Fortran order stays so.
+    """
     array = values if type(values) is np.ndarray else _as_array(values, name)
+    if keep_order and array.flags.fnc and array.dtype.kind in "biuf":
+        return as_floats(array.T, name).T
     if array.dtype not in _FLOATS:
         array = _converted(array, name)
     flags = array.flags
@@ -30,12 +35,14 @@ def as_floats(values: Any, name: str) -> Floats:
     return array if flags.writeable else _flagged_writeable(array)
 
 
-def as_matrix(values: Any, name: str, *, allow: Allowed = "finite", columns: int | None = None) -> Floats:
+def as_matrix(
+    values: Any, name: str, *, allow: Allowed = "finite", columns: int | None = None, keep_order: bool = False
+) -> Floats:
     """A checked float matrix, with a row for each example. A flat list is one column.
 
     Without `columns` it must not be empty. With it, it must be that wide, and may have no rows.
     """
-    matrix = as_floats(values, name)
+    matrix = as_floats(values, name, keep_order=keep_order)
     if matrix.ndim == 1:
         matrix = matrix.reshape(-1, 1 if len(matrix) or not columns else columns)
     if matrix.ndim != 2:
@@ -78,6 +85,11 @@ def as_sequence(values: Any, name: str) -> Rows:
     return np.asarray(values) if hasattr(values, "__array__") else list(values)
 
 
+def is_own_copy(array: Floats, values: Any) -> bool:
+    """Whether `array`, which was read from `values`, is sure to be a copy that we may overwrite."""
+    return isinstance(values, np.ndarray) and not np.may_share_memory(array, values)
+
+
 def take(rows: Rows, indices: Ints) -> Rows:
     """The examples at `indices`, in a new array or list."""
     return rows.take(indices, axis=0) if isinstance(rows, np.ndarray) else [rows[i] for i in indices.tolist()]
@@ -91,7 +103,7 @@ def check_length(name: str, values: Any, rows: int) -> None:
 
 def check_values(array: Floats, name: str, allow: Allowed = "finite") -> None:
     """Refuse infinity, and NaN unless it is allowed, naming the first such cell."""
-    if allow == "anything" or not has_nonfinite(array.ravel(), allow == "finite"):
+    if allow == "anything" or not has_nonfinite(array.ravel("A"), allow == "finite"):
         return
     bad = ~np.isfinite(array) if allow == "finite" else np.isinf(array)
     cell = np.unravel_index(np.argmax(bad), array.shape)

@@ -1,12 +1,13 @@
 """The label encoder: the caller's labels to codes 0..k-1, and back."""
 
+from collections.abc import Collection
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from milk._core.inputs import as_sequence
-from milk._kernels.types import Array, Ints
+from milk._kernels.types import Array, Bools, Ints
 
 MAX_CLASSES = 1000
 
@@ -22,6 +23,18 @@ def encode(labels: Any, name: str = "labels") -> tuple[Ints, Array]:
             return codes, classes
         values = values.ravel().tolist()
     return _encode_objects(values, name)
+
+
+def encode_sets(labels: Any, name: str = "labels") -> tuple[Bools, Array]:
+    """For rows that each have any number of labels: which of the sorted classes each row has, and the classes."""
+    sets = list(as_sequence(labels, name))
+    for row, each in enumerate(sets):
+        if isinstance(each, str | bytes) or not isinstance(each, Collection):
+            raise TypeError(f"{name} must have a list of labels for each row, but row {row} has {each!r}.")
+    codes, classes = encode([label for each in sets for label in each], f"{name}, laid end to end,")
+    members = np.zeros((len(sets), len(classes)), bool)
+    members[np.repeat(np.arange(len(sets)), list(map(len, sets))), codes] = True
+    return members, classes
 
 
 def find_codes(labels: Any, classes: Array, name: str = "labels") -> Ints:

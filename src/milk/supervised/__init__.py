@@ -1,1 +1,7 @@
 """Learners: each has `train(features, labels)`, which gives a model with `apply(row)`."""
+
+from milk.supervised.normalise import normaliselabels
+
+__all__ = [
+    "normaliselabels",
+]

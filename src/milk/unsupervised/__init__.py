@@ -1,1 +1,8 @@
 """Clustering and decomposition."""
+
+from milk.unsupervised.normalise import center, zscore
+
+__all__ = [
+    "center",
+    "zscore",
+]

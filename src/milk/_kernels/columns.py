@@ -1,0 +1,182 @@
+"""Column statistics, and the rescaling that they serve.
+
+A block of rows small enough for the cache gets the corrected two-pass algorithm, and blocks are merged by
+the pairwise formulas (both in Chan, Golub and LeVeque, 1983), so memory is read once. The statistics are
+the rows of a `table`, which has a column for each of the data's. Only finite cells count.
+
+Narrow rows would leave the vector units idle, so several are read as one *line*, whose lanes are then folded.
+"""
+
+import math
+
+import numpy as np
+
+from milk._kernels.jit import inline, kernel
+from milk._kernels.types import Floats
+
+COUNT, LOW, HIGH, MEAN, RESIDUE, DEVIATION = range(6)
+"""The rows of a table. The residue is what the mean lost in rounding; the deviation is the population's."""
+
+_SUM, _SQUARES, _CENTRE, _UNIT = range(3, 7)  # the rows of the scratch lanes, after the first three above
+
+STRIP = 512  # the most columns whose running sums stay in the first-level cache
+_BLOCK = 2**16  # cells that stay in the second-level cache between the two passes
+_LINE = 128  # cells that repay starting a vector loop
+
+
+@inline
+def _rows_per_line(rows: int, columns: int) -> int:
+    return 1 if columns >= _LINE // 2 or rows < _LINE // 2 else min(-(-_LINE // (8 * columns)) * 8, rows // 64 * 8)
+
+
+@inline
+def _safe_unit(low: float, high: float) -> float:
+    """A power of two that brings these values to where their squares neither overflow nor vanish."""
+    size = max(-low, high)
+    return 2.0**-600 if size > 1e100 else 2.0**600 if size < 1e-100 else 1.0
+
+
+@inline
+def _add_ranges(cells: Floats, stride: int, width: int, lanes: Floats) -> None:
+    for j in range(width):
+        lanes[COUNT, j], lanes[LOW, j], lanes[HIGH, j], lanes[_SUM, j] = 0, math.inf, -math.inf, 0
+    for start in range(0, len(cells), stride):
+        line = cells[start : start + width]
+        for j in range(len(line)):
+            x = np.float64(line[j])
+            finite, low, high = abs(x) < math.inf, lanes[LOW, j], lanes[HIGH, j]
+            lanes[COUNT, j] += 1.0 if finite else 0.0
+            lanes[_SUM, j] += x if finite else 0.0
+            lanes[LOW, j] = min(low, x if finite else math.inf)
+            lanes[HIGH, j] = max(high, x if finite else -math.inf)
+
+
+@inline
+def _choose_centres(width: int, columns: int, lanes: Floats) -> None:
+    """Fold the ranges, and give every lane a unit and its column's rough mean in that unit."""
+    for j in range(width - 1, columns - 1, -1):
+        lanes[COUNT, j - columns] += lanes[COUNT, j]
+        lanes[_SUM, j - columns] += lanes[_SUM, j]
+        lanes[LOW, j - columns] = min(lanes[LOW, j - columns], lanes[LOW, j])
+        lanes[HIGH, j - columns] = max(lanes[HIGH, j - columns], lanes[HIGH, j])
+    for j in range(columns):
+        low, high, mean = lanes[LOW, j], lanes[HIGH, j], lanes[_SUM, j] / lanes[COUNT, j]
+        lanes[_UNIT, j] = _safe_unit(low, high)
+        lanes[_CENTRE, j] = (mean if low < mean < high else low) * lanes[_UNIT, j]
+        lanes[_SUM, j] = lanes[_SQUARES, j] = 0
+    for j in range(columns, width):
+        lanes[_UNIT, j], lanes[_CENTRE, j] = lanes[_UNIT, j - columns], lanes[_CENTRE, j - columns]
+        lanes[_SUM, j] = lanes[_SQUARES, j] = 0
+
+
+@inline
+def _add_moments(cells: Floats, stride: int, width: int, columns: int, lanes: Floats) -> None:
+    for start in range(0, len(cells), stride):
+        line = cells[start : start + width]
+        for j in range(len(line)):
+            offset = line[j] * lanes[_UNIT, j] - lanes[_CENTRE, j]
+            offset = offset if abs(offset) < math.inf else 0.0
+            lanes[_SUM, j] += offset
+            lanes[_SQUARES, j] += offset * offset
+    for j in range(width - 1, columns - 1, -1):
+        lanes[_SUM, j - columns] += lanes[_SUM, j]
+        lanes[_SQUARES, j - columns] += lanes[_SQUARES, j]
+
+
+@inline
+def _set_mean(table: Floats, j: int, rough: float, correction: float, unit: float) -> None:
+    mean = rough + correction
+    table[MEAN, j], table[RESIDUE, j] = mean / unit, (rough - mean + correction) / unit
+
+
+@kernel
+def merge_tables(part: Floats, columns: int, table: Floats, first: int) -> None:
+    """Add the statistics of further rows, in the first `columns` of `part`, to those of `table` from `first` on."""
+    for k in range(columns):
+        j = first + k
+        if not table[COUNT, j]:
+            for statistic in range(len(table)):
+                table[statistic, j] = part[statistic, k] if part[COUNT, k] or statistic == COUNT else math.nan
+        elif part[COUNT, k]:
+            count = table[COUNT, j] + part[COUNT, k]
+            old_share, share = table[COUNT, j] / count, part[COUNT, k] / count
+            low, high = min(table[LOW, j], part[LOW, k]), max(table[HIGH, j], part[HIGH, k])
+            unit = _safe_unit(low, high)
+            mean, residue = table[MEAN, j] * unit, table[RESIDUE, j] * unit
+            gap = (part[MEAN, k] * unit - mean) + (part[RESIDUE, k] * unit - residue)
+            within = old_share * (table[DEVIATION, j] * unit) ** 2 + share * (part[DEVIATION, k] * unit) ** 2
+            table[COUNT, j], table[LOW, j], table[HIGH, j] = count, low, high
+            table[DEVIATION, j] = math.sqrt(within + old_share * share * gap * gap) / unit
+            _set_mean(table, j, mean, residue + share * gap, unit)
+
+
+@kernel
+def _summarise_block(cells: Floats, stride: int, width: int, columns: int, moments: bool, lanes: Floats) -> None:
+    """Leave a table in `lanes`, for the lines of `width` cells that start every `stride`."""
+    _add_ranges(cells, stride, width, lanes)
+    _choose_centres(width, columns, lanes)
+    if moments:
+        _add_moments(cells, stride, width, columns, lanes)
+    for j in range(columns):
+        correction, unit = lanes[_SUM, j] / lanes[COUNT, j], lanes[_UNIT, j]
+        variance = max(lanes[_SQUARES, j] / lanes[COUNT, j] - correction * correction, 0.0)
+        _set_mean(lanes, j, lanes[_CENTRE, j], correction, unit)
+        lanes[DEVIATION, j] = math.sqrt(variance) / unit
+
+
+@kernel
+def summarise(matrix: Floats, transposed: bool, first: int, last: int, moments: bool, table: Floats) -> None:
+    """Add columns `first` to `last` to `table`. Without `moments`, only their counts and ranges mean anything."""
+    rows, row_length = (matrix.shape[1], 1) if transposed else (matrix.shape[0], matrix.shape[1])
+    fold, strip = _rows_per_line(rows, row_length), min(row_length, STRIP)
+    step = _BLOCK // (fold * strip) * fold * row_length
+    lanes, cells = np.empty((_UNIT + 1, fold * strip)), matrix.reshape(matrix.size)
+    for column in range(first, last, strip):
+        columns = min(strip, last - column)
+        rest = matrix[column] if transposed else cells[column:]
+        for start in range(0, len(rest), step):
+            _summarise_block(rest[start : start + step], fold * row_length, fold * columns, columns, moments, lanes)
+            merge_tables(lanes, columns, table, column)
+
+
+@inline
+def _rescale_cell(line: Floats, j: int, terms: Floats, k: int, out: Floats) -> bool:
+    x = line[j]
+    out[j] = (x - terms[0, k]) / terms[1, k] * terms[2, k] + terms[3, k]
+    return bool((abs(x) == math.inf) | (abs(out[j]) == math.inf))
+
+
+@inline
+def _rescale_line(line: Floats, terms: Floats, column: int, out: Floats) -> bool:
+    """Rescale a line by the terms of one column or, if that is -1, each cell by those of its own."""
+    infinite = False
+    if column < 0:
+        for j in range(len(line)):
+            infinite |= _rescale_cell(line, j, terms, j, out)
+    else:
+        for j in range(len(line)):
+            infinite |= _rescale_cell(line, j, terms, column, out)
+    return infinite
+
+
+@kernel
+def rescale(matrix: Floats, transposed: bool, start: int, stop: int, terms: Floats, out: Floats) -> bool:
+    """Fill rows `start` to `stop` of `out`, which may be `matrix`. Say whether infinity went in or came out."""
+    length = matrix.shape[1]
+    fold = 1 if transposed else _rows_per_line(stop - start, length)
+    if fold > 1:
+        repeated = np.empty((len(terms), fold * length))
+        for term in range(len(terms)):
+            for j in range(fold * length):
+                repeated[term, j] = terms[term, j] if j < length else repeated[term, j - length]
+        terms = repeated
+    cells, results, infinite = matrix.reshape(matrix.size), out.reshape(out.size), False
+    in_place = matrix.ctypes.data == out.ctypes.data
+    for i in range(start, stop, fold):
+        first, last, column = i * length, min(i + fold, stop) * length, i if transposed else -1
+        line = results[first:last]
+        if in_place:  # spelt out, since LLVM does not vectorise a loop over two arrays that overlap
+            infinite |= _rescale_line(line, terms, column, line)
+        else:
+            infinite |= _rescale_line(cells[first:last], terms, column, line)
+    return infinite
