@@ -2,6 +2,7 @@
 
 from milk import datasets, measures, preprocessing, supervised, unsupervised, utils
 from milk._core.errors import ConvergenceWarning
+from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.unsupervised import zscore
 
 __version__ = "1.0.0"
@@ -10,6 +11,7 @@ __all__ = [
     "ConvergenceWarning",
     "datasets",
     "measures",
+    "nfoldcrossvalidation",
     "preprocessing",
     "supervised",
     "unsupervised",

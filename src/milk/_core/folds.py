@@ -2,16 +2,61 @@
 
 import numpy as np
 
-from milk._kernels.types import Ints
+from milk._kernels.folds import (
+    SIZE_WEIGHT,
+    link_rows,
+    number_by_appearance,
+    place_greedily,
+    swap_origins,
+    take_turns,
+)
+from milk._kernels.types import Floats, Ints
+
+_SWAP_WORK = 2e6  # origins² × classes, beyond which there are enough origins for greed alone to do well
+_SWAP_ROUNDS = 20
 
 
 def assign_folds(codes: Ints, nfolds: int, origins: Ints | None = None) -> Ints:
     """Each row's fold: stratified, deterministic, and never parting an origin.
 
-    There are `nfolds` folds, or one for each row or origin if those are fewer. None is empty.
+    There are `nfolds` folds, or one for each row or origin if those are fewer. None is empty. Renaming the
+    classes or the origins changes nothing.
     """
     if origins is not None:
-        return np.unique(origins, return_inverse=True)[1] % nfolds
-    folds = np.empty(len(codes), np.intp)
-    folds[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % nfolds
+        origins, count = _by_appearance(origins)
+        if count <= nfolds:
+            return origins
+        if count < len(codes):
+            return _place_origins(_by_appearance(codes)[0], origins, nfolds)[origins]
+    sizes, folds = np.bincount(codes), np.empty(len(codes), np.intp)
+    take_turns(codes, sizes, np.full(len(sizes), -1), folds, nfolds)
     return folds
+
+
+def _by_appearance(codes: Ints) -> tuple[Ints, int]:
+    renumbered = np.empty(len(codes), np.intp)
+    return renumbered, number_by_appearance(codes, np.full(codes.max() + 1, -1), renumbered)
+
+
+def _place_origins(codes: Ints, origins: Ints, nfolds: int) -> Ints:
+    """Each origin's fold. Those that hold the largest shares of their classes, the hardest to fit, go first."""
+    units = 1 / np.bincount(codes)
+    order = np.argsort(-np.bincount(origins, units[codes]), kind="stable")
+    firsts, nexts = np.full(len(order), -1), np.empty(len(codes), np.intp)
+    link_rows(origins, firsts, nexts)
+    held, placed = np.zeros((len(units) + 1, nfolds)), np.empty_like(order)
+    place_greedily(firsts[order], nexts, codes, units, held, np.empty(nfolds), placed)
+    homes = np.empty_like(order)
+    homes[order] = placed
+    if len(homes) ** 2 * len(units) <= _SWAP_WORK:
+        _refine(homes, held, np.bincount(origins * len(units) + codes, minlength=len(homes) * len(units)), units)
+    return homes
+
+
+def _refine(homes: Ints, held: Floats, counts: Ints, units: Floats) -> None:
+    """Swap origins until no swap helps. `counts` is the flattened table of origins by classes."""
+    counts = counts.reshape(len(homes), -1)
+    shares = np.column_stack([counts * units, counts.sum(axis=1) * (SIZE_WEIGHT / counts.sum())])
+    for _ in range(_SWAP_ROUNDS):
+        if not swap_origins(shares, held, homes):
+            return

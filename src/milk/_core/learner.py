@@ -222,7 +222,7 @@ class ForeignModel(Classifier):
         if len(codes) != len(rows):
             raise ValueError(f"{name} made {len(codes)} predictions for {len(rows)} rows.")
         if (codes < 0).any():
-            stray = list(predictions)[np.argmin(codes)]
+            stray = (predictions.tolist() if isinstance(predictions, np.ndarray) else list(predictions))[codes.argmin()]
             raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {self.classes.tolist()}.")
         return codes
 
