@@ -2,6 +2,8 @@
 
 from milk import datasets, measures, preprocessing, supervised, unsupervised, utils
 from milk._core.errors import ConvergenceWarning
+from milk._core.record import rebuild as rebuild  # pickles call it
+from milk._core.storage import load, save
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.unsupervised import zscore
 
@@ -10,9 +12,11 @@ __version__ = "1.0.0"
 __all__ = [
     "ConvergenceWarning",
     "datasets",
+    "load",
     "measures",
     "nfoldcrossvalidation",
     "preprocessing",
+    "save",
     "supervised",
     "unsupervised",
     "utils",
