@@ -5,7 +5,7 @@ from milk._core.errors import ConvergenceWarning
 from milk._core.record import rebuild as rebuild  # pickles call it
 from milk._core.storage import load, save
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
-from milk.unsupervised import zscore
+from milk.unsupervised import pdist, zscore
 
 __version__ = "1.0.0"
 
@@ -15,6 +15,7 @@ __all__ = [
     "load",
     "measures",
     "nfoldcrossvalidation",
+    "pdist",
     "preprocessing",
     "save",
     "supervised",

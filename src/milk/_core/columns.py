@@ -80,7 +80,7 @@ class ColumnStatistics:
     @property
     def scale(self) -> Floats:
         """The deviation, or 1 for a constant column."""
-        return self.deviation + (self.deviation == 0)
+        return np.where(self.deviation == 0, 1.0, self.deviation)
 
     def span(self, name: str = "features", dtype: Any = np.float64) -> Floats:
         """`high - low`, which must not overflow `dtype`."""
