@@ -4,13 +4,19 @@ from milk import datasets, measures, preprocessing, supervised, unsupervised, ut
 from milk._core.errors import ConvergenceWarning
 from milk._core.record import rebuild as rebuild  # pickles call it
 from milk._core.storage import load, save
+from milk.measures import accuracy_score, confusion_matrix
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
+from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split
 from milk.unsupervised import pdist, zscore
 
 __version__ = "1.0.0"
 
 __all__ = [
     "ConvergenceWarning",
+    "MinMaxScaler",
+    "StandardScaler",
+    "accuracy_score",
+    "confusion_matrix",
     "datasets",
     "load",
     "measures",
@@ -18,7 +24,9 @@ __all__ = [
     "pdist",
     "preprocessing",
     "save",
+    "scale",
     "supervised",
+    "train_test_split",
     "unsupervised",
     "utils",
     "zscore",

@@ -36,7 +36,7 @@ def test_no_rows_in_gives_no_rows_out(learner):
 def test_overflow_is_an_error():
     with pytest.raises(ValueError, match="in column 0, a range too wide for float64"):
         interval_normalise().train([-1.5e308, 1.5e308])
-    with pytest.raises(ValueError, match="row 1, column 0 that overflows"):
+    with pytest.raises(ValueError, match="overflows float64 if scaled, in row 1, column 0"):
         interval_normalise().train([0, 1e-300]).apply_many([0, 1e300])
 
 

@@ -30,6 +30,11 @@ class Rescaling(Record):
         terms[0], terms[1], terms[2], terms[3] = origin, unit, new_unit, new_origin
         return cls(terms)
 
+    @property
+    def unit(self) -> Floats:
+        unit: Floats = self.terms[1]
+        return unit
+
     def inverse(self) -> Self:
         return type(self)(self.terms[::-1].copy())
 
@@ -45,8 +50,9 @@ class Rescaling(Record):
         if any(parallel_spans(run, len(source), _CELL_WORK * source.shape[1])):
             if not inplace:
                 check_values(matrix, name, "nan")
-            row, column = np.argwhere(np.isinf(out) | np.isinf(matrix))[0]
-            raise ValueError(f"{name} has a value in row {row}, column {column} that overflows {out.dtype} if scaled.")
+            row, column = np.argwhere(np.isinf(out))[0]
+            fault = f"infinity, or a value that overflows {out.dtype} if scaled"
+            raise ValueError(f"{name} has {fault}, in row {row}, column {column}.")
         return out
 
 

@@ -32,7 +32,7 @@ def as_floats(values: Any, name: str, *, keep_order: bool = False) -> Floats:
     flags = array.flags
     if not (flags.c_contiguous and flags.aligned):
         return array.copy()
-    return array if flags.writeable else _flagged_writeable(array)
+    return flagged_writeable(array)
 
 
 def as_matrix(
@@ -130,6 +130,14 @@ def match_columns(table: Any, names: Sequence[str] | None, name: str) -> Any:
     return narwhals.from_native(table, eager_only=True).select(list(names)).to_native()
 
 
+def flagged_writeable(array: Array) -> Array:
+    """The same memory without the read-only flag, for which Numba would compile every kernel again."""
+    if array.flags.writeable:
+        return array
+    interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
 def _place(cell: Sequence[Any]) -> str:
     return f"row {cell[0]}, column {cell[1]}" if len(cell) == 2 else f"row {', '.join(map(str, cell)) or 0}"
 
@@ -172,9 +180,3 @@ def _converted(array: Array, name: str) -> Floats:
             place = _place(np.unravel_index(first, array.shape))
             raise ValueError(f"{name} must hold numbers, but has {what} in {place}: {cells[first]!r:.60}.")
     return np.array([np.nan if type(cell) in blank else cell for cell in cells], float).reshape(array.shape)
-
-
-def _flagged_writeable(array: Floats) -> Floats:
-    """The same memory without the read-only flag, for which Numba would compile every kernel again."""
-    interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))

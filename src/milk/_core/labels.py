@@ -1,28 +1,75 @@
-"""The label encoder: the caller's labels to codes 0..k-1, and back."""
+"""The label encoder: the caller's labels to codes 0..k-1, and back.
 
-from collections.abc import Collection
+Rows are grouped by their bits first, so that only one label of each group is ever checked or sorted.
+"""
+
+import math
+from collections.abc import Collection, Sequence
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from milk._core.inputs import as_sequence
+from milk._core.inputs import Rows, as_sequence, check_length, flagged_writeable, take
+from milk._core.threads import parallel_spans
+from milk._kernels.grouping import FIRST, SIZE, refine
 from milk._kernels.types import Array, Bools, Ints
 
 MAX_CLASSES = 1000
 
+_ROW_WORK = 60  # hashing two labels
 
-def encode(labels: Any, name: str = "labels") -> tuple[Ints, Array]:
+
+class Encoded(NamedTuple):
     """Each label's code, and the sorted classes, so that `classes[codes]` are the labels."""
-    values = as_sequence(labels, name)
-    if isinstance(values, np.ndarray):
-        if values.ndim != 1 and values.shape[1:] != (1,):
-            raise ValueError(f"{name} must be flat, with one entry a row, but has shape {values.shape}.")
-        if values.dtype.kind in "biuUS" or (values.dtype.kind == "f" and not np.isnan(values).any()):
-            classes, codes = np.unique(values.ravel(), return_inverse=True)
-            return codes, classes
-        values = values.ravel().tolist()
-    return _encode_objects(values, name)
+
+    codes: Ints
+    classes: Array
+
+
+def as_labels(labels: Any, name: str) -> Rows:
+    """A flat array or a list, whose entries are not yet checked."""
+    if isinstance(labels, np.ma.MaskedArray) and np.ma.is_masked(labels):
+        labels = labels.ravel().tolist()  # with None for what is masked
+    values = labels if type(labels) in (np.ndarray, list) else as_sequence(labels, name)
+    if isinstance(values, list):
+        return values
+    if values.ndim != 1 and values.shape[1:] != (1,):
+        raise ValueError(f"{name} must be flat, with one entry a row, but has shape {values.shape}.")
+    values = values.ravel()
+    return values if values.dtype.kind in "biufUSMm" or _shares_objects(values) else values.tolist()
+
+
+def encode(labels: Any, name: str = "labels") -> Encoded:
+    """Check the labels, and number them in sorted order."""
+    values = as_labels(labels, name)
+    if isinstance(values, list):
+        return _encode_objects(values, range(len(values)), name)
+    groups = np.zeros(len(values), np.intp)
+    codes, classes = _encode_rows(values, refine(_words(values), groups)[:, FIRST], name)
+    return Encoded(codes.take(groups), classes)
+
+
+def count_pairs(left: Rows, right: Rows, names: tuple[str, str]) -> tuple[Encoded, Encoded, Ints]:
+    """The pairs that two results of `as_labels` form row by row, and the count of each. A pair may recur."""
+    check_length(names[1], right, len(left))
+    if not len(left):
+        raise ValueError(f"{names[0]} is empty: it has no rows.")
+    keys = [
+        _words(encode(side, name).codes if isinstance(side, list) else side)
+        for side, name in zip((left, right), names, strict=True)
+    ]
+
+    def count(start: int, stop: int) -> Ints:
+        groups = np.zeros(stop - start, np.intp)
+        refine(keys[0][start:stop], groups)
+        pairs = refine(keys[1][start:stop], groups)
+        pairs[:, FIRST] += start
+        return pairs
+
+    pairs = np.concatenate(parallel_spans(count, len(left), _ROW_WORK, multiple=2**16))
+    rows = pairs[:, FIRST]
+    return _encode_rows(left, rows, names[0]), _encode_rows(right, rows, names[1]), pairs[:, SIZE]
 
 
 def encode_sets(labels: Any, name: str = "labels") -> tuple[Bools, Array]:
@@ -31,9 +78,10 @@ def encode_sets(labels: Any, name: str = "labels") -> tuple[Bools, Array]:
     for row, each in enumerate(sets):
         if isinstance(each, str | bytes) or not isinstance(each, Collection):
             raise TypeError(f"{name} must have a list of labels for each row, but row {row} has {each!r}.")
-    codes, classes = encode([label for each in sets for label in each], f"{name}, laid end to end,")
+    rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
+    codes, classes = _encode_objects([label for each in sets for label in each], rows, name)
     members = np.zeros((len(sets), len(classes)), bool)
-    members[np.repeat(np.arange(len(sets)), list(map(len, sets))), codes] = True
+    members[rows, codes] = True
     return members, classes
 
 
@@ -53,23 +101,52 @@ def check_classes(codes: Ints, classes: Array, name: str = "labels") -> None:
     """Refuse labels from which no classifier can be learnt: one class, or a continuous quantity."""
     if len(classes) < 2:
         raise ValueError(f"{name} has only one class, {classes.item(0)!r}. A classifier needs at least two.")
-    alone = np.count_nonzero(np.bincount(codes) == 1)
-    if len(classes) > MAX_CLASSES or (len(codes) > 20 and 2 * alone > len(codes)):
+    check_discrete(np.bincount(codes), name)
+
+
+def check_discrete(sizes: Array, name: str) -> None:
+    """Refuse labels that look like a continuous quantity, given the size of each class."""
+    rows = int(sizes.sum())
+    if len(sizes) > MAX_CLASSES or (rows > 20 and 2 * np.count_nonzero(sizes == 1) > rows):
         raise ValueError(
-            f"{name} looks continuous: it has {len(classes)} different values in {len(codes)} rows. "
-            f"Classifiers need classes (at most {MAX_CLASSES}), so group the values into ranges first."
+            f"{name} looks continuous: it has {len(sizes)} different values in {rows} rows. "
+            f"It must hold classes (at most {MAX_CLASSES}), so group the values into ranges first."
         )
 
 
-def _encode_objects(values: list[Any], name: str) -> tuple[Ints, Array]:
+def _shares_objects(values: Array) -> bool:
+    """Whether an array seems to repeat the same few objects, which can then be grouped by their addresses."""
+    return values.dtype == object and len(values) > 256 and len(set(map(id, values[:256]))) < 128
+
+
+def _words(values: Array) -> Ints:
+    """The bits of each value, as a row of integers."""
+    size = values.itemsize
+    word = np.dtype(np.int64 if size % 8 == 0 else np.int32 if size % 4 == 0 else np.int8)
+    bits = np.frombuffer(values, word) if values.dtype == object else values.view(word)
+    return flagged_writeable(bits.reshape(len(values), size // word.itemsize))
+
+
+def _encode_rows(values: Rows, rows: Ints, name: str) -> Encoded:
+    """Encode some of the rows, by sorting."""
+    chosen = take(values, rows)
+    if isinstance(chosen, list) or chosen.dtype == object:
+        return _encode_objects(list(chosen), rows, name)
+    if chosen.dtype.kind in "fMm" and not (usable := np.isfinite(chosen)).all():
+        raise _unusable(name, chosen[usable.argmin()], rows[usable.argmin()])
+    ordered, first = np.sort(chosen), np.ones(len(chosen), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    classes = ordered[first]
+    return Encoded(np.asarray(classes.searchsorted(chosen)), classes)
+
+
+def _encode_objects(values: list[Any], rows: Sequence[int] | Ints, name: str) -> Encoded:
     try:
         distinct = list(dict.fromkeys(values))
     except TypeError as error:
         raise TypeError(f"{name} must hold numbers, strings or tuples ({error}).") from error
-    for label in distinct:
-        if _is_missing(label):
-            row = next(i for i, value in enumerate(values) if value is label)
-            raise ValueError(f"{name} has a missing value in row {row}. Drop that row, or fill it in.")
+    for label in filter(_is_unusable, distinct):
+        raise _unusable(name, label, next(row for row, value in zip(rows, values, strict=True) if value is label))
     try:
         distinct = sorted(distinct)
     except TypeError as error:
@@ -77,16 +154,25 @@ def _encode_objects(values: list[Any], name: str) -> tuple[Ints, Array]:
         mixed = " and ".join(f"{kind} ({label!r})" for kind, label in kinds.items())
         raise ValueError(f"{name} has mixed types that cannot be sorted: {mixed}. Use one type.") from error
     index = {label: code for code, label in enumerate(distinct)}
-    return np.fromiter(map(index.__getitem__, values), np.intp, len(values)), _class_array(distinct)
+    return Encoded(np.fromiter(map(index.__getitem__, values), np.intp, len(values)), _class_array(distinct))
 
 
-def _is_missing(label: Any) -> bool:
-    return label is None or type(label).__name__ == "NAType" or bool(label != label)
+def _is_infinite(label: Any) -> bool:
+    return isinstance(label, float | np.floating) and math.isinf(label)
+
+
+def _is_unusable(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or bool(label != label) or _is_infinite(label)
+
+
+def _unusable(name: str, label: Any, row: Any) -> ValueError:
+    fault = "infinity" if _is_infinite(label) else "a missing value"
+    return ValueError(f"{name} has {fault} in row {row}. Drop that row, or fill it in.")
 
 
 def _class_array(classes: list[Any]) -> Array:
     """A typed array where that keeps every label as it is, else an array of objects."""
-    if all(isinstance(label, Number | np.generic | str | bytes) for label in classes):
+    if all(isinstance(label, str | int | Number | np.generic | bytes) for label in classes):
         typed = np.array(classes)
         if typed.tolist() == classes:
             return typed

@@ -141,9 +141,9 @@ def summarise(matrix: Floats, transposed: bool, first: int, last: int, moments: 
 
 @inline
 def _rescale_cell(line: Floats, j: int, terms: Floats, k: int, out: Floats) -> bool:
-    x = line[j]
-    out[j] = (x - terms[0, k]) / terms[1, k] * terms[2, k] + terms[3, k]
-    return bool((abs(x) == math.inf) | (abs(out[j]) == math.inf))
+    quotient = (line[j] - terms[0, k]) / terms[1, k]
+    out[j] = quotient if abs(quotient) == math.inf else quotient * terms[2, k] + terms[3, k]  # not infinity × 0
+    return bool(abs(out[j]) == math.inf)
 
 
 @inline
@@ -161,7 +161,7 @@ def _rescale_line(line: Floats, terms: Floats, column: int, out: Floats) -> bool
 
 @kernel
 def rescale(matrix: Floats, transposed: bool, start: int, stop: int, terms: Floats, out: Floats) -> bool:
-    """Fill rows `start` to `stop` of `out`, which may be `matrix`. Say whether infinity went in or came out."""
+    """Fill rows `start` to `stop` of `out`, which may be `matrix`. Say whether any result is infinite."""
     length = matrix.shape[1]
     fold = 1 if transposed else _rows_per_line(stop - start, length)
     if fold > 1:

@@ -1,0 +1,98 @@
+"""Which rows go to which side of a split. Each function gives the training rows and the test rows."""
+
+import numpy as np
+
+from milk._core.memory import require_memory
+from milk._kernels.splitting import choose_groups, deal_rows, shuffle_into
+from milk._kernels.types import Bools, Ints
+
+_CHUNK = 2**15
+_ATTEMPTS = 8  # at balancing the classes of whole groups; more would leave little to chance
+
+
+def permutation(count: int, rng: np.random.Generator | None) -> Ints:
+    """`range(count)`, shuffled if there is a generator: about three times as fast as NumPy shuffles."""
+    if rng is None:
+        return np.arange(count)
+    order = np.empty(count, np.intp)
+    for first in range(0, count, _CHUNK):
+        shuffle_into(rng.random(min(_CHUNK, count - first)), first, order)
+    return order
+
+
+def plain_sides(rows: int, trains: int, tests: int, rng: np.random.Generator | None) -> tuple[Ints, Ints]:
+    order = permutation(rows, rng)
+    return order[:trains], order[trains : trains + tests]
+
+
+def stratified_sides(codes: Ints, trains: int, tests: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Each class in proportion, and on both sides where it can be. A class of one row is trained on."""
+    sizes = np.bincount(codes)
+    test_sizes = _apportion(tests, sizes, sizes - 1 if tests <= len(codes) - len(sizes) else sizes, rng)
+    train_sizes = _apportion(trains, sizes, sizes - test_sizes, rng)
+    train, test = np.empty(trains, np.intp), np.empty(tests, np.intp)
+    deal_rows(permutation(len(codes), rng), codes, test_sizes, train_sizes, train, test)
+    # A class whose quota filled early would otherwise be missing from the end of one side.
+    return train.take(permutation(trains, rng)), test.take(permutation(tests, rng))
+
+
+def grouped_sides(
+    groups: Ints, codes: Ints | None, trains: int, tests: int, rng: np.random.Generator | None
+) -> tuple[Ints, Ints]:
+    """Whole groups, as near to the sizes, and to the shares of any classes, as they readily come."""
+    if groups.max() == 0:
+        raise ValueError("groups has only one group, which cannot be on both sides. It needs at least two.")
+    if rng is None:
+        return _last_groups(groups, trains, tests)
+    counts = _counts(groups, codes)
+    in_test = _choose(counts, counts.sum(axis=0) * tests / len(groups), rng, leave_some=True)
+    in_train = ~in_test
+    if trains + tests < len(groups):
+        in_train[~in_test] = _choose(counts[~in_test], counts.sum(axis=0) * trains / len(groups), rng)
+    order = permutation(len(groups), rng)
+    shuffled = groups.take(order)
+    return order.compress(in_train.take(shuffled)), order.compress(in_test.take(shuffled))
+
+
+def _apportion(total: int, sizes: Ints, most: Ints, rng: np.random.Generator) -> Ints:
+    """Share `total` by largest remainders: at most `most` each and, if there is enough, at least one."""
+    quotas, least = sizes * (total / sizes.sum()), np.minimum(most, total >= np.count_nonzero(most))
+    shares: Ints = np.minimum(np.maximum(quotas.astype(np.intp), least), most)
+    while lacking := total - shares.sum():
+        step, free = (1, np.flatnonzero(shares < most)) if lacking > 0 else (-1, np.flatnonzero(shares > least))
+        claims = step * (quotas - shares)[free] + 1e-9 * rng.random(len(free))
+        shares[free[(claims > claims.max() - 1) & (np.argsort(np.argsort(-claims)) < abs(lacking))]] += step
+    return shares
+
+
+def _counts(groups: Ints, codes: Ints | None) -> Ints:
+    """A row for each group: its size, and then how many it has of each class."""
+    sizes = np.bincount(groups)[:, None]
+    if codes is None:
+        return sizes
+    width = int(codes.max()) + 1
+    require_memory(16 * len(sizes) * width, "Counting each class in each group", "Stratify by fewer classes.")
+    return np.hstack([sizes, np.bincount(groups * width + codes, minlength=len(sizes) * width).reshape(-1, width)])
+
+
+def _choose(counts: Ints, wanted: Ints, rng: np.random.Generator, leave_some: bool = False) -> Bools:
+    """Some of the groups, whose counts add up to about `wanted`."""
+    sizes = counts.sum(axis=0)
+    # An empty side is worse than any missing class, and a missing class worse than any imbalance.
+    penalties = np.full(len(sizes), 4.0 * sizes[0])
+    penalties[0] *= 4 * len(sizes)
+    goals = np.array([wanted, sizes, penalties, 2 * leave_some * penalties])
+    choices = np.zeros((_ATTEMPTS if len(sizes) > 1 else 1, len(counts)), bool)
+    misfits = [choose_groups(counts, permutation(len(counts), rng), goals, chosen) for chosen in choices]
+    best: Bools = choices[np.argmin(misfits)]
+    return best
+
+
+def _last_groups(groups: Ints, trains: int, tests: int) -> tuple[Ints, Ints]:
+    """Without shuffling: the groups that appear first are trained on, and the next ones tested."""
+    firsts = np.unique(groups, return_index=True)[1]
+    ranks = np.argsort(np.argsort(firsts))[groups]
+    ends = np.cumsum(np.bincount(ranks))
+    last_trained = np.argmin(abs(ends[:-1] - trains))
+    last_tested = last_trained + 1 + np.argmin(abs(ends[last_trained + 1 :] - trains - tests))
+    return np.flatnonzero(ranks <= last_trained), np.flatnonzero((ranks > last_trained) & (ranks <= last_tested))
