@@ -1,0 +1,41 @@
+import threading
+
+import pytest
+
+from milk._core import progress
+from milk._core.progress import progress_bar
+
+
+def test_only_the_outermost_bar_is_drawn(capsys):
+    with progress_bar("outer", 1, True) as advance, progress_bar("inner", 1, True):
+        advance()
+    out, err = capsys.readouterr()
+    assert not out
+    assert "outer" in err
+    assert "100%" in err
+    assert "inner" not in err
+
+
+def test_false_silences_the_bars_inside(capsys):
+    with progress_bar("outer", 1, False), progress_bar("inner", 1, True):
+        pass
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("watching", "patience", "shown"), [(True, 0, True), (True, 60, False), (False, 0, False)])
+def test_an_unasked_for_bar_needs_a_person_and_a_long_run(monkeypatch, watching, patience, shown):
+    drawn = threading.Event()
+    monkeypatch.setattr(progress, "person_is_watching", lambda: watching)
+    monkeypatch.setattr(progress, "_PATIENCE", patience)
+    monkeypatch.setattr("rich.progress.Progress.start", lambda _: drawn.set())
+    with progress_bar("work", 1):
+        drawn.wait(30 if shown else 0.05)
+    assert drawn.is_set() == shown
+
+
+def test_an_error_frees_the_screen(capsys):
+    with pytest.raises(ZeroDivisionError), progress_bar("first", 1, True):
+        raise ZeroDivisionError
+    with progress_bar("second", 1, True):
+        pass
+    assert "second" in capsys.readouterr().err

@@ -1,0 +1,43 @@
+"""The disk cache, tried in fresh processes on a copy of the decorators."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from milk._kernels import jit
+
+HEADER = "from milk._kernels.jit import kernel\n"
+OUTER = HEADER + "from milk._kernels.inner import inner\n@kernel\ndef outer():\n    return inner()\n"
+SCRIPT = "from milk._kernels.outer import outer; print(outer(), len(outer.stats.cache_hits))"
+
+
+@pytest.fixture
+def kernels(tmp_path):
+    folder = tmp_path / "milk" / "_kernels"
+    folder.mkdir(parents=True)
+    (folder.parent / "__init__.py").touch()
+    shutil.copy(jit.__file__, folder)
+    (folder / "outer.py").write_text(OUTER)
+    return folder
+
+
+def run(kernels, value, **variables):
+    """What the outer kernel gives when its callee returns `value`, and whether it came from the cache."""
+    (kernels / "inner.py").write_text(f"{HEADER}@kernel\ndef inner():\n    return {value}\n")
+    environment = {name: text for name, text in os.environ.items() if not name.startswith("NUMBA")} | variables
+    command = [sys.executable, "-B", "-c", SCRIPT]
+    return subprocess.check_output(command, cwd=kernels.parents[1], env=environment, text=True).split()
+
+
+def test_the_cache_is_used_until_a_callee_in_another_file_changes(kernels):
+    assert [run(kernels, value) for value in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep a user's cache elsewhere")
+def test_kernels_run_with_nowhere_to_cache(kernels):
+    (kernels / "__pycache__").touch()
+    assert run(kernels, 1, XDG_CACHE_HOME=str(kernels / "__pycache__")) == ["1", "0"]
+    assert not list(kernels.parents[1].rglob("*.nbi"))

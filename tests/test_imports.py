@@ -1,0 +1,45 @@
+"""Imports work both ways, in any order, and load little."""
+
+import importlib
+import pkgutil
+import subprocess
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+import milk
+
+CORE = [milk.measures, milk.preprocessing, milk.supervised, milk.unsupervised, milk.utils]
+MODULES = ["milk.nfoldcrossvalidation"] + [
+    module.name
+    for package in CORE
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    if "._" not in module.name
+]
+HEAVY = {"dask", "matplotlib", "narwhals", "pandas", "polars", "rich", "scipy.linalg", "scipy.special", "sklearn"}
+
+
+def test_import_milk_loads_every_algorithm_and_nothing_heavy():
+    script, source = "import milk, sys; print(*sys.modules)", Path(milk.__file__).parents[1]
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], cwd=source, text=True).split())
+    assert not set(MODULES) - loaded
+    assert not HEAVY & loaded
+
+
+@pytest.mark.parametrize("path", MODULES)
+def test_a_callable_outranks_the_module_of_its_name(path):
+    module = importlib.import_module(path)
+    package, _, name = path.rpartition(".")
+    attribute = getattr(sys.modules[package], name)
+    if name in module.__all__ and path != "milk.measures.nfoldcrossvalidation":
+        assert attribute is getattr(module, name)
+    else:
+        assert isinstance(attribute, ModuleType)
+    assert all(hasattr(module, public) for public in module.__all__)
+
+
+@pytest.mark.parametrize("package", [milk, *CORE], ids=lambda package: package.__name__)
+def test_packages_have_what_they_list(package):
+    assert all(hasattr(package, public) for public in getattr(package, "__all__", ()))
