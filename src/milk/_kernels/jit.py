@@ -17,9 +17,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _FOLDER = Path(__file__).parent
 
 
-def kernel(function: Function, *, fastmath: frozenset[str] = frozenset()) -> Function:
+def kernel(function: Function, *, fastmath: frozenset[str] = frozenset(), **options: bool) -> Function:
     """Compile on first call, release the GIL, and cache on disk wherever a folder is writable."""
-    dispatcher = numba.njit(function, fastmath=set(fastmath), **_OPTIONS)
+    dispatcher = numba.njit(function, fastmath=set(fastmath), **_OPTIONS, **options)
     with contextlib.suppress(RuntimeError):  # Numba found nowhere to write
         dispatcher._cache = _SourceKeyedCache(function)
     return cast(Function, dispatcher)
@@ -28,6 +28,11 @@ def kernel(function: Function, *, fastmath: frozenset[str] = frozenset()) -> Fun
 def reordering_kernel(function: Function) -> Function:
     """A `kernel` whose sums LLVM may reorder, and so vectorise. NaN and infinity keep their meaning."""
     return kernel(function, fastmath=frozenset({"reassoc", "contract", "nsz"}))
+
+
+def borrowing_kernel(function: Function) -> Function:
+    """A `kernel` that creates no array, and so counts no references: its slices and calls cost nothing."""
+    return kernel(function, _nrt=False)
 
 
 def inline(function: Function) -> Function:

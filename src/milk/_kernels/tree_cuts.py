@@ -1,0 +1,151 @@
+"""Where to cut one column of one tree node. Rows whose rank is above the cut go right.
+
+Both searches give the cut and its gain: the fall in impurity, times the node's weight.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from milk._kernels.jit import inline
+from milk._kernels.simd import Vector, fma, lane_numbers, lanes, largest, load, maximum, smallest, splat, store, where
+from milk._kernels.types import Floats, Ints
+
+GINI, ENTROPY, ERRORS = range(3)
+NO_CUT = -math.inf  # the gain of a constant column
+TIE = 1e-12  # gains closer than this share of the node's weight are equal, and the first is kept
+CUTS = 32  # that `lane_cut` tries at once
+LIGHTEST = 1e-15  # weight whose square float32 can hold, where the heaviest is 1
+
+
+class Tally(NamedTuple):
+    """A node's rows, which are in order of class, summed up."""
+
+    classes: Ints  # those present
+    ends: Ints  # where the rows of each of them end
+    totals: Floats  # the weight of each class, by its code
+    left: Floats  # and how much of that lies on each side of a cut
+    right: Floats
+
+
+class Lanes(NamedTuple):
+    """Scratch space for `lane_cut`, in float32."""
+
+    ranks: Floats  # of the node's rows
+    weights: Floats
+    left: Floats  # a vector for each class
+
+
+@inline
+def x_log_x(x: float, table: Floats) -> float:
+    """x·log(x). Where every weight is 1, `table` holds it for every count."""
+    if len(table):
+        return table[np.uint32(x)]  # type: ignore[no-any-return]
+    return x * math.log(x) if x > 0 else 0.0
+
+
+@inline
+def impurity(criterion: int, weights: Floats, classes: Ints, table: Floats) -> float:
+    """The impurity of rows with these class `weights`, times their total."""
+    total = terms = heaviest = 0.0
+    if criterion == ENTROPY:
+        for code in classes:
+            total += weights[code]
+            terms += x_log_x(weights[code], table)
+        return x_log_x(total, table) - terms
+    for code in classes:
+        weight = max(weights[code], 0.0)
+        total, terms, heaviest = total + weight, terms + weight * weight, max(heaviest, weight)
+    gini = total - terms / total if total > 0 else 0.0
+    # Most cuts leave the errors as they were. A trace of Gini's index decides among those.
+    return gini if criterion == GINI else total - heaviest + 1e-8 * gini
+
+
+@inline
+def exact_cut(
+    ranks: Ints,
+    order: Ints,
+    codes: Ints,
+    weights: Floats,
+    tally: Tally,
+    present: int,
+    criterion: int,
+    slope: float,
+    table: Floats,
+    floor: float,
+) -> tuple[float, int]:
+    """The best cut, if its gain beats `floor`, by moving rows to the right from the end of their sorted `order`.
+
+    Moving a unit of weight raises the gain by at most `slope`. So after a poor cut many more can be passed over,
+    and after the first good column, most are.
+    """
+    lowest = ranks[order[0]]
+    if lowest == ranks[order[len(order) - 1]]:
+        return NO_CUT, 0
+    classes, left, right, total = tally.classes[:present], tally.left, tally.right, 0.0
+    for code in classes:
+        right[code], total = 0.0, total + tally.totals[code]
+    parent = impurity(criterion, tally.totals, classes, table)
+    best, cut, moved, hopeless = floor, 0, 0.0, 0.0
+    for i in range(len(order) - 1, 0, -1):
+        row = order[np.uint32(i)]
+        right[codes[row]] += weights[row]
+        moved += weights[row]
+        if moved < hopeless:
+            continue
+        below = ranks[order[np.uint32(i - 1)]]
+        if below == ranks[row]:
+            continue
+        for code in classes:
+            left[code] = tally.totals[code] - right[code]
+        gain = parent - impurity(criterion, left, classes, table) - impurity(criterion, right, classes, table)
+        if gain > best + TIE * total:
+            best, cut = gain, below
+        hopeless = moved + (best - gain) / slope
+        if below == lowest or hopeless > total:
+            break
+    return best, cut
+
+
+@inline
+def gini_gains(cuts: Vector, tally: Tally, present: int, total: float, space: Lanes) -> Vector:
+    """The gain of the cut in each lane. Each row is compared with them all at once, with no sorting or branching."""
+    on_left = squares = splat(space.ranks, 0)
+    start = 0
+    for j in range(present):
+        ranks, weights = space.ranks[start : tally.ends[j]], space.weights[start : tally.ends[j]]
+        left = splat(ranks, 0)
+        for i in range(len(ranks)):
+            left = where(cuts >= ranks[i], left + weights[i], left)
+        store(space.left, (j, 0), left)
+        on_left, start = on_left + left, tally.ends[j]
+    for j in range(present):  # Gini's gain as a sum of squares, in which little cancels
+        excess = fma(on_left, -tally.totals[tally.classes[j]] / total, load(space.left, (j, 0)))
+        squares = fma(excess, excess, squares)
+    return squares * total / (on_left * maximum(total - on_left, total * 1e-6))
+
+
+@inline
+def lane_cut(ranks: Ints, rows: Ints, tally: Tally, present: int, total: float, space: Lanes) -> tuple[float, int]:
+    """The best by Gini's index of `CUTS` cuts, evenly spread over the node's ranks.
+
+    No cut is missed if the node has no more rows than that, or the column no more values.
+    """
+    low = high = ranks[rows[0]]
+    for i in range(len(rows)):
+        space.ranks[i] = rank = ranks[rows[i]]
+        low, high = min(low, rank), max(high, rank)
+    if low == high:
+        return NO_CUT, 0
+    best, cut = NO_CUT, 0
+    for first in range(0, CUTS, lanes(space.ranks)):
+        if len(rows) <= CUTS:
+            cuts = load(space.ranks, first)
+        else:
+            cuts = fma(lane_numbers(space.ranks) + first, (high - low) / CUTS, low)
+        gains = where((cuts >= low) & (cuts < high), gini_gains(cuts, tally, present, total, space), NO_CUT)
+        gain = largest(gains)
+        if gain > best:
+            best, cut = gain, int(smallest(where(gains == gain, cuts, high)))
+    return best, cut

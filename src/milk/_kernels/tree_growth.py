@@ -1,0 +1,295 @@
+"""The tree builder, which serves single trees, boosting and forests.
+
+A node is a span of `Sample.rows`, which are in order of class and stay so. Given `orders`, the same spans
+sorted by each column, cuts are exact; given None, `lane_cut` finds them. Numba compiles only the side in use.
+See `tree_votes` for how nodes are written.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut
+from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT
+from milk._kernels.types import Bools, Floats, Ints
+
+
+class Ranked(NamedTuple):
+    """Training rows, with each feature as a column of ranks.
+
+    Missing values rank last. A feature that has any gets a second column, its twin, in which they rank first.
+    """
+
+    features: Floats
+    codes: Ints
+    ranks: Ints  # a row for each column
+    twins: Ints  # of each feature; zero for none
+    sources: Ints  # each column's feature
+
+
+class Sample(NamedTuple):
+    """The rows that one tree learns from."""
+
+    rows: Ints
+    copies: Ints  # how often each row of the table was drawn
+    weights: Floats  # of all those copies together
+
+
+class Rules(NamedTuple):
+    """How to grow."""
+
+    min_split: int
+    max_depth: int
+    tried: int  # features a split
+    criterion: int
+    slope: float  # see `exact_cut`
+    table: Floats  # see `x_log_x`
+
+
+class Workspace(NamedTuple):
+    """One thread's scratch space."""
+
+    tally: Tally
+    lanes: Lanes
+    candidates: Ints  # the features, in the order of their last shuffle
+    random: Ints  # the generator's state
+    spill: Ints
+    pending: Ints  # start, stop, depth and parent of each right child still to grow
+
+
+class Nodes(NamedTuple):
+    """Where trees are written."""
+
+    links: Ints
+    values: Floats
+    gains: Floats  # summed for each feature
+
+
+@inline
+def random_below(state: Ints, count: int) -> int:
+    """The next number from SplitMix64 (Steele, Lea and Flood, 2014), scaled to `range(count)`."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.int64((bits >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@borrowing_kernel
+def count_classes(rows: Ints, codes: Ints, weights: Floats, tally: Tally, copied: Floats) -> tuple[int, float]:
+    """Fill `tally` and copy the rows' weights. Give the number of classes present, and the total weight."""
+    i, present, total = 0, 0, 0.0
+    while i < len(rows):
+        code, weight = codes[rows[i]], 0.0
+        while i < len(rows) and codes[rows[i]] == code:
+            weight += weights[rows[i]]
+            copied[i] = max(weights[rows[i]], LIGHTEST)
+            i += 1
+        tally.classes[present], tally.ends[present], tally.totals[code] = code, i, weight
+        present, total = present + 1, total + weight
+    return present, total
+
+
+@borrowing_kernel
+def best_split(
+    data: Ranked,
+    orders: Ints | None,
+    sample: Sample,
+    rules: Rules,
+    work: Workspace,
+    start: int,
+    stop: int,
+    present: int,
+    total: float,
+) -> tuple[float, int, int]:
+    """The gain, column and cut of a counted node's best split. More features are tried while all are constant."""
+    rows, candidates = sample.rows[start:stop], work.candidates
+    best, best_column, best_cut = NO_CUT, 0, 0
+    for turn in range(len(candidates)):
+        if turn >= rules.tried and best > NO_CUT:
+            break
+        if rules.tried < len(candidates):
+            drawn = turn + random_below(work.random, len(candidates) - turn)
+            candidates[turn], candidates[drawn] = candidates[drawn], candidates[turn]
+        twin = data.twins[candidates[turn]]
+        for side in range(1 + (twin > 0)):
+            column = twin if side else candidates[turn]
+            ranks = data.ranks[column]
+            if orders is None:
+                gain, cut = lane_cut(ranks, rows, work.tally, present, total, work.lanes)
+            else:
+                order, criterion = orders[column][start:stop], rules.criterion
+                gain, cut = exact_cut(
+                    ranks,
+                    order,
+                    data.codes,
+                    sample.weights,
+                    work.tally,
+                    present,
+                    criterion,
+                    rules.slope,
+                    rules.table,
+                    best,
+                )
+            if gain > best + TIE * total:
+                best, best_column, best_cut = gain, column, cut
+    return best, best_column, best_cut
+
+
+@inline
+def partition(rows: Ints, ranks: Ints, cut: int, spill: Ints) -> int:
+    """Move the rows that go left to the front, keeping the order within each side, and count them."""
+    lefts = rights = 0
+    for row in rows:
+        rows[np.uint32(lefts)] = spill[np.uint32(rights)] = row
+        right = ranks[row] > cut
+        lefts, rights = lefts + 1 - right, rights + right
+    tail = rows[lefts:]
+    for i in range(len(tail)):
+        tail[i] = spill[i]
+    return lefts
+
+
+@borrowing_kernel
+def split_orders(ranks: Ints, orders: Ints, start: int, stop: int, chosen: Ints, cut: int, spill: Ints) -> None:
+    """Partition a node in each column's order. A constant column is left, since it will never be read again."""
+    for column in range(len(orders)):
+        if ranks[column, orders[column, start]] != ranks[column, orders[column, stop - 1]]:
+            partition(orders[column][start:stop], chosen, cut, spill)
+
+
+@inline
+def threshold(left: Ints, right: Ints, ranks: Ints, values: Floats) -> float:
+    """A value half way between the two sides."""
+    below, above = np.uint64(0), ~np.uint64(0)  # rank and row in one number, whose extremes need no branch
+    for row in left:
+        below = max(below, np.uint64(ranks[row]) << np.uint64(32) | np.uint64(row))
+    for row in right:
+        above = min(above, np.uint64(ranks[row]) << np.uint64(32) | np.uint64(row))
+    low, high = values[np.uint32(below)], values[np.uint32(above)]
+    if low != low or high != high:  # the split parts the missing values from the rest
+        return math.inf if high != high else -math.inf
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low  # type: ignore[no-any-return]
+
+
+@borrowing_kernel
+def write_split(data: Ranked, rows: Ints, column: int, cut: int, spill: Ints, nodes: Nodes, node: int) -> int:
+    """Partition a node's rows, write its test, and count the rows that go left. `link_right` completes it."""
+    feature, ranks = data.sources[column], data.ranks[column]
+    values = data.features[:, feature]
+    lefts = partition(rows, ranks, cut, spill)
+    missing_left = 2 * lefts >= len(rows)  # with no missing value to learn from, follow the majority
+    if data.twins[feature]:
+        for row in rows:
+            if values[row] != values[row]:
+                missing_left = column != feature
+                break
+    nodes.links[node, COLUMN], nodes.links[node, MISSING] = feature, missing_left
+    nodes.values[node] = threshold(rows[:lefts], rows[lefts:], ranks, values)
+    return lefts
+
+
+@borrowing_kernel
+def link_right(links: Ints, parent: int, child: int) -> None:
+    """Tell a split where its right child is."""
+    links[parent, RIGHT] = child - parent
+    links[parent, MISSING] = links[parent, MISSING] or child - parent
+
+
+@inline
+def write_leaf(rows: Ints, copies: Ints, tally: Tally, present: int, nodes: Nodes, node: int) -> None:
+    """Write each class's weight per row. Fully grown trees have pure leaves, so shares alone would forget weights."""
+    size = 0
+    for row in rows:
+        size += copies[row]
+    for j in range(present):
+        code = tally.classes[j]
+        nodes.links[node + j, COLUMN], nodes.values[node + j] = -1 - code, tally.totals[code] / size
+        nodes.links[node + j, MORE], nodes.links[node + j, MISSING] = present - 1 - j, 0
+
+
+@borrowing_kernel
+def grow(
+    data: Ranked,
+    orders: Ints | None,
+    sample: Sample,
+    rules: Rules,
+    work: Workspace,
+    start: int,
+    stop: int,
+    nodes: Nodes,
+    node: int,
+) -> int:
+    """Write the tree of the rows from `start` to `stop`, from `node` on, and give the next free node."""
+    depth = waiting = 0
+    while True:
+        rows = sample.rows[start:stop]
+        present, total = count_classes(rows, data.codes, sample.weights, work.tally, work.lanes.weights)
+        if present > 1 and len(rows) >= rules.min_split and depth < rules.max_depth:
+            gain, column, cut = best_split(data, orders, sample, rules, work, start, stop, present, total)
+            if gain > NO_CUT:
+                middle = start + write_split(data, rows, column, cut, work.spill, nodes, node)
+                nodes.gains[data.sources[column]] += gain
+                depth += 1
+                if orders is not None and depth < rules.max_depth:
+                    split_orders(data.ranks, orders, start, stop, data.ranks[column], cut, work.spill)
+                entry = work.pending[waiting]
+                entry[0], entry[1], entry[2], entry[3] = middle, stop, depth, node
+                stop, node, waiting = middle, node + 1, waiting + 1
+                continue
+        write_leaf(rows, sample.copies, work.tally, present, nodes, node)
+        node += present
+        if not waiting:
+            return node
+        waiting -= 1
+        entry = work.pending[waiting]
+        start, stop, depth = entry[0], entry[1], entry[2]
+        link_right(nodes.links, entry[3], node)
+
+
+class Bagging(NamedTuple):
+    """How to draw a bootstrap. A unit is a row, or all the rows of an origin."""
+
+    by_class: Ints  # every row, in order of class
+    units: Ints  # of each row
+    weights: Floats
+    draws: int
+
+
+@borrowing_kernel
+def bootstrap(bagging: Bagging, random: Ints, counts: Ints, sample: Sample, in_bag: Bools) -> int:
+    """Fill `sample` and `in_bag` with a new bootstrap, and count its distinct rows."""
+    for unit in range(len(counts)):
+        counts[unit] = 0
+    for _ in range(bagging.draws):
+        counts[random_below(random, len(counts))] += 1
+    size = 0
+    for row in bagging.by_class:
+        copies = counts[bagging.units[row]]
+        sample.copies[row], sample.weights[row], in_bag[row] = copies, copies * bagging.weights[row], copies > 0
+        sample.rows[size] = row
+        size += copies > 0
+    return size
+
+
+@borrowing_kernel
+def grow_bagged(
+    data: Ranked,
+    bagging: Bagging,
+    sample: Sample,
+    rules: Rules,
+    work: Workspace,
+    counts: Ints,
+    nodes: Nodes,
+    roots: Ints,
+    in_bag: Bools,
+) -> int:
+    """Grow a tree on a bootstrap for each of `roots`, and count their nodes."""
+    start = node = len(roots[:0])  # zero, but not a literal, for which Numba would compile `grow` again
+    for tree in range(len(roots)):
+        roots[tree] = node
+        size = bootstrap(bagging, work.random, counts, sample, in_bag[tree])
+        node = grow(data, None, sample, rules, work, start, size, nodes, node)
+    return node

@@ -1,0 +1,69 @@
+"""Walking rows down trees.
+
+Trees lie end to end, each node before its left subtree and that before its right. Links are relative, so
+trees and subtrees are joined by concatenation.
+
+- A split has the `COLUMN` that it tests, and the steps to its `RIGHT` child and to the child for `MISSING` values.
+  Rows above its value go right.
+- A leaf is a run of nodes, one for each class that reached it. Each has minus one minus its class in `COLUMN`,
+  how many `MORE` follow, and its vote as its value.
+"""
+
+import numpy as np
+
+from milk._kernels.jit import inline, kernel
+from milk._kernels.types import Bools, Floats, Ints
+
+COLUMN, RIGHT, MISSING = range(3)
+MORE = RIGHT
+WALKERS = 512  # pairs of a row and a tree that are under way together
+
+
+@inline
+def descend(links: Ints, values: Floats, rows: Floats, owners: Ints, at: Ints, active: Ints, count: int) -> None:
+    """Take the `active` walkers to their leaves. Each takes a step in turn, so none waits on a load or a branch."""
+    while count:
+        remaining = 0
+        for walker in active[:count]:
+            node = at[walker]
+            x = rows[owners[walker], np.uint32(links[node, COLUMN])]
+            step = 1 + (x > values[node]) * (links[node, RIGHT] - 1) if x == x else links[node, MISSING]
+            at[walker] = node = np.uint32(node + step)
+            active[np.uint32(remaining)] = walker
+            remaining += links[node, COLUMN] >= 0
+        count = remaining
+
+
+@kernel
+def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Floats, skip: Bools, offset: int) -> None:
+    """Add up each row's votes, tree by tree, and scale them to sum to one if there are any.
+
+    If `skip` has rows, tree t passes over row i where `skip[t, offset + i]`.
+    """
+    space = np.empty((3, WALKERS), np.uint32)
+    owners, at, active = space[0], space[1], space[2]
+    for start in range(0, len(rows), WALKERS):
+        stop = min(start + WALKERS, len(rows))
+        tree = 0
+        while tree < len(roots):
+            walkers = moving = 0
+            while tree < len(roots) and walkers + stop - start <= WALKERS:
+                first = walkers
+                for i in range(start, stop):
+                    owners[walkers], at[walkers] = i, roots[tree]
+                    walkers += not (len(skip) and skip[tree, offset + i])
+                if links[roots[tree], COLUMN] >= 0:
+                    for walker in range(first, walkers):
+                        active[moving] = walker
+                        moving += 1
+                tree += 1
+            descend(links, values, rows, owners, at, active, moving)
+            for walker in range(walkers):
+                for node in range(at[walker], at[walker] + links[at[walker], MORE] + 1):
+                    votes[owners[walker], -1 - links[node, COLUMN]] += values[node]
+    for i in range(len(votes)):
+        total = 0.0
+        for code in range(votes.shape[1]):
+            total += votes[i, code]
+        for code in range(votes.shape[1] if total else 0):
+            votes[i, code] /= total

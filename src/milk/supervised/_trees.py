@@ -1,0 +1,154 @@
+"""What trees, forests and boosting share: ranked columns, the builder's scratch space, and the model."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from milk._core.data import TrainingSet
+from milk._core.distances import lane_count
+from milk._core.inputs import Allowed
+from milk._core.learner import Learner
+from milk._core.memory import aligned_empty
+from milk._core.model import MatrixModel, ProbabilisticClassifier
+from milk._core.record import record
+from milk._core.threads import parallel_spans
+from milk._kernels.tree_cuts import CUTS, Lanes, Tally
+from milk._kernels.tree_growth import Nodes, Ranked, Workspace
+from milk._kernels.tree_ranks import rank_sorted
+from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT, WALKERS, add_votes
+from milk._kernels.types import Bools, Floats, Ints
+
+_NOBODY = np.zeros((0, 0), bool)
+
+
+@record
+class TreesModel(MatrixModel, ProbabilisticClassifier):
+    """Trees that vote. `_kernels.tree_votes` describes `links` and `values`; each tree starts at one of `roots`."""
+
+    _allow: ClassVar[Allowed] = "nan"
+
+    links: Ints
+    values: Floats
+    roots: Ints
+
+    def _check(self) -> None:
+        count = self.values.size
+        if (self.links.shape, self.values.ndim, self.roots.ndim) != ((count, 3), 1, 1) or self.links.dtype != np.int32:
+            raise ValueError("links, values and roots do not have the shapes of trees")
+        columns, room = self.links[:, COLUMN], np.arange(count)[::-1]
+        steps = self.links[:, [RIGHT, MISSING]].T
+        if not ((columns >= 0) <= steps).all() or not (steps <= room).all():
+            raise ValueError("a link leads out of the trees")
+        followed = (columns < 0) & (self.links[:, MORE] > 0)
+        if (np.roll(columns, -1) >= 0)[followed].any() or (np.diff(self.links[:, MORE])[followed[:-1]] != -1).any():
+            raise ValueError("a leaf runs into another node")
+        if not len(self.roots) or not ((self.roots >= 0) & (self.roots < count)).all():
+            raise ValueError("a root lies outside the trees")
+        if not ((columns >= -len(self.classes)) & (columns < self.width)).all():
+            raise ValueError("a node names a column or a class that the model lacks")
+
+    def _probabilities(self, rows: Floats, skip: Bools = _NOBODY) -> Floats:
+        rows, votes = rows.astype(np.float64, copy=False), np.zeros((len(rows), len(self.classes)))
+        if len(rows) == 1:
+            add_votes(self.links, self.values, self.roots, rows, votes, skip, 0)
+            return votes
+
+        def walk(start: int, stop: int) -> None:
+            add_votes(self.links, self.values, self.roots, rows[start:stop], votes[start:stop], skip, start)
+
+        depth = (len(self.values) // len(self.roots)).bit_length()
+        parallel_spans(walk, len(rows), 40 * depth * len(self.roots), multiple=WALKERS)
+        return votes
+
+
+@record
+class ShareOrLabelModel(TreesModel):
+    """Trees whose `apply` gives a label or, unless `return_label`, the larger label's share."""
+
+    return_label: bool
+
+    def _outputs(self, rows: Floats) -> Any:
+        probabilities = self._probabilities(rows)
+        return self.classes[probabilities.argmax(axis=1)] if self.return_label else probabilities[:, 1].copy()
+
+
+class ShareOrLabelLearner(Learner):
+    """A learner with the option `return_label`, which `train` may override."""
+
+    _allow: ClassVar[Allowed] = "nan"
+
+    return_label: bool
+
+    def train(self, features: Any, labels: Any = None, *, return_label: bool | None = None, **options: Any) -> Any:
+        """Learn a new model, as `Learner.train` does. `return_label` overrides the option of that name."""
+        learner = self._copy()
+        if return_label is not None:
+            learner.return_label = return_label
+        return Learner.train(learner, features, labels, **options)
+
+    def _check(self) -> None:
+        if not isinstance(self.return_label, bool | np.bool_):
+            raise TypeError(f"return_label must be True or False, not {self.return_label!r}.")
+
+    def _check_classes(self, data: TrainingSet) -> None:
+        if not self.return_label and len(data.classes) != 2:
+            raise ValueError(
+                f"return_label=False gives one label's share, so it needs two classes, but labels has "
+                f"{len(data.classes)}. Leave it true, and use the model's probabilities()."
+            )
+
+
+def join(parts: Sequence[tuple[Ints, Floats, Ints]]) -> tuple[Ints, Floats, Ints]:
+    """The links, values and roots of several sets of trees, as one."""
+    links, values, roots = zip(*parts, strict=True)
+    starts = np.cumsum([0, *map(len, values[:-1])])
+    return np.concatenate(links), np.concatenate(values), np.concatenate(list(map(np.add, roots, starts)))
+
+
+def rank_columns(data: TrainingSet, *, exact: bool) -> tuple[Ranked, Ints]:
+    """The ranked table and, if `exact`, the rows in each column's order. If not, ranks have only 16 bits."""
+    features = data.features.astype(np.float64, copy=False)
+    rows, width = features.shape
+    incomplete = np.flatnonzero(np.isnan(features).any(axis=0))
+    sources, twins = np.concatenate([np.arange(width), incomplete]), np.zeros(width, np.intp)
+    twins[incomplete] = np.arange(width, len(sources))
+    ranks: Ints = np.empty((len(sources), rows), np.uint32 if exact else np.uint16)
+    orders = np.empty((len(sources) if exact else 0, rows), np.uint32)
+
+    def rank(start: int, stop: int) -> None:
+        columns = np.ascontiguousarray(features.T[sources[start:stop]])
+        if len(incomplete):
+            ends = np.where(np.arange(start, stop) < width, np.inf, -np.inf)
+            np.copyto(columns, ends[:, None], where=np.isnan(columns))
+        order = columns.argsort(axis=1)
+        rank_sorted(columns, order, ranks[start:stop], np.iinfo(ranks.dtype).max)
+        if exact:
+            orders[start:stop] = order
+
+    parallel_spans(rank, len(sources), 200 * rows)
+    return Ranked(features, data.codes.astype(np.uint32), ranks, twins, sources), orders
+
+
+def rows_by_class(data: TrainingSet) -> Ints:
+    """Every row, in the order that the builder needs."""
+    return np.argsort(data.codes.astype(np.uint16), kind="stable").astype(np.uint32)
+
+
+def scaled_weights(weights: Floats | None, rows: int) -> Floats:
+    """Weights of at most 1, which cannot overflow, and are not so small as to vanish."""
+    return np.ones(rows) if weights is None else np.maximum(weights / weights.max(), 1e-150)
+
+
+def workspace(rows: int, features: int, classes: int, seed: Sequence[int]) -> Workspace:
+    """Scratch space for nodes of up to `rows` rows."""
+    tally = Tally(np.empty(classes, np.uint32), np.empty(classes, np.intp), *np.empty((3, classes)))
+    ranks, weights = np.zeros((2, rows + CUTS), np.float32)
+    lanes = Lanes(ranks, weights, aligned_empty((classes, lane_count("f4")), np.float32))
+    random = np.array([hash(tuple(seed))]).view(np.uint64)
+    return Workspace(tally, lanes, np.arange(features), random, np.empty(rows, np.uint32), np.empty((rows, 4), np.intp))
+
+
+def empty_nodes(rows: int, features: int) -> Nodes:
+    """Room for any trees on this many rows in all: a leaf node for each row, and a split between each two."""
+    return Nodes(np.empty((2 * rows, 3), np.int32), np.empty(2 * rows), np.zeros(features))

@@ -1,0 +1,197 @@
+"""Decision trees with exact splits."""
+
+import inspect
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+
+from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.options import check_count
+from milk._core.randomness import RandomSource, draw_seed
+from milk._core.record import record
+from milk._kernels.tree_cuts import ENTROPY, GINI
+from milk._kernels.tree_growth import Rules, Sample
+from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT
+from milk._kernels.types import Floats, Ints
+from milk.supervised._criteria import compiled_code, gini_gain, information_gain, neg_z1_loss, z1_loss
+from milk.supervised._grower import Grower, InterpretedGrower
+from milk.supervised._trees import (
+    ShareOrLabelLearner,
+    ShareOrLabelModel,
+    rank_columns,
+    rows_by_class,
+    scaled_weights,
+)
+
+__all__ = [
+    "TreeModel",
+    "gini_gain",
+    "information_gain",
+    "neg_z1_loss",
+    "stump_learner",
+    "tree_classifier",
+    "tree_learner",
+    "z1_loss",
+]
+
+
+@record
+class TreeModel(ShareOrLabelModel):
+    """A trained tree. `str(model)` shows its rules."""
+
+    def __str__(self) -> str:
+        return "\n".join(self._rules())
+
+    def _rules(self) -> Iterator[str]:
+        pending: list[tuple[int, int, str | None]] = [(0, -1, None)]
+        while pending:
+            node, depth, heading = pending.pop()
+            if heading:
+                yield "    " * depth + heading
+            if self.links[node, COLUMN] < 0:
+                yield "    " * (depth + 1) + self._verdict(node)
+            else:
+                pending.append((node + self.links[node, RIGHT], depth + 1, "else:"))
+                pending.append((node + 1, depth + 1, f"if {self._goes_left(node)}:"))
+
+    def _goes_left(self, node: int) -> str:
+        column, value = self.links[node, COLUMN], self.values[node]
+        name = self.column_names[column] if self.column_names else f"features[{column}]"
+        if math.isinf(value):
+            return f"{name} is {'not ' if value > 0 else ''}missing"
+        return f"{name} <= {value:.12g}{' or missing' if self.links[node, MISSING] == 1 else ''}"
+
+    def _verdict(self, node: int) -> str:
+        votes = self.values[node : node + self.links[node, MORE] + 1]
+        label = self.classes.item(-1 - self.links[node + votes.argmax(), COLUMN])
+        return f"{label!r} ({votes.max() / votes.sum():.0%})"
+
+
+@record
+class tree_learner(ShareOrLabelLearner):
+    """A decision tree, grown greedily and not pruned. Every split is the best of all possible cuts.
+
+    NaN is a missing value. It goes to whichever side scores better or, if a split saw none, to the larger side.
+
+    Parameters
+    ----------
+    criterion : callable
+        `criterion(labels0, labels1)` scores a split, and the highest wins. If rows have weights, it is also given
+        `weights0` and `weights1`. `information_gain`, `gini_gain` and `z1_loss` (which is minimised) run compiled;
+        any other function is called for every cut, which is slow.
+    min_split : int
+        The fewest rows that a node needs in order to be split.
+    return_label : bool
+        If false, `apply` gives the larger of two labels' share of the leaf.
+    subsample : int, optional
+        Choose each split among this many features, drawn at random.
+    R : int, random generator or None
+        The source of randomness for `subsample`.
+    max_depth : int, optional
+        The most splits on the way to a leaf.
+    class_weight : None, 'balanced' or mapping
+        How much each class's rows count.
+
+    Examples
+    --------
+    >>> print(tree_learner().train([1, 2, 3, 4], ["low", "low", "low", "high"]))
+    if features[0] <= 3.5 or missing:
+        'low' (100%)
+    else:
+        'high' (100%)
+    """
+
+    criterion: Callable[..., Any] = information_gain
+    min_split: int = 4
+    return_label: bool = True
+    subsample: int | None = None
+    R: RandomSource = None
+    max_depth: int | None = field(default=None, kw_only=True)
+    class_weight: ClassWeight = field(default=None, kw_only=True)
+
+    def _check(self) -> None:
+        if not callable(self.criterion):
+            raise TypeError(f"criterion must be a function such as information_gain, not {self.criterion!r}.")
+        check_count("min_split", self.min_split, most=sys.maxsize)
+        for name in "subsample", "max_depth":
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), most=sys.maxsize)
+        check_class_weight(self.class_weight)
+        super()._check()
+
+    def _fit(self, data: TrainingSet) -> TreeModel:
+        return self._refitter(data)(self._weights(data), draw_seed(self.R))
+
+    def _refitter(self, data: TrainingSet) -> Callable[[Floats | None, int], TreeModel]:
+        """A function that grows a tree, given weights and a seed. The columns are sorted once for all of them."""
+        self._check_classes(data)
+        rows, width = data.features.shape
+        if self.subsample is not None and self.subsample > width:
+            raise ValueError(f"subsample is {self.subsample}, but there are only {width} features to draw from.")
+        ranked, orders = rank_columns(data, exact=True)
+        by_class, copies = rows_by_class(data), np.ones(rows, np.uint32)
+
+        def fit(weights: Floats | None, seed: int) -> TreeModel:
+            sample = Sample(by_class.copy(), copies, scaled_weights(weights, rows))
+            own_orders = orders if self.max_depth == 1 else orders.copy()
+            parts = ranked, own_orders, sample, self._rules(sample.weights, width), len(data.classes), seed
+            if compiled_code(self.criterion) is None:
+                tree = InterpretedGrower(*parts, self._scorer(data, weights)).tree(rows)
+            else:
+                tree = Grower(*parts).tree(rows)
+            return TreeModel(
+                data.classes, tree.links, tree.values, np.zeros(1, np.intp), self.return_label, width=width
+            )
+
+        return fit
+
+    def _rules(self, weights: Floats, width: int) -> Rules:
+        code, slope, table = compiled_code(self.criterion) or GINI, 2.0, np.empty(0)
+        if code == ENTROPY:
+            lightest = float(weights.min())
+            slope = 1 + math.log(len(weights) / lightest)
+            if lightest == 1:
+                counts = np.arange(len(weights) + 1.0)
+                table = counts * np.log(np.maximum(counts, 1))
+        limits = map(int, (self.min_split, self.max_depth or sys.maxsize, self.subsample or width))
+        return Rules(*limits, code, slope, table)  # type: ignore[call-arg, arg-type]
+
+    def _scorer(self, data: TrainingSet, weights: Floats | None) -> Callable[[Ints, Ints], Any]:
+        """The user's criterion, as a function of the rows on each side."""
+        criterion, labels = self.criterion, data.labels
+        if weights is None:
+            return lambda left, right: criterion(labels[left], labels[right])
+        signature = inspect.signature(criterion)
+        if {"weights0", "weights1"} <= set(signature.parameters):
+            return lambda left, right: criterion(
+                labels[left], labels[right], weights0=weights[left], weights1=weights[right]
+            )
+        try:
+            signature.bind(*range(4))
+        except TypeError:
+            raise ValueError(
+                "criterion cannot honour weights: it must take (labels0, labels1, weights0, weights1)."
+            ) from None
+        return lambda left, right: criterion(labels[left], labels[right], weights[left], weights[right])
+
+
+@record
+class stump_learner(tree_learner):
+    """A tree of one split, chosen by Gini's index: the usual base for `boost_learner`.
+
+    Examples
+    --------
+    >>> stump_learner().train([1, 2, 3], ["a", "a", "b"]).apply([2.9])
+    'b'
+    """
+
+    criterion: Callable[..., Any] = gini_gain
+    min_split: int = 2
+    max_depth: int | None = field(default=1, kw_only=True)
+
+
+tree_classifier = tree_learner
