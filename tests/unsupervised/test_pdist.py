@@ -12,7 +12,7 @@ from milk.unsupervised import plike
 @given(
     rows=st.integers(1, 70),
     others=st.integers(1, 70),
-    columns=st.sampled_from([1, 2, 9, 60]),
+    columns=st.sampled_from([1, 2, 9, 60, 1100]),
     offset=st.sampled_from([0, 3, -1e4, 1e12]),
     scale=st.sampled_from([1e-100, 1e-9, 1, 1e9, 1e100]),
 )

@@ -3,14 +3,16 @@
 Rows are grouped by their bits first, so that only one label of each group is ever checked or sorted.
 """
 
+import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from milk._core.inputs import Rows, as_sequence, check_length, flagged_writeable, take
+from milk._core.inputs import Rows, as_sequence, check_length, flagged_writeable
 from milk._core.threads import parallel_spans
 from milk._kernels.grouping import FIRST, SIZE, refine
 from milk._kernels.types import Array, Bools, Ints
@@ -55,21 +57,17 @@ def count_pairs(left: Rows, right: Rows, names: tuple[str, str]) -> tuple[Encode
     check_length(names[1], right, len(left))
     if not len(left):
         raise ValueError(f"{names[0]} is empty: it has no rows.")
-    keys = [
-        _words(encode(side, name).codes if isinstance(side, list) else side)
-        for side, name in zip((left, right), names, strict=True)
-    ]
+    (left_words, encode_left), (right_words, encode_right) = _side(left, names[0]), _side(right, names[1])
 
     def count(start: int, stop: int) -> Ints:
         groups = np.zeros(stop - start, np.intp)
-        refine(keys[0][start:stop], groups)
-        pairs = refine(keys[1][start:stop], groups)
+        refine(left_words[start:stop], groups)
+        pairs = refine(right_words[start:stop], groups)
         pairs[:, FIRST] += start
         return pairs
 
     pairs = np.concatenate(parallel_spans(count, len(left), _ROW_WORK, multiple=2**16))
-    rows = pairs[:, FIRST]
-    return _encode_rows(left, rows, names[0]), _encode_rows(right, rows, names[1]), pairs[:, SIZE]
+    return encode_left(pairs[:, FIRST]), encode_right(pairs[:, FIRST]), pairs[:, SIZE]
 
 
 def encode_sets(labels: Any, name: str = "labels") -> tuple[Bools, Array]:
@@ -114,6 +112,14 @@ def check_discrete(sizes: Array, name: str) -> None:
         )
 
 
+def _side(values: Rows, name: str) -> tuple[Ints, Callable[[Ints], Encoded]]:
+    """Words by which to group the rows, and a function that encodes a few rows, among which is every class."""
+    if not isinstance(values, list):
+        return _words(values), lambda rows: _encode_rows(values, rows, name)
+    codes, classes = encode(values, name)
+    return codes.reshape(-1, 1), lambda rows: Encoded(codes[rows], classes)
+
+
 def _shares_objects(values: Array) -> bool:
     """Whether an array seems to repeat the same few objects, which can then be grouped by their addresses."""
     return values.dtype == object and len(values) > 256 and len(set(map(id, values[:256]))) < 128
@@ -127,11 +133,11 @@ def _words(values: Array) -> Ints:
     return flagged_writeable(bits.reshape(len(values), size // word.itemsize))
 
 
-def _encode_rows(values: Rows, rows: Ints, name: str) -> Encoded:
+def _encode_rows(values: Array, rows: Ints, name: str) -> Encoded:
     """Encode some of the rows, by sorting."""
-    chosen = take(values, rows)
-    if isinstance(chosen, list) or chosen.dtype == object:
-        return _encode_objects(list(chosen), rows, name)
+    chosen = values[rows]
+    if chosen.dtype == object:
+        return _encode_objects(chosen.tolist(), rows, name)
     if chosen.dtype.kind in "fMm" and not (usable := np.isfinite(chosen)).all():
         raise _unusable(name, chosen[usable.argmin()], rows[usable.argmin()])
     ordered, first = np.sort(chosen), np.ones(len(chosen), bool)
@@ -141,20 +147,21 @@ def _encode_rows(values: Rows, rows: Ints, name: str) -> Encoded:
 
 
 def _encode_objects(values: list[Any], rows: Sequence[int] | Ints, name: str) -> Encoded:
+    index: dict[Any, int] = defaultdict(itertools.count().__next__)
     try:
-        distinct = list(dict.fromkeys(values))
+        groups = np.fromiter(map(index.__getitem__, values), np.intp, len(values))
     except TypeError as error:
         raise TypeError(f"{name} must hold numbers, strings or tuples ({error}).") from error
-    for label in filter(_is_unusable, distinct):
-        raise _unusable(name, label, next(row for row, value in zip(rows, values, strict=True) if value is label))
+    for label in filter(_is_unusable, index):
+        raise _unusable(name, label, rows[int(np.argmax(groups == index[label]))])
     try:
-        distinct = sorted(distinct)
+        classes = sorted(index)
     except TypeError as error:
-        kinds = {type(label).__name__: label for label in reversed(distinct)}
+        kinds = {type(label).__name__: label for label in reversed(index)}
         mixed = " and ".join(f"{kind} ({label!r})" for kind, label in kinds.items())
         raise ValueError(f"{name} has mixed types that cannot be sorted: {mixed}. Use one type.") from error
-    index = {label: code for code, label in enumerate(distinct)}
-    return Encoded(np.fromiter(map(index.__getitem__, values), np.intp, len(values)), _class_array(distinct))
+    codes = np.argsort(np.fromiter(map(index.__getitem__, classes), np.intp, len(classes)))
+    return Encoded(codes.take(groups), _class_array(classes))
 
 
 def _is_infinite(label: Any) -> bool:
@@ -162,6 +169,8 @@ def _is_infinite(label: Any) -> bool:
 
 
 def _is_unusable(label: Any) -> bool:
+    if type(label) in (str, int):
+        return False
     return label is None or type(label).__name__ == "NAType" or bool(label != label) or _is_infinite(label)
 
 

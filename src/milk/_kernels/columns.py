@@ -21,12 +21,13 @@ _SUM, _SQUARES, _CENTRE, _UNIT = range(3, 7)  # the rows of the scratch lanes, a
 
 STRIP = 512  # the most columns whose running sums stay in the first-level cache
 _BLOCK = 2**16  # cells that stay in the second-level cache between the two passes
-_LINE = 128  # cells that repay starting a vector loop
+_PIECE = 1024  # cells that are rescaled at a time
 
 
 @inline
 def _rows_per_line(rows: int, columns: int) -> int:
-    return 1 if columns >= _LINE // 2 or rows < _LINE // 2 else min(-(-_LINE // (8 * columns)) * 8, rows // 64 * 8)
+    fold = max(min(STRIP // columns, rows // 16), 1)
+    return fold - fold % 8 if fold > 8 else fold
 
 
 @inline
@@ -140,23 +141,36 @@ def summarise(matrix: Floats, transposed: bool, first: int, last: int, moments: 
 
 
 @inline
-def _rescale_cell(line: Floats, j: int, terms: Floats, k: int, out: Floats) -> bool:
-    quotient = (line[j] - terms[0, k]) / terms[1, k]
-    out[j] = quotient if abs(quotient) == math.inf else quotient * terms[2, k] + terms[3, k]  # not infinity × 0
-    return bool(abs(out[j]) == math.inf)
+def _rescaled(x: float, origin: float, unit: float, new_unit: float, new_origin: float) -> float:
+    quotient = (x - origin) / unit
+    return quotient if abs(quotient) == math.inf else quotient * new_unit + new_origin  # never infinity × 0
 
 
 @inline
-def _rescale_line(line: Floats, terms: Floats, column: int, out: Floats) -> bool:
-    """Rescale a line by the terms of one column or, if that is -1, each cell by those of its own."""
+def _rescale_line(line: Floats, terms: Floats, k: int, one_column: bool, out: Floats) -> bool:
+    """Rescale a line by the terms of column `k`, or by those of successive columns from `k` on."""
     infinite = False
-    if column < 0:
+    if one_column:
+        origin, unit, new_unit, new_origin = terms[0, k], terms[1, k], terms[2, k], terms[3, k]
         for j in range(len(line)):
-            infinite |= _rescale_cell(line, j, terms, j, out)
+            out[j] = _rescaled(line[j], origin, unit, new_unit, new_origin)
+            infinite |= abs(out[j]) == math.inf
     else:
+        origins, units, new_units, new_origins = terms[0, k:], terms[1, k:], terms[2, k:], terms[3, k:]
         for j in range(len(line)):
-            infinite |= _rescale_cell(line, j, terms, column, out)
+            out[j] = _rescaled(line[j], origins[j], units[j], new_units[j], new_origins[j])
+            infinite |= abs(out[j]) == math.inf
     return infinite
+
+
+@inline
+def _repeated(terms: Floats, times: int) -> Floats:
+    columns = terms.shape[1]
+    repeated = np.empty((len(terms), times * columns))
+    for term in range(len(terms)):
+        for j in range(times * columns):
+            repeated[term, j] = terms[term, j] if j < columns else repeated[term, j - columns]
+    return repeated
 
 
 @kernel
@@ -164,19 +178,16 @@ def rescale(matrix: Floats, transposed: bool, start: int, stop: int, terms: Floa
     """Fill rows `start` to `stop` of `out`, which may be `matrix`. Say whether any result is infinite."""
     length = matrix.shape[1]
     fold = 1 if transposed else _rows_per_line(stop - start, length)
-    if fold > 1:
-        repeated = np.empty((len(terms), fold * length))
-        for term in range(len(terms)):
-            for j in range(fold * length):
-                repeated[term, j] = terms[term, j] if j < length else repeated[term, j - length]
-        terms = repeated
+    terms = _repeated(terms, fold) if fold > 1 else terms
     cells, results, infinite = matrix.reshape(matrix.size), out.reshape(out.size), False
-    in_place = matrix.ctypes.data == out.ctypes.data
+    in_place, spare = matrix.ctypes.data == out.ctypes.data, np.empty(_PIECE, matrix.dtype)
     for i in range(start, stop, fold):
-        first, last, column = i * length, min(i + fold, stop) * length, i if transposed else -1
-        line = results[first:last]
-        if in_place:  # spelt out, since LLVM does not vectorise a loop over two arrays that overlap
-            infinite |= _rescale_line(line, terms, column, line)
-        else:
-            infinite |= _rescale_line(cells[first:last], terms, column, line)
+        end = min(i + fold, stop) * length
+        for first in range(i * length, end, _PIECE):
+            line = cells[first : min(first + _PIECE, end)]
+            if in_place:  # LLVM does not vectorise a loop over arrays that overlap
+                for j in range(len(line)):
+                    spare[j] = line[j]
+                line = spare[: len(line)]
+            infinite |= _rescale_line(line, terms, i if transposed else first - i * length, transposed, results[first:])
     return infinite
