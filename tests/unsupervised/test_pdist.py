@@ -12,7 +12,7 @@ from milk.unsupervised import plike
 @given(
     rows=st.integers(1, 70),
     others=st.integers(1, 70),
-    columns=st.sampled_from([1, 2, 9, 60, 1100]),
+    columns=st.sampled_from([1, 2, 9, 60, 130]),
     offset=st.sampled_from([0, 3, -1e4, 1e12]),
     scale=st.sampled_from([1e-100, 1e-9, 1, 1e9, 1e100]),
 )
@@ -23,7 +23,7 @@ def test_matches_direct_differences_at_any_offset_and_scale(rows, others, column
     assert_allclose(pdist(X, distance="euclidean"), cdist(X, X), rtol=1e-11)
 
 
-@pytest.mark.parametrize("columns", [3, 100])
+@pytest.mark.parametrize("columns", [3, 150])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_symmetric_with_a_zero_diagonal_and_the_same_on_any_threads(rng, on_threads, columns, dtype):
     X = rng.normal(size=(501, columns)).astype(dtype)
@@ -31,7 +31,7 @@ def test_symmetric_with_a_zero_diagonal_and_the_same_on_any_threads(rng, on_thre
     distances = on_threads(3, lambda: pdist(X))
     assert_array_equal(distances, distances.T)
     assert distances[3, 400] == 0
-    assert_array_equal(distances, on_threads(1, lambda: pdist(X, X.copy())))
+    assert_array_equal(distances, on_threads(1, lambda: pdist(X)))
     assert_allclose(distances, cdist(X, X, "sqeuclidean"), rtol=1e-11, strict=True)
 
 

@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 
 from milk._core.columns import ColumnStatistics
-from milk._core.distances import Points, exact_centre, lane_count
+from milk._core.distances import Points, exact_centre
 from milk._core.inputs import as_matrix
 from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_number
+from milk._core.products import gram
 from milk._core.threads import parallel_spans
-from milk._kernels.pairwise import fill_distances, mirror
+from milk._kernels.pairwise import fill_distances, settle_gram
 from milk._kernels.types import Floats
 
 __all__ = ["pdist", "plike"]
 
-_MIRROR_FROM = 48  # with fewer columns, a distance is quicker to compute again than to copy
-_TASK_ROWS = 48  # whole groups and whole panels, and enough to repay reading the panels
+_WIDE = 128  # columns from which halving the products repays a second pass
+_TASK_ROWS = 48  # whole groups, and enough to repay reading the panels
 _ENTRY_WORK = 30  # writing one distance to fresh memory
 _BLOCKWISE = "Work on blocks of rows, with pdist(X[start:stop], Y)."
 
@@ -56,11 +57,12 @@ def pdist(X: Any, Y: Any = None, distance: str = "euclidean2") -> Floats:
     corners = np.array([statistics.low, statistics.high])
     if not 1e-130 < abs(corners).max() < 1e140:
         return _extreme_distances(X, Y, root)
-    if Y is X:
-        return _distances_within(Points.around(exact_centre(corners), X, float), root)
+    centre = exact_centre(corners)
+    if Y is X and X.shape[1] >= _WIDE:
+        return _distances_by_gram(X, centre, root)
     if len(X) < min(len(Y), 2 * X.shape[1]):  # the result is then cheaper to transpose than Y is to lay out
-        return _distances_between(Y, X, exact_centre(corners), root).T.copy()
-    return _distances_between(X, Y, exact_centre(corners), root)
+        return _distances(Y, X, centre, root).T.copy()
+    return _distances(X, Y, centre, root)
 
 
 def plike(X: Any, sigma2: float | None = None) -> Floats:
@@ -95,29 +97,24 @@ def plike(X: Any, sigma2: float | None = None) -> Floats:
     return matrix
 
 
-def _distances_within(points: Points, root: bool) -> Floats:
-    count, columns = points.rows.shape
-    out, panels, mirrored = np.empty((count, count)), points.panels, columns >= _MIRROR_FROM
-
-    def run(start: int, stop: int) -> None:
-        rows, first_panel = slice(start, stop), start // lane_count(float) if mirrored else 0
-        fill_distances(points.rows[rows], points.norms[rows], panels, points.norms, first_panel, root, out[rows])
-
-    parallel_spans(run, count, count * (columns + _ENTRY_WORK), multiple=_TASK_ROWS)
-    if mirrored:
-        parallel_spans(lambda start, stop: mirror(out, start, stop), count, count * _ENTRY_WORK, multiple=_TASK_ROWS)
-    return out
-
-
-def _distances_between(X: Floats, Y: Floats, centre: Floats, root: bool) -> Floats:
+def _distances(X: Floats, Y: Floats, centre: Floats, root: bool) -> Floats:
     out, targets = np.empty((len(X), len(Y))), Points.around(centre, Y, float)
     panels = targets.panels
 
     def run(start: int, stop: int) -> None:
         points = Points.around(centre, X[start:stop], float)
-        fill_distances(points.rows, points.norms, panels, targets.norms, 0, root, out[start:stop])
+        fill_distances(points.rows, points.norms, panels, targets.norms, root, out[start:stop])
 
     parallel_spans(run, len(X), len(targets.norms) * (X.shape[1] + _ENTRY_WORK), multiple=_TASK_ROWS)
+    return out
+
+
+def _distances_by_gram(X: Floats, centre: Floats, root: bool) -> Floats:
+    """Long rows make the products all of the cost, and a Gram matrix needs only half of them."""
+    rows = X if X.dtype == np.float64 and not centre.any() else Points.around(centre, X, float).rows
+    out = gram(rows)
+    norms = out.diagonal().copy()
+    parallel_spans(lambda start, stop: settle_gram(out, rows, norms, start, stop, root), len(X), len(X) * _ENTRY_WORK)
     return out
 
 
