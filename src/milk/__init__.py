@@ -7,7 +7,7 @@ from milk._core.storage import load, save
 from milk.measures import accuracy_score, confusion_matrix
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split
-from milk.unsupervised import pdist, zscore
+from milk.unsupervised import kmeans, pdist, zscore
 
 __version__ = "1.0.0"
 
@@ -18,6 +18,7 @@ __all__ = [
     "accuracy_score",
     "confusion_matrix",
     "datasets",
+    "kmeans",
     "load",
     "measures",
     "nfoldcrossvalidation",

@@ -100,7 +100,7 @@ _overload([operator.ge], _comparison(">="), compares=True)
 _overload([operator.eq], _comparison("=="), compares=True)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, *, whole: bool = True) -> Any:
     array_type, index_type = signature.args[:2]
     vector, array = _VectorType(array_type.dtype), context.make_array(array_type)(context, builder, args[0])
     if isinstance(index_type, types.BaseTuple):
@@ -109,7 +109,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         given = [(args[1], index_type)]
     index = [context.cast(builder, value, kind, types.intp) for value, kind in given]
     if context.enable_boundscheck:
-        last = [*index[:-1], builder.add(index[-1], index[-1].type(vector.count - 1))]
+        last = [*index[:-1], builder.add(index[-1], index[-1].type(vector.count - 1 if whole else 0))]
         cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
     return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
@@ -130,6 +130,42 @@ def load(_: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=1)
 
     return _VectorType(array.dtype)(array, index), emit
+
+
+@_intrinsic
+def load_part(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """`count` elements from `array[index]` on, then zeros, in as many lanes as a float32 vector has."""
+    vector = _VectorType(array.dtype, VECTOR_BYTES // 4)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zeros, numbers = context.get_value_type(vector)(None), _VectorType(types.int32)
+        limit = _broadcast(context, builder, args[2], count, numbers)
+        mask = builder.icmp_signed("<", limit.type(list(range(vector.count))), limit)
+        pointer = builder.bitcast(_address(context, builder, signature, args, whole=False), zeros.type.as_pointer())
+        name = f"llvm.masked.load.v{vector.count}f{array.dtype.bitwidth}.p0"
+        return _call(builder, name, zeros.type, pointer, _INT32(1), mask, zeros)
+
+    return vector(array, index, count), emit
+
+
+@_intrinsic
+def narrow(_: Any, vector: Any) -> Any:
+    """What `load_part` gave, rounded to float32."""
+    single = _VectorType(types.float32)
+    return single(vector), lambda context, builder, _, args: builder.fptrunc(args[0], context.get_value_type(single))
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing `array[index]` into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.bitcast(_address(context, builder, signature, args, whole=False), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INT32(0), _INT32(3), _INT32(1)])  # to read, from every level, data
+
+    return types.void(array, index), emit
 
 
 @_intrinsic

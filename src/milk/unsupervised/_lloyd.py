@@ -1,0 +1,103 @@
+"""Lloyd's algorithm: assign each row to its nearest centroid, move each centroid to its mean, and repeat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from milk._core.screening import spatial_order
+from milk._core.threads import TASK_WORK, checkpoint, parallel_map, thread_count
+from milk._kernels.means import Totals, fill_means, transfer_rows
+from milk._kernels.screening import Screen
+from milk._kernels.types import Floats, Ints
+from milk.unsupervised._nearest import Search, row_costs
+
+_BLOCK_CELLS = 2**25  # of the data, summed between chances for Ctrl-C
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """Each row's nearest centroid, and the centroids, none of them without a row."""
+
+    labels: Ints
+    centroids: Floats
+    converged: bool
+
+
+def lloyd(screen: Screen, points: Floats, start: Floats, max_iter: int, advance: Callable[[], None]) -> Clustering:
+    """Update the centroids until no row changes cluster, or `max_iter` times, calling `advance` after each."""
+    order = spatial_order(start.astype(np.float64, copy=False), screen.weights)
+    centroids = start[order].astype(points.dtype, copy=False)
+    search, sums = Search(screen, points, order), Sums(points, len(order))
+    updates, fresh = 0, False
+    while True:
+        changed = sums.follow(search.follow(centroids))
+        while not sums.counts.all():
+            if not reseed(screen.weights, points, search.labels, centroids, sums.counts):
+                return _in_order(order, search.labels, centroids, sums.counts, converged=True)
+            sums.follow(search.follow(centroids))
+        if updates == max_iter or (fresh and not changed):
+            return _in_order(order, search.labels, centroids, sums.counts, converged=not changed)
+        updates += changed
+        # Rows that joined a sum and left it again leave rounding errors, so the last means come from fresh sums.
+        if fresh := updates == max_iter or not changed:
+            sums.restart(search.labels)
+        sums.fill_means(centroids)
+        advance()
+        checkpoint()
+
+
+class Sums:
+    """The `counts` and sums of `k` clusters, kept up to date from the rows that change label."""
+
+    def __init__(self, points: Floats, k: int) -> None:
+        self.points, self.labels, self.counts = points, np.full(len(points), -1, np.int32), np.zeros(k, np.intp)
+        self.totals = Totals(self.counts, np.empty((k, points.shape[1])), np.empty((k, points.shape[1])))
+
+    def follow(self, labels: Ints) -> bool:
+        """Take on these labels, and say whether any has changed."""
+        step, changed = max(_BLOCK_CELLS // (self.points.shape[1] + 32), 1), False
+        for start in range(0, len(labels), step):
+            block = slice(start, start + step)
+            changed |= self._transfer(self.points[block], self.labels[block], labels[block])
+        return changed
+
+    def restart(self, labels: Ints) -> None:
+        """Sum every row afresh."""
+        self.labels[:], self.counts[:] = -1, 0
+        self.follow(labels)
+
+    def fill_means(self, means: Floats) -> None:
+        """Write the mean of each cluster. None may be empty."""
+        fill_means(self.totals, means)
+
+    def _transfer(self, points: Floats, old: Ints, new: Ints) -> bool:
+        rows, k = (old != new).nonzero()[0], len(self.counts)
+        if (work := 8 * len(rows) * points.shape[1]) < 4 * TASK_WORK or points.shape[1] < 16:
+            transfer_rows(points, rows, old, new, self.totals, 0, k)
+        else:
+            tasks = int(min(work // (2 * TASK_WORK), thread_count(), k))
+            parallel_map(
+                lambda t: transfer_rows(points, rows, old, new, self.totals, k * t // tasks, k * (t + 1) // tasks),
+                range(tasks),
+            )
+        old[rows] = new[rows]
+        return len(rows) > 0
+
+
+def reseed(weights: Floats, points: Floats, labels: Ints, centroids: Floats, counts: Ints) -> bool:
+    """Move the centroids that have no rows onto the rows farthest from theirs. Say whether there were any."""
+    costs, empty = row_costs(weights, points, labels, centroids), np.flatnonzero(counts == 0)
+    far = np.flatnonzero((costs >= np.partition(costs, -len(empty))[-len(empty)]) & (costs > 0))
+    far = far[np.argsort(-costs[far], kind="stable")[: len(empty)]]
+    centroids[empty[: len(far)]] = points[far]
+    return len(far) > 0
+
+
+def _in_order(order: Ints, labels: Ints, centroids: Floats, counts: Ints, *, converged: bool) -> Clustering:
+    """Number the clusters as their starting centroids were, leaving out those that have no rows."""
+    kept = order.argsort()
+    kept = kept[counts[kept] > 0]
+    numbers = np.empty(len(order), np.intp)
+    numbers[kept] = np.arange(len(kept))
+    return Clustering(numbers.take(labels), centroids[kept], converged)

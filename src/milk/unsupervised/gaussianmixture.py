@@ -1,0 +1,165 @@
+"""How well a clustering explains the data, when it is read as a mixture of Gaussians.
+
+Each cluster is one component: its centroid is the mean, and its share of the rows the weight. The `model`
+says which covariances are estimated from the assignments:
+
+- 'one_variance': one variance for every cluster and column, as k-means assumes.
+- 'diagonal_covariance': a variance for each cluster and column.
+- 'full_covariance': a covariance matrix for each cluster.
+
+So that a cluster of equal rows is not infinitely likely, no variance falls below a small floor.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from milk._core.columns import ColumnStatistics
+from milk._core.inputs import as_matrix, as_sequence, check_length
+from milk._core.options import check_choice
+from milk._core.screening import magnitude, safe_shift, shifted
+from milk._core.threads import parallel_map, serial_blas
+from milk._kernels.types import Floats, Ints
+from milk.unsupervised._nearest import row_costs
+from milk.unsupervised.pdist import pdist
+
+__all__ = ["AIC", "BIC", "log_likelihood"]
+
+MODELS = ("one_variance", "diagonal_covariance", "full_covariance")
+
+_FLOOR = 1e-6  # a cluster's least variance, as a share of that within all clusters
+_BLOCK_CELLS = 2**16
+
+
+def log_likelihood(fmatrix: Any, assignments: Any, centroids: Any, model: str = "one_variance") -> float:
+    """The log-likelihood of the rows under the mixture that a clustering describes.
+
+    Parameters
+    ----------
+    fmatrix : array-like
+        One point a row.
+    assignments : sequence of int
+        The number of each row's centroid.
+    centroids : array-like
+        One centroid a row.
+    model : {'one_variance', 'diagonal_covariance', 'full_covariance'}
+        Which covariances to estimate.
+
+    Examples
+    --------
+    >>> round(log_likelihood([0, 2, 10, 12], [0, 0, 1, 1], [1, 11]), 3)
+    -8.448
+    """
+    return _fit(fmatrix, assignments, centroids, model)[0]
+
+
+def AIC(fmatrix: Any, assignments: Any, centroids: Any, model: str = "one_variance") -> float:
+    """Akaike's information criterion: 2·parameters − 2·`log_likelihood`. Lower is better.
+
+    Examples
+    --------
+    >>> rows = [0, 1, 2, 100, 101, 102]
+    >>> AIC(rows, [0, 0, 0, 1, 1, 1], [1, 101]) < AIC(rows, [0, 0, 0, 0, 0, 0], [51])
+    True
+    """
+    likelihood, parameters, _ = _fit(fmatrix, assignments, centroids, model)
+    return 2 * parameters - 2 * likelihood
+
+
+def BIC(fmatrix: Any, assignments: Any, centroids: Any, model: str = "one_variance") -> float:
+    """The Bayesian information criterion: ln(rows)·parameters − 2·`log_likelihood`. Lower is better.
+
+    Examples
+    --------
+    >>> round(BIC([0, 2, 10, 12], [0, 0, 1, 1], [1, 11]), 3)
+    22.442
+    """
+    likelihood, parameters, rows = _fit(fmatrix, assignments, centroids, model)
+    return math.log(rows) * parameters - 2 * likelihood
+
+
+def read_clustering(fmatrix: Any, assignments: Any, centroids: Any) -> tuple[Floats, Ints, Floats, int]:
+    """The checked rows, labels and centroids, and the power of two that scaled the rows and centroids."""
+    points = as_matrix(fmatrix, "fmatrix", allow="anything")
+    centroids = as_matrix(centroids, "centroids", allow="anything", columns=points.shape[1])
+    labels = np.asarray(as_sequence(assignments, "assignments"))
+    check_length("assignments", labels, len(points))
+    if labels.ndim != 1 or labels.dtype.kind not in "biuf":
+        raise ValueError("assignments must be a flat list of whole numbers, as kmeans gives.")
+    if (stray := (labels < 0) | (labels >= len(centroids)) | (labels != np.floor(labels))).any():
+        row = int(stray.argmax())
+        raise ValueError(
+            f"assignments has {labels[row]} in row {row}, but must number the {len(centroids)} centroids from 0."
+        )
+    shift = safe_shift(max(magnitude(points, "fmatrix"), magnitude(centroids, "centroids")), points.dtype)
+    return shifted(points, shift), labels.astype(np.int32), shifted(centroids.astype(np.float64), shift), shift
+
+
+def _fit(fmatrix: Any, assignments: Any, centroids: Any, model: str) -> tuple[float, int, int]:
+    """The log-likelihood, and the counts of free parameters and of rows."""
+    check_choice("model", model, MODELS)
+    points, labels, centroids, shift = read_clustering(fmatrix, assignments, centroids)
+    counts = np.bincount(labels, minlength=len(centroids))
+    labels, centroids, counts = (np.cumsum(counts > 0) - 1)[labels], centroids[counts > 0], counts[counts > 0]
+    (k, columns), log_weights = centroids.shape, np.log(counts / len(points))
+    with serial_blas():
+        if model == "one_variance":
+            log_densities, spreads = _spherical(points, labels, centroids), 1
+        else:
+            full = model == "full_covariance"
+            log_densities = _ellipsoidal(points, labels, centroids, full)
+            spreads = k * (columns * (columns + 1) // 2 if full else columns)
+        step = max(_BLOCK_CELLS // max(k, columns), 64)
+        blocks = (points[start : start + step] for start in range(0, len(points), step))
+        likelihood = sum(parallel_map(lambda rows: _log_sum(log_densities(rows), log_weights), blocks))
+    constant = points.size * (shift * math.log(2) - math.log(2 * math.pi) / 2)
+    return likelihood + constant, k * columns + k - 1 + spreads, len(points)
+
+
+def _log_sum(log_densities: Floats, log_weights: Floats) -> float:
+    """The sum over rows of the log of the weighted sum of densities, given with a row for each component."""
+    log_densities += log_weights[:, None]
+    peaks = log_densities.max(axis=0)
+    log_densities -= peaks
+    densities = np.exp(np.maximum(log_densities, -100, out=log_densities), out=log_densities)
+    return float(peaks.sum() + np.log(densities.sum(axis=0)).sum())
+
+
+def _spherical(points: Floats, labels: Ints, centroids: Floats) -> Callable[[Floats], Floats]:
+    """The log-densities of rows, up to the constant in 2π, under components with one variance."""
+    columns = points.shape[1]
+    variance = row_costs(np.ones(columns), points, labels, centroids).mean() / columns
+    variance = variance or _least_variances(points).mean()
+    offset = columns * math.log(variance) / 2
+    return lambda rows: pdist(centroids, rows) / (-2 * variance) - offset
+
+
+def _ellipsoidal(points: Floats, labels: Ints, centroids: Floats, full: bool) -> Callable[[Floats], Floats]:
+    """Likewise for components that each have their own covariance, `full` or diagonal."""
+    members = np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
+    within = sum(((points[rows] - mean) ** 2).sum(axis=0) for rows, mean in zip(members, centroids, strict=True))
+    units = np.sqrt(np.where(within > 0, within / len(points), _least_variances(points) / _FLOOR))
+
+    def component(rows: Ints, mean: Floats) -> Callable[[Floats], Floats]:
+        offsets = (points[rows] - mean) / units
+        variances, axes = np.linalg.eigh(offsets.T @ offsets) if full else ((offsets**2).sum(axis=0), None)
+        deviations = np.sqrt(np.maximum(variances / len(rows), _FLOOR))
+        log_volume = np.log(deviations).sum() + np.log(units).sum()
+
+        def log_density(rows: Floats) -> Floats:
+            scaled = (rows - mean) / units
+            whitened = (scaled if axes is None else scaled @ axes) / deviations
+            squares: Floats = np.einsum("ij,ij->i", whitened, whitened)
+            return squares / -2 - float(log_volume)
+
+        return log_density
+
+    components = list(map(component, members, centroids))
+    return lambda rows: np.array([log_density(rows) for log_density in components])
+
+
+def _least_variances(points: Floats) -> Floats:
+    """For columns that do not vary within clusters: a variance far below any that the data could show."""
+    return (1e-10 * ColumnStatistics.of(points).scale) ** 2 + np.finfo(np.float64).tiny

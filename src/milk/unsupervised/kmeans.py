@@ -1,0 +1,286 @@
+"""k-means clustering."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from milk._core.columns import ColumnStatistics
+from milk._core.errors import ConvergenceWarning, warn
+from milk._core.executors import map_tasks
+from milk._core.inputs import as_matrix
+from milk._core.options import check_choice, check_count
+from milk._core.progress import progress_bar
+from milk._core.randomness import RandomSource, generator
+from milk._kernels.types import Array, Floats, Ints
+from milk.unsupervised._lloyd import Clustering, lloyd
+from milk.unsupervised._nearest import nearest_centroids, row_costs
+from milk.unsupervised._seeding import seeds
+from milk.unsupervised._space import Space
+from milk.unsupervised.gaussianmixture import AIC, BIC, MODELS, read_clustering
+
+__all__ = ["assign_centroids", "kmeans", "repeated_kmeans", "residual_sum_squares", "select_best_kmeans"]
+
+_CRITERIA = {"AIC": AIC, "BIC": BIC}
+
+
+def kmeans(
+    fmatrix: Any,
+    k: int,
+    distance: str = "euclidean",
+    max_iter: int = 1000,
+    R: RandomSource = None,
+    icov: Any = None,
+    covmat: Any = None,
+    *,
+    centroids: Any = None,
+    return_assignments: bool = True,
+    return_centroids: bool = True,
+    progress: bool | None = None,
+) -> Any:
+    """Divide the rows into `k` clusters, by Lloyd's algorithm from greedy k-means++ seeds.
+
+    Parameters
+    ----------
+    fmatrix : array-like
+        One point a row. A C-ordered float array, memory-mapped or not, is not copied, except for 'mahalanobis'.
+    k : int
+        How many clusters. Fewer come back, with a warning, only if there are fewer distinct rows.
+    distance : {'euclidean', 'seuclidean', 'mahalanobis'}
+        'seuclidean' divides each column by its standard deviation.
+    max_iter : int
+        The most times that the centroids are updated.
+    R : int, random.Random, RandomState or Generator, optional
+        The source of the seeds.
+    icov, covmat : array-like, optional
+        For 'mahalanobis': the covariance or its inverse, which may be singular. By default, that of the rows.
+    centroids : array-like, optional
+        `k` rows to start from, in place of seeds.
+    return_assignments, return_centroids : bool
+        Which results to give. One result is given alone, not in a tuple.
+    progress : bool, optional
+        Whether to show a progress bar. By default, only for a long run that a person is watching.
+
+    Returns
+    -------
+    assignments : ndarray of int
+        The number of each row's nearest centroid.
+    centroids : ndarray
+        One centroid a row, in the units of `fmatrix`.
+
+    Examples
+    --------
+    >>> kmeans([[0, 0], [0, 1], [9, 0], [9, 1]], 2, centroids=[[0, 0], [1, 0]])
+    (array([0, 0, 1, 1]), array([[0. , 0.5],
+           [9. , 0.5]]))
+    """
+    max_iter, wanted = check_count("max_iter", max_iter, least=0), _wanted(return_assignments, return_centroids)
+    matrix = as_matrix(fmatrix, "fmatrix", allow="anything")
+    k = _check_k(k, matrix)
+    start = None if centroids is None else _read_start(centroids, k, matrix)
+    space = Space.read(matrix, distance, icov, covmat, start)
+    with progress_bar("k-means", None, progress) as advance:
+        start = seeds(space.screen, space.points, k, generator(R)) if start is None else space.enter(start)
+        clustering = lloyd(space.screen, space.points, start, max_iter, advance)
+    return _results(space, clustering, k, max_iter)[wanted]
+
+
+def repeated_kmeans(
+    fmatrix: Any,
+    k: int,
+    repeats: int | None = None,
+    distance: str = "euclidean",
+    max_iter: int = 1000,
+    R: RandomSource = None,
+    *,
+    iterations: int | None = None,
+    **options: Any,
+) -> Any:
+    """Run `kmeans` from several seedings, and keep the run with the least sum of squared distances.
+
+    Parameters
+    ----------
+    repeats, iterations : int
+        How many runs: two names for one argument.
+    fmatrix, k, distance, max_iter, R, **options
+        As for `kmeans`, which also says what is returned. There can be no starting `centroids`.
+
+    Examples
+    --------
+    >>> centroids = repeated_kmeans([0, 1, 10, 11, 20, 21], 3, 5, R=0, return_assignments=False)
+    >>> np.sort(centroids, axis=0).ravel()
+    array([ 0.5, 10.5, 20.5])
+    """
+    if repeats is None and iterations is None:
+        raise TypeError("repeated_kmeans needs repeats, the number of runs.")
+    return _best_run(fmatrix, [k], _run_count(repeats, iterations), None, R, distance, max_iter, **options)
+
+
+def select_best_kmeans(
+    fmatrix: Any,
+    ks: Iterable[int],
+    repeats: int | None = None,
+    method: str = "AIC",
+    R: RandomSource = None,
+    *,
+    iterations: int | None = None,
+    model: str = "one_variance",
+    **options: Any,
+) -> Any:
+    """Run `kmeans` for several numbers of clusters, and keep the one that an information criterion prefers.
+
+    Parameters
+    ----------
+    ks : sequence of int
+        The numbers of clusters to try. A tie goes to the first.
+    repeats, iterations : int, default 1
+        How many runs for each, of which the best is judged: two names for one argument.
+    method : {'AIC', 'BIC'}
+        The criterion, from `gaussianmixture`. BIC asks more evidence for each further cluster.
+    model : {'one_variance', 'diagonal_covariance', 'full_covariance'}
+        The shape that the criterion allows the clusters. The default suits round ones of one size.
+    fmatrix, R, **options
+        As for `kmeans`, which also says what is returned. There can be no starting `centroids`.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(np.repeat([[0, 0], [20, 0], [0, 20]], 50, axis=0))
+    >>> assignments, centroids = select_best_kmeans(rows, range(1, 8), R=0)
+    >>> len(centroids)
+    3
+    """
+    criterion = _CRITERIA[check_choice("method", method, _CRITERIA)]
+    judge = functools.partial(criterion, model=check_choice("model", model, MODELS))
+    if not isinstance(ks, Iterable):
+        raise TypeError(f"ks must be a sequence of numbers of clusters, such as range(2, 10), not {ks!r}.")
+    if not (ks := list(ks)):
+        raise ValueError("ks is empty: give at least one number of clusters.")
+    return _best_run(fmatrix, ks, _run_count(repeats, iterations), judge, R, **options)
+
+
+def assign_centroids(fmatrix: Any, centroids: Any, histogram: bool = False, normalise: bool = False) -> Array:
+    """The number of the centroid nearest to each row, by Euclidean distance. A tie goes to the first.
+
+    With `histogram`, give instead how many rows each centroid has or, with `normalise` too, their share.
+
+    Examples
+    --------
+    >>> assign_centroids([0, 1, 2, 9], [0, 10])
+    array([0, 0, 0, 1])
+    >>> assign_centroids([0, 1, 2, 9], [0, 10], histogram=True, normalise=True)
+    array([0.75, 0.25])
+    """
+    centroids = as_matrix(centroids, "centroids")
+    matrix, labels = as_matrix(fmatrix, "fmatrix", allow="anything", columns=centroids.shape[1]), np.zeros(0, np.intp)
+    if len(matrix):
+        space = Space.read(matrix, centroids=centroids)
+        labels = nearest_centroids(space.screen, space.points, space.enter(centroids)).astype(np.intp)
+    if not histogram:
+        return labels
+    counts = np.bincount(labels, minlength=len(centroids))
+    return counts / max(len(labels), 1) if normalise else counts
+
+
+def residual_sum_squares(fmatrix: Any, assignments: Any, centroids: Any) -> float:
+    """The sum of the squared Euclidean distances from the rows to their centroids, which k-means lowers.
+
+    Examples
+    --------
+    >>> residual_sum_squares([0, 2, 10], [0, 0, 1], [1, 10])
+    2.0
+    """
+    points, labels, centroids, shift = read_clustering(fmatrix, assignments, centroids)
+    with np.errstate(over="ignore"):
+        total = np.ldexp(row_costs(np.ones(points.shape[1]), points, labels, centroids).sum(), -2 * shift)
+    if np.isinf(total):
+        raise ValueError("fmatrix has a sum of squares too large for float64. Scale the data down.")
+    return float(total)
+
+
+def _best_run(
+    fmatrix: Any,
+    ks: list[int],
+    repeats: int,
+    judge: Callable[[Floats, Ints, Floats], float] | None,
+    R: RandomSource,
+    distance: str = "euclidean",
+    max_iter: int = 1000,
+    *,
+    icov: Any = None,
+    covmat: Any = None,
+    return_assignments: bool = True,
+    return_centroids: bool = True,
+    progress: bool | None = None,
+) -> Any:
+    """Of the cheapest run for each k, the one that `judge` scores lowest."""
+    max_iter, wanted = check_count("max_iter", max_iter, least=0), _wanted(return_assignments, return_centroids)
+    space = Space.read(fmatrix, distance, icov, covmat)
+    ks = [_check_k(k, space.points) for k in ks]
+    tasks = list(zip(np.repeat(ks, repeats).tolist(), generator(R).spawn(len(ks) * repeats), strict=True))
+    with progress_bar("k-means", len(tasks), progress) as advance:
+        runs = map_tasks(functools.partial(_run, space, max_iter), tasks, None, advance=advance)
+        cheapest = [min(runs[i : i + repeats], key=lambda run: run[0]) for i in range(0, len(runs), repeats)]
+        best = _judged(space, [run[1] for run in cheapest], judge) if judge and len(ks) > 1 else 0
+    _, centroids, converged = cheapest[best]
+    labels = nearest_centroids(space.screen, space.points, centroids).astype(np.intp)
+    return _results(space, Clustering(labels, centroids, converged), ks[best], max_iter)[wanted]
+
+
+def _run(space: Space, max_iter: int, task: tuple[int, np.random.Generator]) -> tuple[float, Floats, bool]:
+    """One run's cost, centroids and convergence. Its labels are dropped, as many runs' would fill memory."""
+    run = lloyd(space.screen, space.points, seeds(space.screen, space.points, *task), max_iter, lambda: None)
+    return row_costs(space.screen.weights, space.points, run.labels, run.centroids).sum(), run.centroids, run.converged
+
+
+def _judged(space: Space, candidates: list[Floats], judge: Callable[[Floats, Ints, Floats], float]) -> int:
+    """Which centroids score lowest, in the distance's units. Constant columns would favour more clusters."""
+    weights = space.screen.weights * (ColumnStatistics.of(space.points).deviation > 0)
+    if not weights.any():
+        return 0
+
+    def measured(rows: Floats) -> Floats:
+        return rows if (weights == 1).all() else rows.compress(weights > 0, axis=1) * weights[weights > 0]
+
+    points = measured(space.points)
+
+    def score(centroids: Floats) -> float:
+        return judge(points, nearest_centroids(space.screen, space.points, centroids), measured(centroids))
+
+    return int(np.argmin(map_tasks(score, candidates, None)))
+
+
+def _results(space: Space, clustering: Clustering, k: int, max_iter: int) -> tuple[Ints, Floats]:
+    if (found := len(clustering.centroids)) < k:
+        warn(f"k is {k}, but fmatrix has only {found} distinct row{'s' * (found > 1)}: each is a cluster of its own.")
+    if max_iter and not clustering.converged:
+        warn(f"k-means had not converged after max_iter={max_iter} updates. Raise max_iter.", ConvergenceWarning)
+    return clustering.labels, space.leave(clustering.centroids)
+
+
+def _wanted(assignments: bool, centroids: bool) -> Any:
+    """The index that picks what the caller wants from (assignments, centroids)."""
+    if not (assignments or centroids):
+        raise ValueError("return_assignments and return_centroids are both false, which leaves nothing to return.")
+    return slice(None) if assignments and centroids else 0 if assignments else 1
+
+
+def _check_k(k: Any, matrix: Floats) -> int:
+    if (count := check_count("k", k)) > len(matrix):
+        raise ValueError(f"k is {k}, but fmatrix has only {len(matrix)} rows. Ask for fewer clusters.")
+    return count
+
+
+def _read_start(centroids: Any, k: int, matrix: Floats) -> Floats:
+    start, limit = as_matrix(centroids, "centroids", columns=matrix.shape[1]), np.finfo(matrix.dtype).max
+    if len(start) != k:
+        raise ValueError(f"centroids has {len(start)} rows, but k is {k}: give one for each cluster.")
+    return start if start.dtype == matrix.dtype else start.astype(np.float64).clip(-limit, limit).astype(matrix.dtype)
+
+
+def _run_count(repeats: int | None, iterations: int | None) -> int:
+    if iterations is None:
+        return 1 if repeats is None else check_count("repeats", repeats)
+    if repeats is not None:
+        raise TypeError("Give repeats or iterations, not both: they are two names for the number of runs.")
+    return check_count("iterations", iterations)
