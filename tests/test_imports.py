@@ -21,6 +21,12 @@ MODULES = ["milk.nfoldcrossvalidation"] + [
 HEAVY = {"dask", "matplotlib", "narwhals", "pandas", "polars", "rich", "scipy.linalg", "scipy.special", "sklearn"}
 
 
+def listed(module):
+    """A module's `__all__` or, failing that, the public names that it defines."""
+    own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+    return getattr(module, "__all__", [name for name in own if not name.startswith("_")])
+
+
 def test_import_milk_loads_every_algorithm_and_nothing_heavy():
     script, source = "import milk, sys; print(*sys.modules)", Path(milk.__file__).parents[1]
     loaded = set(subprocess.check_output([sys.executable, "-c", script], cwd=source, text=True).split())
@@ -33,11 +39,11 @@ def test_a_callable_outranks_the_module_of_its_name(path):
     module = importlib.import_module(path)
     package, _, name = path.rpartition(".")
     attribute = getattr(sys.modules[package], name)
-    if name in module.__all__ and path != "milk.measures.nfoldcrossvalidation":
+    if name in listed(module) and path != "milk.measures.nfoldcrossvalidation":
         assert attribute is getattr(module, name)
     else:
         assert isinstance(attribute, ModuleType)
-    assert all(hasattr(module, public) for public in module.__all__)
+    assert all(hasattr(module, public) for public in listed(module))
 
 
 @pytest.mark.parametrize("package", [milk, *CORE], ids=lambda package: package.__name__)

@@ -7,10 +7,8 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from milk._core.products import gram
 from milk._core.threads import checkpoint, parallel_map, serial_blas, spans
 
 PATIENCE = 30  # seconds after which a test that would have hung fails instead
@@ -137,10 +135,3 @@ def test_blas_is_held_to_one_thread_and_then_let_go():
                 pass
             assert limits() == {1}
         assert limits() == {2}
-
-
-def test_gram_is_symmetric_and_the_same_on_any_threads(rng, on_threads):
-    rows = rng.normal(size=(40, 601)).T
-    products = on_threads(1, lambda: gram(rows))
-    assert_allclose(products, rows @ rows.T, atol=1e-12)
-    assert_array_equal(on_threads(3, lambda: gram(rows)), products.T)

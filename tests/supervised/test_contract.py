@@ -16,8 +16,16 @@ from scipy import sparse
 
 import milk
 from milk._core.learner import Learner
+from milk.supervised.adaboost import boost_learner
 from milk.supervised.featureselection import featureselector, rank_corr, sda, sda_filter, select_n_best
+from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
+from milk.supervised.logistic import logistic_learner
+from milk.supervised.multi_label import one_by_one
 from milk.supervised.normalise import chkfinite, interval_normalise, zscore_normalise
+from milk.supervised.perceptron import perceptron_learner
+from milk.supervised.randomforest import rf_learner
+from milk.supervised.tree import stump_learner, tree_learner
+from tests.test_imports import listed
 
 
 @dataclass(frozen=True)
@@ -47,10 +55,21 @@ LEARNERS = [
     # classifier, svm, multi, gridsearch, defaultlearner
     # knn
     # tree, randomforest, adaboost, blend
+    Entry(tree_learner(R=0), nan=True),
+    Entry(rf_learner(11, R=0), nan=True),
+    Entry(boost_learner(stump_learner(), 10), nan=True),
     # logistic, perceptron, grouped, multi_label
+    Entry(logistic_learner(), "scores", binary=True),
+    Entry(perceptron_learner(), binary=True),
+    Entry(voting_learner(tree_learner(R=0)), groups=True, nan=True),
+    Entry(mean_learner(logistic_learner(alpha=1.0)), "scores", binary=True, groups=True),
+    Entry(filter_outliers(0.5, 2), "features", groups=True),
+    Entry(one_by_one(logistic_learner(alpha=1.0)), "sets"),
 ]
 
 EXEMPT = {"lasso_learner"}  # its samples are columns, and its outputs are numbers
+
+pytestmark = pytest.mark.filterwarnings("ignore:perceptron_learner found no plane")  # the classes overlap
 
 COLUMNS = ["a", "b", "c", "d"]
 
@@ -116,7 +135,7 @@ def assert_close(entry, actual, wanted, tolerance):
 def public_names():
     found = (module.name for module in pkgutil.iter_modules(milk.supervised.__path__))
     modules = [importlib.import_module(f"milk.supervised.{name}") for name in found if not name.startswith("_")]
-    return {name: getattr(module, name) for module in modules for name in module.__all__}
+    return {name: getattr(module, name) for module in modules for name in listed(module)}
 
 
 def test_every_public_learner_is_in_the_table():

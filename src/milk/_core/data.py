@@ -29,6 +29,13 @@ class TrainingSet:
     @classmethod
     def read(cls, features: Rows, labels: Any, weights: Any = None, origins: Any = None) -> Self:
         """Check the labels, weights and origins of features already read. Rows of weight zero are left out."""
+        data = cls.read_any_classes(features, labels, weights, origins)
+        check_classes(data.codes, data.classes)
+        return data
+
+    @classmethod
+    def read_any_classes(cls, features: Rows, labels: Any, weights: Any, origins: Any) -> Self:
+        """`read`, however few or many the classes."""
         if not len(features):
             raise ValueError("features is empty: it has no rows.")
         if labels is None:
@@ -41,7 +48,6 @@ class TrainingSet:
         data = cls(features, codes, classes, None if weights is None else as_weights(weights, len(codes)), origins)
         if data.weights is not None and not data.weights.all():
             data = data.take(np.flatnonzero(data.weights))
-        check_classes(data.codes, data.classes)
         return data
 
     @classmethod

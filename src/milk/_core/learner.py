@@ -64,7 +64,7 @@ class Learner(Record):
         learner = self._prepared()
         rows = learner._read(features)
         if learner._needs_labels():
-            model = learner._fit(TrainingSet.read(rows, labels, weights, origins))
+            model = learner._fit(learner._training_set(rows, labels, weights, origins))
         else:
             model = learner._fit(TrainingSet.unlabelled(rows))
         model.column_names = column_names(features)
@@ -92,6 +92,9 @@ class Learner(Record):
 
     def _needs_labels(self) -> bool:
         return True
+
+    def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
+        return TrainingSet.read(rows, labels, weights, origins)
 
     def _weights(self, data: TrainingSet) -> Floats | None:
         """How much each row counts to this learner, class weights included."""

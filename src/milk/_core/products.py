@@ -1,8 +1,11 @@
 """Matrix products that use every thread, and give the same bits however many there are."""
 
+import functools
+import operator
+
 import numpy as np
 
-from milk._core.threads import parallel_map, serial_blas
+from milk._core.threads import parallel_map, parallel_spans, serial_blas
 from milk._kernels.types import Floats
 
 _BLOCK = 256  # enough rows for BLAS to run near its peak
@@ -10,6 +13,19 @@ _BLOCK = 256  # enough rows for BLAS to run near its peak
 
 def gram(rows: Floats) -> Floats:
     """`rows @ rows.T`, exactly symmetric. `rows` may be a transposed view."""
+    with serial_blas():
+        return _gram_by_blocks(rows) if len(rows) > _BLOCK else _gram_by_sums(rows)
+
+
+def _gram_by_sums(rows: Floats) -> Floats:
+    def part(start: int, stop: int) -> Floats:
+        return rows[:, start:stop] @ rows[:, start:stop].T
+
+    parts = parallel_spans(part, rows.shape[1], len(rows) * (len(rows) / 2 + 16), multiple=4 * _BLOCK)
+    return functools.reduce(operator.iadd, parts)
+
+
+def _gram_by_blocks(rows: Floats) -> Floats:
     count = len(rows)
     products = np.empty((count, count), rows.dtype)
     edges = np.linspace(0, count, -(-count // _BLOCK) + 1).astype(int).tolist()
@@ -20,6 +36,15 @@ def gram(rows: Floats) -> Floats:
         products[a, b] = block = rows[a] @ rows[b].T
         products[b, a] = block.T
 
-    with serial_blas():
-        parallel_map(fill, [(a, b) for i, a in enumerate(blocks) for b in blocks[i:]])
+    parallel_map(fill, [(a, b) for i, a in enumerate(blocks) for b in blocks[i:]])
     return products
+
+
+def times(matrix: Floats, vector: Floats) -> Floats:
+    """`matrix @ vector`, for a matrix in either order that is not empty. The caller holds `serial_blas`."""
+    rows, columns = matrix.shape
+    if matrix.flags.c_contiguous or rows > columns:
+        size = 4 if matrix.flags.c_contiguous else 8 * _BLOCK
+        return np.concatenate(parallel_spans(lambda a, b: matrix[a:b] @ vector, rows, 16 * columns, multiple=size))
+    parts = parallel_spans(lambda a, b: matrix[:, a:b] @ vector[a:b], columns, 16 * rows, multiple=4)
+    return functools.reduce(operator.iadd, parts)

@@ -1,0 +1,182 @@
+"""Logistic regression.
+
+It minimises Σ weight·log(1 + exp(-side·margin)) + alpha/2·‖coefficients‖². The solver is L-BFGS (Nocedal, 1980),
+built on a Hessian that is renewed when progress slows and the steps since the last have cost as much as a new
+one. On a small table that is every step, which is Newton's method; on a very wide one it is never.
+"""
+
+import collections
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from milk._core.data import TrainingSet
+from milk._core.errors import ConvergenceWarning, warn
+from milk._core.inputs import Rows
+from milk._core.learner import Learner
+from milk._core.model import ProbabilisticClassifier
+from milk._core.options import check_number
+from milk._core.products import gram
+from milk._core.record import derived, record
+from milk._core.threads import checkpoint, parallel_spans, serial_blas
+from milk._kernels.linear import logistic_pass, weigh_rows
+from milk._kernels.types import Floats
+from milk.supervised._linear import LinearClassifier, Standardised
+
+__all__ = ["logistic_learner"]
+
+_TOLERANCE = 1e-7  # the fall in the mean loss that is not worth another step
+_MAX_STEPS = 1000
+_MEMORY = 12
+_DAMPING = 0.003  # times the gradient's length, added to a Hessian so that flat directions do not invite leaps
+_BRISK = 0.3  # a step that shrinks the gradient to this share shows that no new Hessian is needed
+
+_Solve: TypeAlias = Callable[[Floats], Floats]
+_History: TypeAlias = collections.deque[tuple[Floats, Floats]]
+
+
+@record
+class logistic_learner(Learner):
+    """Logistic regression for two classes. The model's `apply` gives the probability of the larger label.
+
+    The model also has `coefficients`, `intercept` and `probabilities(rows)`.
+
+    Parameters
+    ----------
+    alpha : float
+        The L2 penalty: alpha/2 times the squared coefficients, but not the intercept, is added to the summed
+        log loss. scikit-learn's `C` is 1/alpha. With no penalty, classes that a plane can part have no best
+        fit, and training stops once the loss is negligible.
+
+    Examples
+    --------
+    >>> model = logistic_learner().train([0, 0, 0, 0, 1, 1, 1, 1], [0, 0, 0, 1, 0, 1, 1, 1])
+    >>> model.apply_many([0, 1]).round(3)
+    array([0.25, 0.75])
+    """
+
+    alpha: float = 0.0
+
+    def _check(self) -> None:
+        check_number("alpha", self.alpha, least=0)
+
+    def _fit(self, data: TrainingSet) -> "LogisticModel":
+        data.require_two_classes(self)
+        problem = Standardised(data)
+        with serial_blas():
+            coefficients, intercept = problem.in_callers_units(_minimise(_Loss(problem, self.alpha)))
+        return LogisticModel(data.classes, coefficients, intercept, width=len(coefficients))
+
+
+@record
+class LogisticModel(LinearClassifier, ProbabilisticClassifier):
+    """Its margin is the log odds of the larger label."""
+
+    def _outputs(self, rows: Rows) -> Any:
+        return _expit()(self._margins(rows))
+
+    def _probabilities(self, rows: Rows) -> Floats:
+        return _expit()(self._margins(rows)[:, None] * [-1, 1])
+
+
+@functools.cache
+def _expit() -> Callable[[Floats], Floats]:
+    from scipy.special import expit
+
+    return expit
+
+
+class _Loss:
+    """The objective on z-scores, divided by the total weight."""
+
+    def __init__(self, problem: Standardised, alpha: float) -> None:
+        self.rows, self.pulls, self.curvatures = problem.rows, problem.pulls, np.empty(len(problem.rows))
+        with np.errstate(over="ignore"):
+            penalties = alpha / problem.total / problem.statistics.scale / problem.statistics.scale
+        self.penalties = np.append(np.minimum(penalties, 1e100), 0)
+
+    def __call__(self, plane: Floats) -> tuple[float, Floats]:
+        """The value and the gradient."""
+
+        def part(start: int, stop: int) -> tuple[float, Floats]:
+            block, gradient = slice(start, stop), np.zeros(len(plane))
+            return logistic_pass(self.rows[block], self.pulls[block], plane, gradient, self.curvatures[block]), gradient
+
+        values, gradients = zip(*parallel_spans(part, len(self.rows), 8 * len(plane) + 300), strict=True)
+        restraint = self.penalties * plane
+        return sum(values) + restraint @ plane / 2, sum(gradients, restraint)
+
+    def hessian_cost(self) -> int:
+        """About how many gradients take as long as one Hessian, by their nanoseconds on one machine."""
+        rows, columns = len(self.rows), len(self.penalties)
+        hessian = rows * columns * (2.5 + columns / 45) + columns**3 / 50
+        return math.ceil(hessian / (rows * (columns + 25) + 1e5))
+
+    def inverse_diagonal(self, history: _History) -> _Solve:
+        """Division by a guess at the Hessian, in which every column has the curvature met in the last step."""
+        if history:
+            step, change = history[-1]
+            unpenalised = change - self.penalties * step
+            diagonal = self.penalties + (unpenalised @ unpenalised + 1e-300) / (abs(unpenalised @ step) + 1e-300)
+            diagonal[-1] = self.curvatures.sum() + 1e-30
+        else:  # at the start, the mean of the eigenvalues that are not zero
+            diagonal = self.penalties + max(len(self.penalties) / len(self.rows), 1) / 4
+        return lambda vector: vector / diagonal
+
+    @derived
+    def _weighed(self) -> Floats:
+        return np.empty((len(self.rows), len(self.penalties)))
+
+    def inverse_hessian(self, damping: float) -> _Solve:
+        """Division by the Hessian at the last plane. A slight ridge copes with dependent columns."""
+        from scipy.linalg.lapack import dpotrf, dpotrs
+
+        weighed = self._weighed
+        parallel_spans(
+            lambda start, stop: weigh_rows(self.rows[start:stop], self.curvatures[start:stop], weighed[start:stop]),
+            len(weighed),
+            12 * weighed.shape[1],
+        )
+        hessian = gram(weighed.T)
+        np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-10) + self.penalties + damping + 1e-30)
+        factor = dpotrf(hessian.T, overwrite_a=True)[0]
+        return lambda vector: dpotrs(factor, vector)[0]
+
+
+def _minimise(loss: _Loss) -> Floats:
+    plane, history, cost = np.zeros(len(loss.penalties)), _History(maxlen=_MEMORY), loss.hessian_cost()
+    value, gradient = loss(plane)
+    solve, age, slope = None, 0, math.inf
+    for _ in range(_MAX_STEPS):
+        checkpoint()
+        age, last_slope, slope = age + 1, slope, math.sqrt(gradient @ gradient)
+        if cost == 1 or (age > cost and slope > _BRISK * last_slope):
+            solve, age = loss.inverse_hessian(_DAMPING * slope), 1
+            history.clear()
+        step = -_quasi_newton(gradient, history, solve or loss.inverse_diagonal(history))
+        if -(gradient @ step) <= _TOLERANCE:
+            return plane + step
+        while not (trial := loss(plane + step))[0] <= value + 1e-4 * (gradient @ step):
+            step /= 3
+            if not -(gradient @ step) > 1e-6 * _TOLERANCE:
+                return plane
+        if step @ (change := trial[1] - gradient) > 0:
+            history.append((step, change))
+        plane, (value, gradient) = plane + step, trial
+    warn(f"logistic_learner did not converge in {_MAX_STEPS} steps. Raise alpha.", ConvergenceWarning)
+    return plane
+
+
+def _quasi_newton(gradient: Floats, history: _History, solve: _Solve) -> Floats:
+    """The two-loop recursion: `gradient` over a Hessian corrected to fit each past step and change of gradient."""
+    direction, amounts = gradient, []
+    for step, change in reversed(history):
+        amounts.append(step @ direction / (step @ change))
+        direction = direction - amounts[-1] * change
+    direction = solve(direction)
+    for step, change in history:
+        direction += (amounts.pop() - change @ direction / (step @ change)) * step
+    return direction

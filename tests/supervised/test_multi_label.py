@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+import milk
+from milk.supervised.logistic import logistic_learner
+from milk.supervised.multi_label import one_by_one
+from tests.learners import NearestMean
+
+CORNERS = np.array(np.unravel_index(np.arange(32), (2,) * 5)).T
+TAGS = [[tag for tag, has in zip("abcde", corner, strict=True) if has] for corner in CORNERS]
+
+
+@pytest.mark.parametrize("base", [logistic_learner(), NearestMean()])
+@pytest.mark.parametrize("collection", [list, set, tuple])
+def test_every_row_may_have_its_own_set(base, collection):
+    model = one_by_one(base).train(CORNERS, list(map(collection, TAGS)))
+    assert model.apply_many(CORNERS).tolist() == list(map(model.apply, CORNERS)) == TAGS
+    assert model.classes.tolist() == list("abcde")
+
+
+def test_a_label_that_every_row_has_is_always_given():
+    model = one_by_one(logistic_learner()).train(CORNERS, [["all", *tags] for tags in TAGS])
+    assert (model.apply(CORNERS[0]), model.apply(CORNERS[1])) == (["all"], ["all", "e"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [(["ab", "c"], "list of labels for each row"), ([[], []], "nothing to learn"), (None, "labels is None")],
+)
+def test_bad_labels(labels, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        one_by_one(logistic_learner()).train([0, 1], labels)
+
+
+def test_it_says_why_it_cannot_be_cross_validated():
+    with pytest.raises(TypeError, match="a single label is needed"):
+        milk.nfoldcrossvalidation(CORNERS, [("a",), ("a", "b")] * 16, learner=one_by_one(logistic_learner()))
