@@ -1,6 +1,6 @@
 """milk: a tuned classifier, and an accuracy you can trust, in seconds."""
 
-from milk import datasets, measures, preprocessing, supervised, unsupervised, utils
+from milk import datasets, ext, measures, preprocessing, supervised, unsupervised, utils
 from milk._core.errors import ConvergenceWarning
 from milk._core.record import rebuild as rebuild  # pickles call it
 from milk._core.storage import load, save
@@ -18,6 +18,7 @@ __all__ = [
     "accuracy_score",
     "confusion_matrix",
     "datasets",
+    "ext",
     "kmeans",
     "load",
     "measures",

@@ -27,6 +27,8 @@ _max_threads: int | None = None
 
 def thread_count() -> int:
     """How many threads may work at once."""
+    if _local.alone:
+        return 1
     if _max_threads:
         return _max_threads
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -36,6 +38,16 @@ def set_thread_count(count: int | None) -> None:
     """Cap the threads. `None` means every usable core."""
     global _max_threads
     _max_threads = count
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep this thread's work to itself, as when someone else has already given each core a task."""
+    before, _local.alone = _local.alone, True
+    try:
+        yield
+    finally:
+        _local.alone = before
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, parallel: bool = True) -> list[Result]:
@@ -123,6 +135,7 @@ class _Job:
 
 class _Local(threading.local):
     job: _Job | None = None
+    alone = False
 
 
 class _Pool:

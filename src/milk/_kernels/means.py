@@ -48,7 +48,7 @@ def _add(points: Floats, i: int, totals: Totals, j: int, sign: int) -> None:
 
 @borrowing_kernel
 def fill_means(totals: Totals, means: Floats) -> None:
-    """Write the mean of each cluster. None may be empty."""
+    """Write the mean of each cluster. An empty one gets no sensible value."""
     for j in range(len(means)):
         count = totals.counts[j]
         for f in range(means.shape[1]):

@@ -68,7 +68,7 @@ class Sums:
         self.follow(labels)
 
     def fill_means(self, means: Floats) -> None:
-        """Write the mean of each cluster. None may be empty."""
+        """Write the mean of each cluster. An empty one gets no sensible value."""
         fill_means(self.totals, means)
 
     def _transfer(self, points: Floats, old: Ints, new: Ints) -> bool:
@@ -87,11 +87,17 @@ class Sums:
 
 def reseed(weights: Floats, points: Floats, labels: Ints, centroids: Floats, counts: Ints) -> bool:
     """Move the centroids that have no rows onto the rows farthest from theirs. Say whether there were any."""
-    costs, empty = row_costs(weights, points, labels, centroids), np.flatnonzero(counts == 0)
-    far = np.flatnonzero((costs >= np.partition(costs, -len(empty))[-len(empty)]) & (costs > 0))
-    far = far[np.argsort(-costs[far], kind="stable")[: len(empty)]]
+    empty = np.flatnonzero(counts == 0)
+    far = costliest(row_costs(weights, points, labels, centroids), len(empty))
     centroids[empty[: len(far)]] = points[far]
     return len(far) > 0
+
+
+def costliest(costs: Floats, count: int) -> Ints:
+    """Up to `count` rows of positive cost, the costliest first."""
+    least = np.partition(costs, -count)[-count] if count < len(costs) else 0
+    far = np.flatnonzero((costs >= least) & (costs > 0))
+    return far[np.argsort(-costs[far], kind="stable")[:count]]
 
 
 def _in_order(order: Ints, labels: Ints, centroids: Floats, counts: Ints, *, converged: bool) -> Clustering:

@@ -53,9 +53,18 @@ class Space:
 
     @classmethod
     def read(
-        cls, fmatrix: Any, distance: str = "euclidean", icov: Any = None, covmat: Any = None, centroids: Any = None
+        cls,
+        fmatrix: Any,
+        distance: str = "euclidean",
+        icov: Any = None,
+        covmat: Any = None,
+        centroids: Any = None,
+        deviation: Floats | None = None,
     ) -> Self:
-        """Check the arguments of k-means, and make a space with room for the rows and any given `centroids`."""
+        """Check the arguments of k-means, and make a space with room for the rows and any given `centroids`.
+
+        If these rows are only a part of the data, 'seuclidean' needs each column's `deviation` in the whole.
+        """
         matrix = as_matrix(fmatrix, "fmatrix", allow="anything")
         if check_choice("distance", distance, DISTANCES) == "mahalanobis":
             basis, weights = _mahalanobis(matrix, icov, covmat)
@@ -70,7 +79,9 @@ class Space:
         shift = safe_shift(largest, points.dtype)
         points = shifted(points, shift)
         if distance == "seuclidean":
-            weights = _reciprocal(ColumnStatistics.of(points).deviation)
+            weights = _reciprocal(
+                ColumnStatistics.of(points).deviation if deviation is None else shifted(deviation, shift)
+            )
         return cls(points, screen_for(points, float(np.ldexp(largest, shift)), weights), matrix.dtype, shift, basis)
 
     def enter(self, centroids: Floats) -> Floats:
@@ -97,12 +108,12 @@ def _mahalanobis(matrix: Floats, icov: Any, covmat: Any) -> tuple[Basis, Floats]
         units, variances, axes = _decompose(_read_square(covmat, "covmat", matrix.shape[1]), "covmat")
         units /= units.min()
     else:
-        units, variances, axes = _decompose(_scatter(matrix, statistics) / len(matrix), "The covariance")
+        units, variances, axes = _decompose(zscore_scatter(matrix, statistics) / len(matrix), "The covariance")
         units *= statistics.scale.clip(np.finfo(np.float64).tiny)
     return Basis(statistics.mean, 1 / units, axes), _reciprocal(np.sqrt(variances))
 
 
-def _scatter(matrix: Floats, statistics: ColumnStatistics) -> Floats:
+def zscore_scatter(matrix: Floats, statistics: ColumnStatistics) -> Floats:
     """The sums of products of the z-scores."""
     zscores, step = statistics.to_zscores(), max(2**22 // matrix.shape[1], 1)
     blocks = (matrix[start : start + step].astype(np.float64, copy=False) for start in range(0, len(matrix), step))

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -75,10 +76,10 @@ def kmeans(
     (array([0, 0, 1, 1]), array([[0. , 0.5],
            [9. , 0.5]]))
     """
-    max_iter, wanted = check_count("max_iter", max_iter, least=0), _wanted(return_assignments, return_centroids)
+    max_iter, wanted = check_count("max_iter", max_iter, least=0), wanted_results(return_assignments, return_centroids)
     matrix = as_matrix(fmatrix, "fmatrix", allow="anything")
-    k = _check_k(k, matrix)
-    start = None if centroids is None else _read_start(centroids, k, matrix)
+    k = check_k(k, len(matrix))
+    start = None if centroids is None else read_start(centroids, k, matrix)
     space = Space.read(matrix, distance, icov, covmat, start)
     with progress_bar("k-means", None, progress) as advance:
         start = seeds(space.screen, space.points, k, generator(R)) if start is None else space.enter(start)
@@ -95,6 +96,7 @@ def repeated_kmeans(
     R: RandomSource = None,
     *,
     iterations: int | None = None,
+    executor: Executor | None = None,
     **options: Any,
 ) -> Any:
     """Run `kmeans` from several seedings, and keep the run with the least sum of squared distances.
@@ -103,6 +105,8 @@ def repeated_kmeans(
     ----------
     repeats, iterations : int
         How many runs: two names for one argument.
+    executor : concurrent.futures.Executor, optional
+        Where to do the runs, instead of on milk's threads.
     fmatrix, k, distance, max_iter, R, **options
         As for `kmeans`, which also says what is returned. There can be no starting `centroids`.
 
@@ -114,7 +118,9 @@ def repeated_kmeans(
     """
     if repeats is None and iterations is None:
         raise TypeError("repeated_kmeans needs repeats, the number of runs.")
-    return _best_run(fmatrix, [k], _run_count(repeats, iterations), None, R, distance, max_iter, **options)
+    return _best_run(
+        fmatrix, [k], _run_count(repeats, iterations), None, R, distance, max_iter, executor=executor, **options
+    )
 
 
 def select_best_kmeans(
@@ -126,6 +132,7 @@ def select_best_kmeans(
     *,
     iterations: int | None = None,
     model: str = "one_variance",
+    executor: Executor | None = None,
     **options: Any,
 ) -> Any:
     """Run `kmeans` for several numbers of clusters, and keep the one that an information criterion prefers.
@@ -140,6 +147,8 @@ def select_best_kmeans(
         The criterion, from `gaussianmixture`. BIC asks more evidence for each further cluster.
     model : {'one_variance', 'diagonal_covariance', 'full_covariance'}
         The shape that the criterion allows the clusters. The default suits round ones of one size.
+    executor : concurrent.futures.Executor, optional
+        Where to do the runs, instead of on milk's threads.
     fmatrix, R, **options
         As for `kmeans`, which also says what is returned. There can be no starting `centroids`.
 
@@ -156,7 +165,7 @@ def select_best_kmeans(
         raise TypeError(f"ks must be a sequence of numbers of clusters, such as range(2, 10), not {ks!r}.")
     if not (ks := list(ks)):
         raise ValueError("ks is empty: give at least one number of clusters.")
-    return _best_run(fmatrix, ks, _run_count(repeats, iterations), judge, R, **options)
+    return _best_run(fmatrix, ks, _run_count(repeats, iterations), judge, R, executor=executor, **options)
 
 
 def assign_centroids(fmatrix: Any, centroids: Any, histogram: bool = False, normalise: bool = False) -> Array:
@@ -211,15 +220,16 @@ def _best_run(
     covmat: Any = None,
     return_assignments: bool = True,
     return_centroids: bool = True,
+    executor: Executor | None = None,
     progress: bool | None = None,
 ) -> Any:
     """Of the cheapest run for each k, the one that `judge` scores lowest."""
-    max_iter, wanted = check_count("max_iter", max_iter, least=0), _wanted(return_assignments, return_centroids)
+    max_iter, wanted = check_count("max_iter", max_iter, least=0), wanted_results(return_assignments, return_centroids)
     space = Space.read(fmatrix, distance, icov, covmat)
-    ks = [_check_k(k, space.points) for k in ks]
+    ks = [check_k(k, len(space.points)) for k in ks]
     tasks = list(zip(np.repeat(ks, repeats).tolist(), generator(R).spawn(len(ks) * repeats), strict=True))
     with progress_bar("k-means", len(tasks), progress) as advance:
-        runs = map_tasks(functools.partial(_run, space, max_iter), tasks, None, advance=advance)
+        runs = map_tasks(functools.partial(_run, space, max_iter), tasks, executor, advance=advance)
         cheapest = [min(runs[i : i + repeats], key=lambda run: run[0]) for i in range(0, len(runs), repeats)]
         best = _judged(space, [run[1] for run in cheapest], judge) if judge and len(ks) > 1 else 0
     _, centroids, converged = cheapest[best]
@@ -251,27 +261,31 @@ def _judged(space: Space, candidates: list[Floats], judge: Callable[[Floats, Int
 
 
 def _results(space: Space, clustering: Clustering, k: int, max_iter: int) -> tuple[Ints, Floats]:
-    if (found := len(clustering.centroids)) < k:
-        warn(f"k is {k}, but fmatrix has only {found} distinct row{'s' * (found > 1)}: each is a cluster of its own.")
-    if max_iter and not clustering.converged:
-        warn(f"k-means had not converged after max_iter={max_iter} updates. Raise max_iter.", ConvergenceWarning)
+    warn_if_short(len(clustering.centroids), k, clustering.converged, max_iter)
     return clustering.labels, space.leave(clustering.centroids)
 
 
-def _wanted(assignments: bool, centroids: bool) -> Any:
+def warn_if_short(found: int, k: int, converged: bool, max_iter: int) -> None:
+    if found < k:
+        warn(f"k is {k}, but fmatrix has only {found} distinct row{'s' * (found > 1)}: each is a cluster of its own.")
+    if max_iter and not converged:
+        warn(f"k-means had not converged after max_iter={max_iter} updates. Raise max_iter.", ConvergenceWarning)
+
+
+def wanted_results(assignments: bool, centroids: bool) -> Any:
     """The index that picks what the caller wants from (assignments, centroids)."""
     if not (assignments or centroids):
         raise ValueError("return_assignments and return_centroids are both false, which leaves nothing to return.")
     return slice(None) if assignments and centroids else 0 if assignments else 1
 
 
-def _check_k(k: Any, matrix: Floats) -> int:
-    if (count := check_count("k", k)) > len(matrix):
-        raise ValueError(f"k is {k}, but fmatrix has only {len(matrix)} rows. Ask for fewer clusters.")
+def check_k(k: Any, rows: int) -> int:
+    if (count := check_count("k", k)) > rows:
+        raise ValueError(f"k is {k}, but fmatrix has only {rows} rows. Ask for fewer clusters.")
     return count
 
 
-def _read_start(centroids: Any, k: int, matrix: Floats) -> Floats:
+def read_start(centroids: Any, k: int, matrix: Floats) -> Floats:
     start, limit = as_matrix(centroids, "centroids", columns=matrix.shape[1]), np.finfo(matrix.dtype).max
     if len(start) != k:
         raise ValueError(f"centroids has {len(start)} rows, but k is {k}: give one for each cluster.")
