@@ -22,7 +22,7 @@ from milk._core.options import check_number
 from milk._core.products import gram
 from milk._core.record import derived, record
 from milk._core.threads import checkpoint, parallel_spans, serial_blas
-from milk._kernels.linear import logistic_pass, weigh_rows
+from milk._kernels.linear import TILE, logistic_pass, weigh_rows
 from milk._kernels.types import Floats
 from milk.supervised._linear import LinearClassifier, Standardised
 
@@ -102,10 +102,11 @@ class _Loss:
         """The value and the gradient."""
 
         def part(start: int, stop: int) -> tuple[float, Floats]:
-            block, gradient = slice(start, stop), np.zeros(len(plane))
-            return logistic_pass(self.rows[block], self.pulls[block], plane, gradient, self.curvatures[block]), gradient
+            rows, pulls, curvatures = (each[start:stop] for each in (self.rows, self.pulls, self.curvatures))
+            gradient = np.zeros(len(plane))
+            return logistic_pass(rows, pulls, plane, gradient, curvatures, np.empty((2, TILE))), gradient
 
-        values, gradients = zip(*parallel_spans(part, len(self.rows), 8 * len(plane) + 300), strict=True)
+        values, gradients = zip(*parallel_spans(part, len(self.rows), 12 * len(plane) + 150), strict=True)
         restraint = self.penalties * plane
         return sum(values) + restraint @ plane / 2, sum(gradients, restraint)
 
@@ -113,7 +114,7 @@ class _Loss:
         """About how many gradients take as long as one Hessian, by their nanoseconds on one machine."""
         rows, columns = len(self.rows), len(self.penalties)
         hessian = rows * columns * (2.5 + columns / 45) + columns**3 / 50
-        return math.ceil(hessian / (rows * (columns + 25) + 1e5))
+        return math.ceil(hessian / (rows * (0.7 * columns + 10) + 1e5))
 
     def inverse_diagonal(self, history: _History) -> _Solve:
         """Division by a guess at the Hessian, in which every column has the curvature met in the last step."""
