@@ -118,3 +118,12 @@ def test_nothing_to_split():
 def test_bad_options_are_named(options, error, message):
     with pytest.raises(error, match=message):
         rf_learner(**options).train([1, 2, 3], [0, 1, 2])
+
+
+@pytest.mark.parametrize("limit", [{"max_depth": 1}, {"min_split": 80}])
+def test_limits_hold_and_every_feature_can_be_tried(rng, limit):
+    features = rng.normal(size=(200, 9))
+    labels = features[:, 0] + 0.3 * rng.normal(size=200) > 0
+    model = rf_learner(10, R=0, subsample=9, **limit).train(features, labels)
+    assert model.importances[0] > 0.9
+    assert len(model.values) < len(rf_learner(10, R=0).train(features, labels).values) / 3

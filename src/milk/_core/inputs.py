@@ -91,8 +91,8 @@ def is_own_copy(array: Floats, values: Any) -> bool:
 
 
 def take(rows: Rows, indices: Ints) -> Rows:
-    """The examples at `indices`, in a new array or list."""
-    return rows.take(indices, axis=0) if isinstance(rows, np.ndarray) else [rows[i] for i in indices.tolist()]
+    """The examples at `indices`, in a new array, pandas frame or list."""
+    return rows.take(indices, axis=0) if hasattr(rows, "take") else [rows[i] for i in indices.tolist()]
 
 
 def check_length(name: str, values: Any, rows: int) -> None:

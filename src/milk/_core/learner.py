@@ -141,7 +141,8 @@ class Learner(Record):
     def _threadable(self) -> bool:
         """Whether this runs only our own code. Other people's is never called from two threads at once."""
         values = (value for part in self._walk() for value in vars(part).values())
-        return all(is_ours(value) for value in values if callable(value) or hasattr(value, "train"))
+        code = (value for value in values if callable(value) or hasattr(value, "train") or hasattr(value, "fit"))
+        return all(map(is_ours, code))
 
 
 @record

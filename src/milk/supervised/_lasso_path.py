@@ -83,6 +83,7 @@ class _WorkingSet:
     def __init__(self, design: Design) -> None:
         size = len(design.gram)
         self.members: Ints = np.arange(size)
+        self.sweeps_made = 0
         self.rows, self.gram = design.features[:size], design.gram
         self.factor, self.order, self.state = np.empty((size, size)), np.empty(size, np.intp), np.zeros(2, np.intp)
 
@@ -103,6 +104,7 @@ class _WorkingSet:
                 self.gram, self.vectors, self.factor, self.order, self.state, limits, min(burst, sweeps - total)
             )
             total += made
+        self.sweeps_made += total
         return total, solved
 
     def choose(self, path: Path) -> None:

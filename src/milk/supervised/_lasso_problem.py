@@ -42,6 +42,7 @@ class Problem:
             raise ValueError(f"Y has only missing values in row {self.known.any(axis=1).argmin()}. Drop that output.")
         self.features, self.feature_exponent = _in_safe_range(features, "X")
         self.outputs, self.output_exponent = _in_safe_range(np.where(self.known, outputs, 0), "Y")
+        self.sweeps_made = [0] * len(outputs)
         patterns: dict[bytes, list[int]] = {}
         for output, known in enumerate(self.known):
             patterns.setdefault(known.tobytes(), []).append(output)
@@ -76,6 +77,7 @@ class Problem:
                 for step, penalty in enumerate(np.minimum(penalties, 2 * path.largest).tolist()):
                     solved &= path.solve(penalty, tol, sweeps)
                     betas[step, output] = path.betas
+                self.sweeps_made[output] = path.working.sweeps_made
                 if self.intercept:
                     intercepts[:, output] = part.output_means[place] - betas[:, output] @ part.feature_means
                 return solved

@@ -1,5 +1,6 @@
 """What trees, forests and boosting share: ranked columns, the builder's scratch space, and the model."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from milk._core.inputs import Allowed
 from milk._core.learner import Learner
 from milk._core.memory import aligned_empty
 from milk._core.model import MatrixModel, ProbabilisticClassifier
+from milk._core.options import check_count
 from milk._core.record import record
 from milk._core.threads import parallel_spans
 from milk._kernels.tree_cuts import CUTS, Lanes, Tally
@@ -74,11 +76,14 @@ class ShareOrLabelModel(TreesModel):
 
 
 class ShareOrLabelLearner(Learner):
-    """A learner with the option `return_label`, which `train` may override."""
+    """A learner of trees, with their limits and the option `return_label`, which `train` may override."""
 
     _allow: ClassVar[Allowed] = "nan"
 
     return_label: bool
+    min_split: int
+    max_depth: int | None
+    subsample: int | None
 
     def train(self, features: Any, labels: Any = None, *, return_label: bool | None = None, **options: Any) -> Any:
         """Learn a new model, as `Learner.train` does. `return_label` overrides the option of that name."""
@@ -88,8 +93,16 @@ class ShareOrLabelLearner(Learner):
         return Learner.train(learner, features, labels, **options)
 
     def _check(self) -> None:
+        check_count("min_split", self.min_split, most=sys.maxsize)
+        for name in "subsample", "max_depth":
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), most=sys.maxsize)
         if not isinstance(self.return_label, bool | np.bool_):
             raise TypeError(f"return_label must be True or False, not {self.return_label!r}.")
+
+    def _limits(self, tried: int) -> tuple[int, int, int]:
+        """The first three `Rules`, given how many features a split tries by default."""
+        return int(self.min_split), int(self.max_depth or sys.maxsize), int(self.subsample or tried)
 
     def _check_classes(self, data: TrainingSet) -> None:
         if not self.return_label and len(data.classes) != 2:

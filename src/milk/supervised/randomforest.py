@@ -1,7 +1,6 @@
 """Random forests (Breiman, 2001)."""
 
 import math
-import sys
 from dataclasses import field
 
 import numpy as np
@@ -62,6 +61,8 @@ class rf_learner(ShareOrLabelLearner):
         How much each class's rows count.
     return_label : bool
         If false, `apply` gives the larger of two labels' share of the vote.
+    min_split, max_depth, subsample : int, optional
+        As for `tree_learner`, except that `subsample`, the features tried at each split, is √d by default.
 
     Examples
     --------
@@ -79,6 +80,9 @@ class rf_learner(ShareOrLabelLearner):
     R: RandomSource = None
     class_weight: ClassWeight = field(default=None, kw_only=True)
     return_label: bool = field(default=True, kw_only=True)
+    min_split: int = field(default=2, kw_only=True)
+    max_depth: int | None = field(default=None, kw_only=True)
+    subsample: int | None = field(default=None, kw_only=True)
 
     def _check(self) -> None:
         check_count("rf", self.rf)
@@ -109,7 +113,7 @@ class rf_learner(ShareOrLabelLearner):
         units = np.arange(rows) if data.origins is None else np.unique(data.origins, return_inverse=True)[1]
         unit_count = int(units.max()) + 1
         bagging = Bagging(rows_by_class(data), units, weights, max(1, round(self.frac * unit_count)))
-        rules = Rules(2, sys.maxsize, math.isqrt(width), GINI, 0.0, np.empty(0))
+        rules = Rules(*self._limits(math.isqrt(width)), GINI, 0.0, np.empty(0))
         in_bag = np.empty((self.rf, rows), bool)
 
         def grow(start: int, stop: int) -> tuple[tuple[Ints, Floats, Ints], Floats]:

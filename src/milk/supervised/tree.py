@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import field
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
-from milk._core.options import check_count
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
 from milk._kernels.tree_cuts import ENTROPY, GINI
@@ -116,10 +114,6 @@ class tree_learner(ShareOrLabelLearner):
     def _check(self) -> None:
         if not callable(self.criterion):
             raise TypeError(f"criterion must be a function such as information_gain, not {self.criterion!r}.")
-        check_count("min_split", self.min_split, most=sys.maxsize)
-        for name in "subsample", "max_depth":
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name), most=sys.maxsize)
         check_class_weight(self.class_weight)
         super()._check()
 
@@ -157,8 +151,7 @@ class tree_learner(ShareOrLabelLearner):
             if lightest == 1:
                 counts = np.arange(len(weights) + 1.0)
                 table = counts * np.log(np.maximum(counts, 1))
-        limits = map(int, (self.min_split, self.max_depth or sys.maxsize, self.subsample or width))
-        return Rules(*limits, code, slope, table)  # type: ignore[call-arg, arg-type]
+        return Rules(*self._limits(width), code, slope, table)
 
     def _scorer(self, data: TrainingSet, weights: Floats | None) -> Callable[[Ints, Ints], Any]:
         """The user's criterion, as a function of the rows on each side."""

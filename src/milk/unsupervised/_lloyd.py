@@ -22,27 +22,35 @@ class Clustering:
     labels: Ints
     centroids: Floats
     converged: bool
+    updates: int = 0
 
 
-def lloyd(screen: Screen, points: Floats, start: Floats, max_iter: int, advance: Callable[[], None]) -> Clustering:
-    """Update the centroids until no row changes cluster, or `max_iter` times, calling `advance` after each."""
+def lloyd(
+    screen: Screen, points: Floats, start: Floats, max_iter: int, advance: Callable[[], None], tol: float = 0
+) -> Clustering:
+    """Update the centroids until no row changes cluster, or `max_iter` times, calling `advance` after each.
+
+    An update whose squared moves add up to less than `tol` is also the last.
+    """
     order = spatial_order(start.astype(np.float64, copy=False), screen.weights)
     centroids = start[order].astype(points.dtype, copy=False)
     search, sums = Search(screen, points, order), Sums(points, len(order))
-    updates, fresh = 0, False
+    updates, fresh, settled = 0, False, False
     while True:
         changed = sums.follow(search.follow(centroids))
         while not sums.counts.all():
             if not reseed(screen.weights, points, search.labels, centroids, sums.counts):
-                return _in_order(order, search.labels, centroids, sums.counts, converged=True)
+                return _in_order(order, search.labels, centroids, sums.counts, updates, converged=True)
             sums.follow(search.follow(centroids))
-        if updates == max_iter or (fresh and not changed):
-            return _in_order(order, search.labels, centroids, sums.counts, converged=not changed)
+        if updates == max_iter or settled or (fresh and not changed):
+            return _in_order(order, search.labels, centroids, sums.counts, updates, converged=settled or not changed)
         updates += changed
         # Rows that joined a sum and left it again leave rounding errors, so the last means come from fresh sums.
         if fresh := updates == max_iter or not changed:
             sums.restart(search.labels)
+        before = centroids.copy() if tol else centroids
         sums.fill_means(centroids)
+        settled = bool(tol and np.square(centroids - before, dtype=np.float64).sum() < tol)
         advance()
         checkpoint()
 
@@ -100,10 +108,12 @@ def costliest(costs: Floats, count: int) -> Ints:
     return far[np.argsort(-costs[far], kind="stable")[:count]]
 
 
-def _in_order(order: Ints, labels: Ints, centroids: Floats, counts: Ints, *, converged: bool) -> Clustering:
+def _in_order(
+    order: Ints, labels: Ints, centroids: Floats, counts: Ints, updates: int, *, converged: bool
+) -> Clustering:
     """Number the clusters as their starting centroids were, leaving out those that have no rows."""
     kept = order.argsort()
     kept = kept[counts[kept] > 0]
     numbers = np.empty(len(order), np.intp)
     numbers[kept] = np.arange(len(kept))
-    return Clustering(numbers.take(labels), centroids[kept], converged)
+    return Clustering(numbers.take(labels), centroids[kept], converged, updates)
