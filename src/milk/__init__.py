@@ -7,7 +7,7 @@ from milk._core.storage import load, save
 from milk.measures import accuracy_score, confusion_matrix
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split
-from milk.unsupervised import kmeans, pdist, zscore
+from milk.unsupervised import kmeans, pca, pdist, zscore
 
 __version__ = "1.0.0"
 
@@ -23,6 +23,7 @@ __all__ = [
     "load",
     "measures",
     "nfoldcrossvalidation",
+    "pca",
     "pdist",
     "preprocessing",
     "save",

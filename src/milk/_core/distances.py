@@ -34,6 +34,18 @@ def exact_centre(points: Floats) -> Floats:
     return np.where(high / 2 - low / 2 <= np.minimum(abs(low), abs(high)) / 4, low, 0.0)
 
 
+def as_panels(rows: Floats) -> Floats:
+    """Each vector's worth of `rows`, transposed. Lanes past the last row are zero."""
+    lanes = lane_count(rows.dtype)
+    panels = aligned_empty((-(-len(rows) // lanes), rows.shape[1], lanes), rows.dtype)
+    parallel_spans(
+        lambda start, stop: transpose_rows(rows[start * lanes : stop * lanes], panels[start:stop]),
+        len(panels),
+        16 * lanes * rows.shape[1],
+    )
+    return panels
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
     """Centred points as `rows`, as `panels`, and as squared `norms` (zero-padded to whole vectors)."""
@@ -54,14 +66,7 @@ class Points:
 
     @derived
     def panels(self) -> Floats:
-        lanes = lane_count(self.rows.dtype)
-        panels = aligned_empty((len(self.norms) // lanes, self.rows.shape[1], lanes), self.rows.dtype)
-        parallel_spans(
-            lambda start, stop: transpose_rows(self.rows[start * lanes : stop * lanes], panels[start:stop]),
-            len(panels),
-            16 * lanes * self.rows.shape[1],
-        )
-        return panels
+        return as_panels(self.rows)
 
     def take(self, indices: Ints) -> Self:
         """Some of the points."""

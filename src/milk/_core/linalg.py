@@ -1,0 +1,113 @@
+"""Products and leading eigenvectors, for PCA, MDS and NMF.
+
+Call these under `serial_blas`. They cut the work among our own threads, so the bits do not depend on their number.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from milk._core.threads import checkpoint, parallel_map, parallel_spans
+from milk._kernels.types import Floats
+
+_TILE = 256  # a side of the blocks in which products are taken: large enough for BLAS to reach its peak
+_UNPACKED = 10**6  # multiplications up to which OpenBLAS skips packing, and so reads a tall operand only once
+_SPARE = 4  # Lanczos vectors beyond those asked for, which speed up the last of them
+
+
+def safe_unit(size: float) -> float:
+    """What to divide values of this size by, to keep their squares in range: 1, or a power of two, which is exact."""
+    return 1.0 if 1e-3 < size < 1e12 else math.ldexp(0.5, math.frexp(size)[1])
+
+
+def product(left: Floats, right: Floats, out: Floats | None = None, less: Floats | None = None) -> Floats:
+    """`left @ right - less`, in `left`'s precision. `out` may be `left`."""
+    right = np.ascontiguousarray(right, left.dtype)
+    result = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
+    height = _UNPACKED // right.size if 16 * right.size <= _UNPACKED else _TILE
+
+    def fill(start: int, stop: int) -> None:
+        for first in range(start, stop, height):
+            block = np.matmul(left[first : first + height], right, out=result[first : first + height])
+            if less is not None:
+                block -= less
+
+    parallel_spans(fill, len(left), right.size / 2 + 4 * sum(right.shape), multiple=height)
+    return result
+
+
+def gram(matrix: Floats) -> Floats:
+    """`matrix.T @ matrix`, summed in float64."""
+    size = matrix.shape[1]
+    width = -(-size // -(-size // _TILE))
+    result = np.empty((size, size))
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        left, right = matrix[:, tile[0]], matrix[:, tile[1]]
+        parts = parallel_spans(lambda a, b: left[a:b].T @ right[a:b], len(matrix), width**2 / 2, multiple=8 * _TILE)
+        result[tile] = block = functools.reduce(np.add, parts[1:], parts[0].astype(np.float64, copy=False))
+        result[tile[::-1]] = block.T
+
+    stripes = [slice(start, start + width) for start in range(0, size, width)]
+    parallel_map(fill, itertools.combinations_with_replacement(stripes, 2))
+    return result
+
+
+def leading_eigenpairs(
+    multiply: Callable[[Floats], Floats], dense: Callable[[], Floats], size: int, count: int
+) -> tuple[Floats, Floats]:
+    """The `count` highest eigenvalues of a symmetric matrix, falling, and their eigenvectors as rows.
+
+    `multiply(rows)` gives `rows @ matrix`. `dense()` gives the matrix, should it be cheaper to decompose whole.
+    """
+    from scipy.linalg import eigh
+
+    if size > 100 + 16 * (count + _SPARE) and (found := _block_lanczos(multiply, size, count)):
+        return found
+    matrix, values = dense(), np.empty(0)
+    if size > 8 * count:
+        values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
+    if len(values) < count:  # that solver can also come back short, where many eigenvalues are equal
+        values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:count], vectors.T[::-1][:count]
+
+
+def _block_lanczos(multiply: Callable[[Floats], Floats], size: int, count: int) -> tuple[Floats, Floats] | None:
+    """Block Lanczos with thick restarts (Wu and Simon, 2000), or `None` once it has cost as much as LAPACK would.
+
+    A block finds repeated eigenvalues, which a single vector can miss, and reads the matrix once for all its rows.
+    """
+    width = count + _SPARE
+    basis, projected = np.empty((0, size)), np.empty((0, 0))
+    remainder = np.random.default_rng(0).random((width, size)) - 0.5
+    for _ in range(size // width // 2):
+        checkpoint()
+        block = orthonormal(remainder, basis)
+        basis, image = np.concatenate([basis, block]), multiply(block)
+        older, projected = projected, np.zeros((len(basis), len(basis)))
+        projected[:-width, :-width], projected[-width:] = older, image @ basis.T
+        remainder = image - projected[-width:] @ basis
+        values, vectors = np.linalg.eigh(projected)
+        values, vectors = values[::-1], vectors.T[::-1]
+        residuals = np.linalg.norm(vectors[:count, -width:] @ remainder, axis=1)
+        if (residuals <= 1e-9 * abs(values[:count]) + 1e-14 * abs(values).max()).all():
+            return values[:count], vectors[:count] @ basis
+        if len(basis) >= 6 * width:
+            basis, projected = vectors[: 3 * width] @ basis, np.diag(values[: 3 * width])
+    return None
+
+
+def without(rows: Floats, basis: Floats) -> Floats:
+    """What is left of `rows` outside the span of an orthonormal `basis`."""
+    return rows - rows @ basis.T @ basis
+
+
+def orthonormal(rows: Floats, basis: Floats) -> Floats:
+    """Orthonormal rows that span `rows`, which are nearly orthogonal to `basis`, and are wholly so."""
+    columns, triangle = np.linalg.qr(without(rows, basis).T)
+    if abs(triangle.diagonal()).min() <= 0.01 * abs(triangle).max():  # dependent rows magnify the rounding errors
+        columns = np.linalg.qr(without(columns.T, basis).T).Q
+    return columns.T

@@ -1,0 +1,144 @@
+"""Affinity propagation: clusters around exemplars, from any similarities."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from milk._core.distances import padded
+from milk._core.errors import ConvergenceWarning, warn
+from milk._core.inputs import as_matrix, as_vector
+from milk._core.linalg import safe_unit
+from milk._core.memory import aligned_empty, require_memory
+from milk._core.options import check_count, check_number
+from milk._core.progress import progress_bar
+from milk._core.randomness import RandomSource, generator
+from milk._core.threads import parallel_map, parallel_spans, spans
+from milk._kernels.affinity import pass_messages
+from milk._kernels.types import Floats, Ints
+
+__all__ = ["affinity_propagation"]
+
+_JITTER = 1e-12  # the relative change in similarities that breaks their ties
+
+
+def affinity_propagation(
+    S: Any, p: Any = None, convit: int = 30, maxit: int = 200, damping: float = 0.5, R: RandomSource = 0
+) -> tuple[Ints, Ints]:
+    """Choose some points as exemplars, and give every point to one of them (Frey and Dueck, 2007).
+
+    Parameters
+    ----------
+    S : array-like
+        A square matrix: `S[i, k]` is how well point k would stand for point i, such as `-pdist(X)`.
+    p : float or array-like, optional
+        Each point's preference for being an exemplar: higher gives more clusters. By default, the median of `S`.
+    convit : int
+        Stop once the exemplars have been the same for this many iterations.
+    maxit : int
+        The most iterations.
+    damping : float
+        The share of each message that is kept at each iteration, below 1. Raise it if the exemplars oscillate.
+    R : int or generator, optional
+        The source of the tiny noise that breaks ties.
+
+    Returns
+    -------
+    exemplars : ndarray
+        Row numbers, in rising order.
+    labels : ndarray
+        For each point, its exemplar's position in `exemplars`.
+
+    Examples
+    --------
+    >>> from milk import pdist
+    >>> affinity_propagation(-pdist([0, 1, 2, 10, 11, 12]))
+    (array([1, 4]), array([0, 0, 0, 1, 1, 1]))
+    """
+    matrix = as_matrix(S, "S")
+    if len(matrix) != matrix.shape[1]:
+        raise ValueError(f"S must be square, but has shape {matrix.shape}. For features X, pass -pdist(X).")
+    convit, maxit = check_count("convit", convit), check_count("maxit", maxit)
+    if (damping := check_number("damping", damping, least=0)) >= 1:
+        raise ValueError(f"damping must be less than 1, not {damping}.")
+    require_memory(24 * matrix.size, f"Affinity propagation on {len(matrix)} points", "Use a sample, or kmeans.")
+    similarities = _similarities(matrix, p, generator(R))
+    if len(matrix) == 1:
+        return np.zeros(1, np.intp), np.zeros(1, np.intp)
+
+    labels = _assign(similarities, _exemplars(similarities, convit, maxit, damping))
+    exemplars = _medoids(similarities, labels)
+    return exemplars, _assign(similarities, exemplars)
+
+
+def _exemplars(similarities: Floats, convit: int, maxit: int, damping: float) -> Ints:
+    """Pass messages until the exemplars settle. There is always at least one."""
+    exemplars, steady = np.empty(0, np.intp), 0
+    with progress_bar("Affinity propagation", None):
+        for _, evidence in zip(range(maxit), _iterations(similarities, damping), strict=False):
+            previous, exemplars = exemplars, np.flatnonzero(evidence > 0)
+            steady = steady + 1 if exemplars.tobytes() == previous.tobytes() else 1
+            if steady >= convit and len(exemplars):
+                return exemplars
+    cure = "Raise damping (to 0.9, say) or maxit."
+    warn(f"affinity_propagation did not converge in {maxit} iterations. {cure}", ConvergenceWarning)
+    return exemplars if len(exemplars) else np.array([evidence.argmax()])
+
+
+def _similarities(matrix: Floats, p: Any, rng: np.random.Generator) -> Floats:
+    """`matrix` in a safe unit, with preferences on its diagonal, its ties broken, and rows of whole vectors."""
+    size = len(matrix)
+    given = None if p is None else as_vector(np.full(size, p) if np.ndim(p) == 0 else p, "p", length=size)
+    unit = safe_unit(max(matrix.max(), -matrix.min(), 0 if given is None else abs(given).max()))
+    similarities = aligned_empty((size, padded(size, np.float64)), np.float64)
+    similarities[:, size:] = -1e300
+    preferences = (np.full(size, _median(matrix)) if given is None else given) / unit
+    jitter = _JITTER * rng.random(size)
+
+    def fill(start: int, stop: int) -> None:
+        rows = np.divide(matrix[start:stop], unit, dtype=np.float64)
+        np.fill_diagonal(rows[:, start:], preferences[start:stop])
+        np.subtract(rows, (abs(rows) + 1e-200) * jitter, out=similarities[start:stop, :size])
+
+    parallel_spans(fill, size, 64 * size)
+    return similarities
+
+
+def _median(matrix: Floats) -> float:
+    """`np.median`, which is several times slower because it selects three entries at once."""
+    middle = matrix.size // 2
+    entries = np.partition(matrix, middle, axis=None)
+    return float(entries[middle]) / 2 + float(entries[: matrix.size - middle].max()) / 2
+
+
+def _iterations(similarities: Floats, damping: float) -> Iterator[Floats]:
+    """After each iteration, the evidence that each point is an exemplar: positive if it is."""
+    size, width = similarities.shape
+    messages = aligned_empty((2, size, width), np.float64)
+    parallel_spans(lambda start, stop: messages[:, start:stop].fill(0), size, 64 * width)
+    responsibilities, availabilities = messages
+    tasks = spans(size, 16 * width)
+    support, evidence, parts = np.zeros(width), np.empty(size), aligned_empty((len(tasks), width), np.float64)
+
+    def visit(task: int) -> None:
+        pass_messages(
+            similarities, responsibilities, availabilities, *tasks[task], support, damping, evidence, parts[task]
+        )
+
+    parallel_map(visit, range(len(tasks)))  # the availabilities stay zero, and the first responsibilities follow
+    while True:
+        parts.sum(axis=0, out=support)
+        parallel_map(visit, range(len(tasks)))
+        yield evidence
+
+
+def _assign(similarities: Floats, exemplars: Ints) -> Ints:
+    labels: Ints = similarities[:, exemplars].argmax(axis=1)
+    labels[exemplars] = np.arange(len(exemplars))
+    return labels
+
+
+def _medoids(similarities: Floats, labels: Ints) -> Ints:
+    """The member of each cluster that stands best for the whole of it."""
+    clusters = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    return np.sort([members[similarities[members[:, None], members].sum(axis=0).argmax()] for members in clusters])

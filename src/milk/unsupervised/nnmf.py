@@ -1,0 +1,207 @@
+"""Non-negative matrix factorisation: V ≈ WH."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from milk._core.errors import ConvergenceWarning, warn
+from milk._core.inputs import as_matrix
+from milk._core.linalg import product, safe_unit
+from milk._core.memory import require_memory
+from milk._core.options import check_choice, check_count, check_number
+from milk._core.progress import progress_bar
+from milk._core.randomness import RandomSource, generator
+from milk._core.threads import checkpoint, serial_blas
+from milk._kernels.sparseness import sparse_sweep
+from milk._kernels.types import Floats
+from milk.unsupervised._factors import (
+    Factors,
+    error_of,
+    hals_errors,
+    multiplicative_changes,
+    random_start,
+    singular_start,
+)
+
+__all__ = ["hals_nnmf", "lee_seung", "sparse_nnmf"]
+
+_WINDOW = 4  # iterations over which a fall in the error is averaged
+_NEGLIGIBLE = 1e-6  # of ‖V‖: an error whose square is close to being lost in rounding
+
+
+def hals_nnmf(V: Any, r: int, max_iter: int = 1000, tol: float = 1e-4, R: RandomSource = None) -> tuple[Floats, Floats]:
+    """Minimise ‖V − WH‖ by hierarchical alternating least squares: the fast way to factorise.
+
+    Parameters
+    ----------
+    V : array-like
+        A non-negative matrix, n×d.
+    r : int
+        The number of components.
+    max_iter : int
+        The most iterations.
+    tol : float
+        Stop once the error falls by less than this share of itself an iteration. With 0, run all `max_iter`.
+    R : int or generator, optional
+        The source of randomness for the starting point.
+
+    Returns
+    -------
+    W : ndarray
+        n×r.
+    H : ndarray
+        r×d.
+
+    Examples
+    --------
+    >>> W, H = hals_nnmf([[1, 2], [0, 0], [2, 4]], 1, R=0)
+    >>> (W @ H).round(6).tolist()
+    [[1.0, 2.0], [0.0, 0.0], [2.0, 4.0]]
+    """
+    matrix, unit = _read(V, r, max_iter, tol)
+    with serial_blas():
+        factors = Factors(matrix, unit, lambda scaled: singular_start(scaled, r, generator(R)), np.float64)
+        _iterate("hals_nnmf", _falls(hals_errors(factors)), max_iter, tol)
+    return _answer(*factors.result(), unit, matrix)
+
+
+def lee_seung(
+    V: Any, r: int, cost: str = "norm2", *, max_iter: int = 10000, tol: float = 1e-8, R: RandomSource = None
+) -> tuple[Floats, Floats]:
+    """Factorise by multiplicative updates (Lee and Seung, 2001). The rest is as in `hals_nnmf`.
+
+    Parameters
+    ----------
+    cost : {'norm2', 'i-div'}
+        Minimise ‖V − WH‖, or the I-divergence (generalised Kullback-Leibler), which suits counts.
+    tol : float
+        Stop once the update factors are within this of 1, on average. With 0, run all `max_iter`.
+
+    Examples
+    --------
+    >>> W, H = lee_seung([[1, 2], [0, 0], [2, 4]], 1, "i-div", R=0)
+    >>> (W @ H).round(6).tolist()
+    [[1.0, 2.0], [0.0, 0.0], [2.0, 4.0]]
+    """
+    divergence = check_choice("cost", cost, ("norm2", "i-div")) == "i-div"
+    matrix, unit = _read(V, r, max_iter, tol)
+    with serial_blas():
+        factors = Factors(matrix, unit, lambda scaled: random_start(scaled, r, generator(R)), matrix.dtype)
+        _iterate("lee_seung", multiplicative_changes(factors, divergence), max_iter, tol)
+    return _answer(*factors.result(), unit, matrix)
+
+
+def sparse_nnmf(
+    V: Any,
+    r: int,
+    sparsenessW: float | None = None,
+    sparsenessH: float | None = None,
+    max_iter: int = 10000,
+    R: RandomSource = None,
+    *,
+    tol: float = 1e-6,
+) -> tuple[Floats, Floats]:
+    """Minimise ‖V − WH‖ with factors of a given sparseness (Hoyer, 2004). The rest is as in `hals_nnmf`.
+
+    The sparseness of n numbers is (√n − L1/L2) / (√n − 1): 0 if they are all equal, and 1 if all but one are zero.
+
+    Parameters
+    ----------
+    sparsenessW : float, optional
+        That of each column of W.
+    sparsenessH : float, optional
+        That of each row of H.
+
+    Examples
+    --------
+    >>> W, H = sparse_nnmf([[5, 1], [1, 4], [6, 2]], 1, sparsenessH=1, R=0)
+    >>> (W @ H).round(6).tolist()
+    [[5.0, 0.0], [1.0, 0.0], [6.0, 0.0]]
+    """
+    matrix, unit = _read(V, r, max_iter, tol)
+    W_l1, H_l1 = (
+        _l1_norm("sparsenessW", sparsenessW, len(matrix)),
+        _l1_norm("sparsenessH", sparsenessH, matrix.shape[1]),
+    )
+    scaled = np.divide(matrix, unit, dtype=np.float64)
+    with serial_blas():
+        W, H = singular_start(scaled, r, generator(R))
+        _iterate("sparse_nnmf", _falls(_sparse_errors(scaled, W, H, W_l1, H_l1)), max_iter, tol)
+    return _answer(W, H, unit, matrix)
+
+
+def _read(V: Any, r: int, max_iter: int, tol: float) -> tuple[Floats, float]:
+    """Check the arguments that all solvers share. Give `V`, and a safe unit for it."""
+    matrix = as_matrix(V, "V")
+    rank = check_count("r", r)
+    check_count("max_iter", max_iter)
+    check_number("tol", tol, least=0)
+    if matrix.min() < 0:
+        i, j = np.argwhere(matrix < 0)[0]
+        raise ValueError(
+            f"V must not be negative, but has {matrix[i, j]} in row {i}, column {j}. Shift or clip it, or use pca."
+        )
+    size = 8 * (2 * matrix.size + 8 * rank * (sum(matrix.shape) + 4 * rank))
+    require_memory(size, f"Factorising V with r={rank}", "Use fewer rows, or a smaller r.")
+    return matrix, safe_unit(matrix.max())
+
+
+def _l1_norm(name: str, sparseness: float | None, length: int) -> float:
+    """The L1 norm of a unit vector that has this sparseness, or 0 if it may have any."""
+    if sparseness is None:
+        return 0.0
+    sparseness = check_number(name, sparseness, least=0, most=1)
+    if length == 1:
+        raise ValueError(f"{name} has no meaning for vectors of one entry, which is all that V allows. Leave it out.")
+    return math.sqrt(length) - sparseness * (math.sqrt(length) - 1)
+
+
+def _sparse_errors(V: Floats, W: Floats, H: Floats, W_l1: float, H_l1: float) -> Iterator[float]:
+    """Improve the factors in place, yielding the error after each iteration."""
+    total = float(np.vdot(V, V))
+    while True:
+        sparse_sweep(W, product(V, H.T).T.copy(), H @ H.T, W_l1)
+        cross, gram = product(V.T, W.T).T.copy(), W @ W.T
+        sparse_sweep(H, cross, gram, H_l1)
+        yield error_of(total, H, cross, gram)
+        _balance(W, H)
+
+
+def _falls(errors: Iterator[float]) -> Iterator[float]:
+    """The share of itself by which the error has lately been falling, an iteration, or 0 once it is negligible."""
+    earlier = deque([math.inf] * _WINDOW, _WINDOW)
+    for error in errors:
+        yield (earlier[0] - error) / (_WINDOW * error) if error > _NEGLIGIBLE else 0.0
+        earlier.append(error)
+
+
+def _iterate(name: str, changes: Iterator[float], max_iter: int, tol: float) -> None:
+    """Run a solver until it changes by less than `tol`."""
+    with progress_bar(name, max_iter) as advance:
+        for change in islice(changes, max_iter):
+            if tol and change < tol:
+                return
+            checkpoint()
+            advance()
+    if tol:
+        faster = " hals_nnmf needs far fewer for cost='norm2'." if name == "lee_seung" else ""
+        warn(f"{name} did not converge in {max_iter} iterations. Raise max_iter or tol.{faster}", ConvergenceWarning)
+
+
+def _balance(W: Floats, H: Floats) -> None:
+    """Give the two sides of each component the same length, without changing their product."""
+    W_lengths, H_lengths = np.sqrt(np.vecdot(W, W)), np.sqrt(np.vecdot(H, H))
+    shift = np.sqrt(np.divide(H_lengths, W_lengths, out=np.ones_like(W_lengths), where=W_lengths * H_lengths > 0))
+    W *= shift[:, None]
+    H /= shift[:, None]
+
+
+def _answer(W: Floats, H: Floats, unit: float, matrix: Floats) -> tuple[Floats, Floats]:
+    """Factors of `matrix / unit`, each with a row for each component, as the caller's W and H."""
+    _balance(W, H)
+    root = math.sqrt(unit)
+    return (W.T * root).astype(matrix.dtype, order="C"), (H * root).astype(matrix.dtype, order="C")

@@ -1,0 +1,212 @@
+"""Principal component analysis, and classical multi-dimensional scaling."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from milk._core.axes import Standardised, largest_signs, principal_axes
+from milk._core.columns import ColumnStatistics, Rescaling
+from milk._core.errors import warn
+from milk._core.inputs import as_matrix, check_values
+from milk._core.linalg import leading_eigenpairs, product, safe_unit
+from milk._core.memory import require_memory
+from milk._core.options import check_choice, check_count
+from milk._core.threads import parallel_spans, serial_blas
+from milk._kernels.symmetry import TILE, scan_mirrored
+from milk._kernels.types import Floats
+
+__all__ = ["mds", "mds_dists", "pca"]
+
+_ROUNDING = 1e-6  # the share of the largest distance by which a matrix may miss being a distance matrix
+
+
+def pca(X: Any, zscore: bool = True, *, n_components: int | None = None) -> tuple[Floats, Floats]:
+    """Rotate the centred data onto the axes along which it varies most.
+
+    Parameters
+    ----------
+    X : array-like
+        One example a row.
+    zscore : bool
+        Whether to scale each column to standard deviation 1 first. Columns are always centred.
+    n_components : int, optional
+        How many axes to find. By default, as many as `X` has rows or columns, whichever are fewer.
+
+    Returns
+    -------
+    Y : ndarray
+        The rotated data: `Z @ V.T`, where Z is `X` centred (and scaled).
+    V : ndarray
+        The components, as orthonormal rows by falling variance. Each has its largest entry positive.
+
+    Examples
+    --------
+    >>> Y, V = pca([[0, 0], [3, 4], [6, 8]], zscore=False, n_components=1)
+    >>> Y.round(6).tolist(), V.round(6).tolist()
+    ([[-5.0], [0.0], [5.0]], [[0.6, 0.8]])
+    """
+    matrix = as_matrix(X, "X", allow="anything", keep_order=True)
+    most = min(matrix.shape)
+    count = most if n_components is None else check_count("n_components", n_components, most=most)
+    return _principal_components(matrix, "X", zscore, count)
+
+
+def mds(features: Any, ndims: int, zscore: bool = False) -> Floats:
+    """Place the rows in `ndims` dimensions, keeping their Euclidean distances as well as a projection can.
+
+    The result is that of `mds_dists(pdist(features), ndims)`, but no matrix of distances is built.
+
+    Parameters
+    ----------
+    features : array-like
+        One example a row.
+    ndims : int
+        Dimensions of the result. Any that the data does not fill are zero, with a warning.
+    zscore : bool
+        Whether to scale each column to standard deviation 1 first.
+
+    Examples
+    --------
+    >>> mds([[0, 0], [3, 4], [15, 20]], 1).round(6).tolist()
+    [[-10.0], [-5.0], [15.0]]
+    """
+    matrix = as_matrix(features, "features", allow="anything", keep_order=True)
+    ndims = check_count("ndims", ndims)
+    coordinates = _principal_components(matrix, "features", zscore, min(ndims, *matrix.shape))[0]
+    extents = np.abs(coordinates.T, order="C").max(axis=1)
+    noise = extents[0] * (8 * np.finfo(matrix.dtype).eps * math.sqrt(matrix.shape[1]))
+    return _embedding(coordinates[:, : np.count_nonzero(extents > noise)], ndims)
+
+
+def mds_dists(distances: Any, ndims: int, *, distance: str = "euclidean2") -> Floats:
+    """Find points in `ndims` dimensions that have the given distances, or come near (Torgerson, 1952).
+
+    Parameters
+    ----------
+    distances : array-like
+        A symmetric matrix with a zero diagonal. By default **squared** distances, as `pdist` gives.
+    ndims : int
+        Dimensions of the result. Any that have no positive eigenvalue are zero, with a warning.
+    distance : {'euclidean2', 'euclidean'}
+        Whether `distances` are squared, or plain.
+
+    Examples
+    --------
+    >>> mds_dists([[0, 5, 25], [5, 0, 20], [25, 20, 0]], 1, distance="euclidean").round(6).tolist()
+    [[-10.0], [-5.0], [15.0]]
+    """
+    plain = check_choice("distance", distance, ("euclidean2", "euclidean")) == "euclidean"
+    matrix, ndims = as_matrix(distances, "distances", allow="anything"), check_count("ndims", ndims)
+    largest, size = _check_distances(matrix), len(matrix)
+    unit = safe_unit(largest)
+    squares = matrix
+    if plain or unit != 1 or matrix.dtype != np.float64:
+        require_memory(8 * matrix.size, "A float64 copy of distances", "Use mds on the features, or fewer rows.")
+        squares = np.divide(matrix, unit, dtype=np.float64)
+        squares = np.square(squares, out=squares) if plain else squares
+
+    def inner_products(rows: Floats) -> Floats:
+        return _centred(product(squares, _centred(rows).T).T) / -2
+
+    with serial_blas():
+        found = leading_eigenpairs(inner_products, lambda: _centred(_centred(squares).T) / -2, size, min(ndims, size))
+    values, vectors = found
+    noise = size * (largest / unit) ** (1 + plain) * max(float(np.finfo(matrix.dtype).eps), 1e-14)
+    lengths = np.sqrt(values[values > noise]) * (unit if plain else math.sqrt(unit))
+    return _embedding((vectors[: len(lengths)].T * lengths).astype(matrix.dtype), ndims)
+
+
+def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -> tuple[Floats, Floats]:
+    if not isinstance(zscore, bool | np.bool_):
+        raise TypeError(f"zscore must be True or False, not {zscore!r}. Pass any further arguments by name.")
+    require_memory(2 * matrix.nbytes, f"PCA of {name}", "Use fewer rows, or float32.")
+    statistics = ColumnStatistics.of(matrix, name, allow="finite")
+    scores = np.zeros((len(matrix), count), matrix.dtype)
+    with serial_blas():
+        if _needs_no_copy(matrix, statistics, count):
+            data = Standardised(matrix, statistics.mean, statistics.scale if zscore else 1.0)
+            return scores, principal_axes(data, scores)
+        statistics.span(name, np.float64 if zscore else matrix.dtype)
+        unit = 1.0 if zscore else safe_unit(statistics.deviation.max())
+        axes = _axes_of_copy(matrix, statistics, statistics.scale if zscore else unit, scores)
+    if unit != 1:
+        if float(abs(scores).max()) * unit > float(np.finfo(matrix.dtype).max):
+            raise ValueError(f"{name} is too large to rotate in {matrix.dtype}. Scale it down, or use zscore=True.")
+        scores *= unit
+    return scores, axes
+
+
+def _needs_no_copy(matrix: Floats, statistics: ColumnStatistics, count: int) -> bool:
+    """Whether the products can be centred afterwards, losing only a few bits, and with little to gain by a copy."""
+    (rows, columns), deviation = matrix.shape, statistics.deviation
+    in_range = safe_unit(deviation.max()) == 1 and statistics.scale.min() > 1e-12
+    if not in_range or rows < columns or np.count_nonzero(deviation) < count:
+        return False
+    return bool((abs(statistics.mean) <= deviation * np.finfo(matrix.dtype).eps ** (-1 / 12)).all())
+
+
+def _axes_of_copy(matrix: Floats, statistics: ColumnStatistics, scale: Floats | float, scores: Floats) -> Floats:
+    """`principal_axes` of a standardised copy. Constant columns are left out of it: each is its own axis."""
+    (rows, columns), count = matrix.shape, scores.shape[1]
+    varying, constant = np.flatnonzero(statistics.deviation), np.flatnonzero(statistics.deviation == 0)
+    axes, found = np.zeros((count, columns), matrix.dtype), min(count, len(varying))
+    axes[np.arange(found, count), constant[: count - found]] = 1
+    if not found:
+        return axes
+    terms = Rescaling.of(statistics.mean, scale, 1.0, -statistics.residue / scale).terms
+    standardise = Rescaling(terms.take(varying, axis=1))
+    # Fresh memory is slow to touch, so the copy goes where the scores will be, if it fits.
+    copy = scores[:, :found] if found == len(varying) else np.empty((rows, len(varying)), matrix.dtype)
+
+    def fill(start: int, stop: int) -> None:
+        copy[start:stop] = standardise.apply(matrix[start:stop].take(varying, axis=1), inplace=True)
+
+    parallel_spans(fill, rows, 32 * columns)
+    axes[:found, varying] = principal_axes(Standardised(copy), scores[:, :found])
+    return axes
+
+
+def _check_distances(matrix: Floats) -> float:
+    """Refuse what is not a matrix of distances, and give the largest."""
+    if len(matrix) != matrix.shape[1]:
+        raise ValueError(f"distances must be square, but has shape {matrix.shape}. For features, use mds.")
+    scans = parallel_spans(
+        lambda start, stop: scan_mirrored(matrix, start, stop), len(matrix), 8 * len(matrix), multiple=TILE
+    )
+    lows, highs, gaps = zip(*scans, strict=True)
+    if max(gaps) == math.inf:
+        check_values(matrix, "distances")
+    largest = float(max(highs))
+    slack = _ROUNDING * largest
+    if min(lows) < -slack:
+        i, j = np.argwhere(matrix < -slack)[0]
+        raise ValueError(f"distances must not be negative, but has {matrix[i, j]} in row {i}, column {j}.")
+    if max(gaps) > slack:
+        i, j = np.unravel_index(np.argmax(abs(matrix - matrix.T)), matrix.shape)
+        raise ValueError(
+            f"distances must be symmetric, but has {matrix[i, j]} in row {i}, column {j}, and {matrix[j, i]} "
+            f"in row {j}, column {i}. Average it with its transpose."
+        )
+    if (diagonal := matrix.diagonal()).max() > slack:
+        i = diagonal.argmax()
+        raise ValueError(
+            f"distances must have a zero diagonal, but has {diagonal[i]} in row {i}. Are they similarities?"
+        )
+    return largest
+
+
+def _centred(rows: Floats) -> Floats:
+    centred: Floats = rows - rows.sum(axis=1, keepdims=True) / rows.shape[1]
+    return centred
+
+
+def _embedding(coordinates: Floats, ndims: int) -> Floats:
+    """`coordinates` with each column's largest entry positive, and zeros for the dimensions that they lack."""
+    rows, found = coordinates.shape
+    require_memory(rows * ndims * coordinates.itemsize, f"A result with ndims={ndims}", "Ask for fewer.")
+    if found < ndims:
+        warn(f"The points span only {found} of the {ndims} dimensions asked for, so the rest are zero. Lower ndims.")
+    embedding = np.zeros((rows, ndims), coordinates.dtype)
+    np.multiply(coordinates, largest_signs(coordinates.T).T, out=embedding[:, :found])
+    return embedding
