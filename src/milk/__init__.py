@@ -7,6 +7,7 @@ from milk._core.storage import load, save
 from milk.measures import accuracy_score, confusion_matrix
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split
+from milk.supervised import defaultclassifier, defaultlearner
 from milk.unsupervised import kmeans, pca, pdist, zscore
 
 __version__ = "1.0.0"
@@ -18,6 +19,8 @@ __all__ = [
     "accuracy_score",
     "confusion_matrix",
     "datasets",
+    "defaultclassifier",
+    "defaultlearner",
     "ext",
     "kmeans",
     "load",

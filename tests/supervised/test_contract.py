@@ -16,14 +16,26 @@ from scipy import sparse
 
 import milk
 from milk._core.learner import Learner
+from milk.supervised import defaultlearner, gridsearch
 from milk.supervised.adaboost import boost_learner
+from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import featureselector, rank_corr, sda, sda_filter, select_n_best
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
 from milk.supervised.logistic import logistic_learner
+from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
 from milk.supervised.multi_label import one_by_one
 from milk.supervised.normalise import chkfinite, interval_normalise, zscore_normalise
 from milk.supervised.perceptron import perceptron_learner
 from milk.supervised.randomforest import rf_learner
+from milk.supervised.svm import (
+    dot_kernel,
+    polynomial_kernel,
+    rbf_kernel,
+    svm_binary,
+    svm_raw,
+    svm_sigmoidal_correction,
+    svm_to_binary,
+)
 from milk.supervised.tree import stump_learner, tree_learner
 from tests.test_imports import listed
 
@@ -43,6 +55,8 @@ class Entry:
     """Whether an example is a group of rows."""
 
 
+SVM = svm_raw(rbf_kernel(16.0))
+
 LEARNERS = [
     # featureselection
     Entry(sda_filter(), "features"),
@@ -53,6 +67,16 @@ LEARNERS = [
     Entry(interval_normalise(), "features"),
     Entry(zscore_normalise(), "features"),
     # classifier, svm, multi, gridsearch, defaultlearner
+    Entry(SVM, "scores", binary=True),
+    Entry(svm_to_binary(svm_raw(polynomial_kernel(2), 0.01)), binary=True),
+    Entry(ctransforms(zscore_normalise(), SVM, svm_binary()), binary=True),
+    Entry(ctransforms(SVM, svm_sigmoidal_correction()), "scores", binary=True),
+    Entry(one_against_one(SVM)),
+    Entry(one_against_rest(svm_raw(dot_kernel()))),
+    Entry(ecoc_learner(logistic_learner(alpha=1.0))),
+    Entry(multi_tree_learner(SVM)),
+    Entry(gridsearch(one_against_one(SVM), params={"C": [0.1, 1, 10]}, annotate=True)),
+    Entry(defaultlearner(), nan=True),
     # knn
     # tree, randomforest, adaboost, blend
     Entry(tree_learner(R=0), nan=True),

@@ -1,5 +1,7 @@
 """Dealing rows into cross-validation folds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from milk._kernels.folds import (
@@ -31,6 +33,12 @@ def assign_folds(codes: Ints, nfolds: int, origins: Ints | None = None) -> Ints:
     sizes, folds = np.bincount(codes), np.empty(len(codes), np.intp)
     take_turns(codes, sizes, np.full(len(sizes), -1), folds, nfolds)
     return folds
+
+
+def fold_rounds(nfolds: int, tenths: Sequence[int]) -> list[Ints]:
+    """The folds in rounds that end after so many tenths of them, for searches that drop settings in between."""
+    ends = sorted({-(-nfolds * tenth // 10) for tenth in tenths} - {nfolds})
+    return np.split(np.arange(nfolds), ends)
 
 
 def _by_appearance(codes: Ints) -> tuple[Ints, int]:

@@ -17,6 +17,8 @@ from milk._core.record import Record, record
 from milk._core.threads import parallel_map
 from milk._kernels.types import Array, Floats, Ints
 
+_PLAIN = (float, int, str, type(None))
+
 Trial: TypeAlias = Callable[[Ints, Ints], Ints]
 """Given the numbers of some variants and some folds: for each variant, a code for every row of the data.
 
@@ -111,6 +113,10 @@ class Learner(Record):
         """Held-out predictions for variants of one learner, given each row's fold. By default, one by one."""
         return one_by_one_trial(variants, data, folds)
 
+    def _problem_solver(self) -> Any:
+        """This learner, or one inside with the same margins, if it can take many binary problems at once."""
+        return None
+
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[Model, Floats | None]:
         """A model and, if training finds them anyway, its held-out probabilities (NaN in rows that have none)."""
         return self._fit(data), None
@@ -118,12 +124,14 @@ class Learner(Record):
     # The tree of learners inside this one.
 
     def _prepared(self) -> Self:
-        learner = self._copy()
-        for part in learner._walk():
+        return self._copy()._settled()
+
+    def _settled(self) -> Self:
+        for part in self._walk():
             part._check()
             if hasattr(part, "R"):
                 part.R = peek_seed(part.R)
-        return learner
+        return self
 
     def _copy(self) -> Self:
         """A copy whose options, and those of its inner learners, can be set without touching ours."""
@@ -140,9 +148,7 @@ class Learner(Record):
 
     def _threadable(self) -> bool:
         """Whether this runs only our own code. Other people's is never called from two threads at once."""
-        values = (value for part in self._walk() for value in vars(part).values())
-        code = (value for value in values if callable(value) or hasattr(value, "train") or hasattr(value, "fit"))
-        return all(map(is_ours, code))
+        return _only_ours(self)
 
 
 @record
@@ -298,6 +304,18 @@ def trial_of(variants: Sequence[Learner], data: TrainingSet, folds: Ints) -> Tri
 
 
 def _copied(value: Any) -> Any:
+    if isinstance(value, _PLAIN):
+        return value
     if hasattr(value, "train"):
         return as_learner(value)._copy()
     return type(value)(map(_copied, value)) if type(value) in (list, tuple) else value
+
+
+def _only_ours(value: Any) -> bool:
+    if isinstance(value, _PLAIN):
+        return True
+    if isinstance(value, Record) and is_ours(value):
+        value = vars(value)
+    if isinstance(value, dict | list | tuple):
+        return all(map(_only_ours, value.values() if isinstance(value, dict) else value))
+    return is_ours(value) or not (callable(value) or hasattr(value, "train") or hasattr(value, "fit"))

@@ -1,5 +1,6 @@
 """What learners, models and kernels have in common: they are small records of their fields."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Generic, TypeVar, dataclass_transform
@@ -35,8 +36,8 @@ class Record:
     def _check(self) -> None:
         """Refuse fields that do not fit together. `load` calls this once it has checked their types."""
 
-    def _fields(self) -> list[str]:
-        return [each.name for each in fields(self)]
+    def _fields(self) -> tuple[str, ...]:
+        return _field_names(type(self))
 
     def _state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._fields()}
@@ -113,6 +114,9 @@ def same(a: Any, b: Any) -> bool:
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(same, a, b))
     return isinstance(a, str | int | float | np.generic) and bool(a == b)
+
+
+_field_names: Callable[[type], tuple[str, ...]] = functools.cache(lambda kind: tuple(f.name for f in fields(kind)))
 
 
 def _is_derived(kind: type, name: str) -> bool:

@@ -179,6 +179,18 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def accumulate(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Add a vector of either precision to float64 elements, from `array[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        wide = context.get_value_type(_VectorType(types.float64, vector.count))
+        address = builder.bitcast(_address(context, builder, signature, args), wide.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=1), builder.fpext(args[2], wide)), address, align=1)
+
+    return types.void(array, index, vector), emit
+
+
+@_intrinsic
 def splat(_: Any, array: Any, value: Any) -> Any:
     """A vector of `array`'s kind, with `value` in every lane."""
     vector = _VectorType(array.dtype)
@@ -214,7 +226,8 @@ def _exp(builder: Any, x: Any) -> Any:
 
     integers = ir.VectorType(ir.IntType(bits), x.type.count)
     rounder = constant(1.5 * 2**mantissa + bias)  # adding it leaves n + bias in the lowest bits
-    x = _maximum(builder, constant(-bias * math.log(2)), x)
+    underflows = builder.fcmp_ordered("<", x, constant((2 - bias) * math.log(2)))
+    x = builder.select(underflows, constant(-bias * math.log(2)), x)  # gives zero, never a slow denormal
     shifted = _fma(builder, x, constant(1 / math.log(2)), rounder)
     n = builder.fsub(shifted, rounder)
     r = _fma(builder, n, constant(-0.693359375), x)  # ln 2 in two parts, the first of them short
@@ -262,6 +275,19 @@ def exp(_: Any, x: Any) -> Any:
     return _lanewise(_exp, x)
 
 
+@_intrinsic
+def rough_rsqrt(_: Any, x: Any) -> Any:
+    """1/√x to within 4%, for positive x, in two integer operations where a division takes a dozen cycles."""
+
+    def build(builder: Any, x: Any) -> Any:
+        bits, magic = (32, 0x5F3759DF) if isinstance(x.type.element, ir.FloatType) else (64, 0x5FE6EB50C7B537A9)
+        integers = ir.VectorType(ir.IntType(bits), x.type.count)
+        halved = builder.lshr(builder.bitcast(x, integers), integers([1] * x.type.count))
+        return builder.bitcast(builder.sub(integers([magic] * x.type.count), halved), x.type)
+
+    return _lanewise(build, x)
+
+
 def _reduction(combine: Callable[..., Any], vector: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         value = args[0]
@@ -289,6 +315,12 @@ def largest(_: Any, vector: Any) -> Any:
 def smallest(_: Any, vector: Any) -> Any:
     """The smallest lane."""
     return _reduction(_minimum, vector)
+
+
+@_intrinsic
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """One lane's value."""
+    return vector.dtype(vector, types.intp), lambda _, builder, __, args: builder.extract_element(*args)
 
 
 @_intrinsic

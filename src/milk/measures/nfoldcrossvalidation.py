@@ -18,6 +18,7 @@ from milk._core.learner import Learner, as_learner, predict_fold
 from milk._core.options import check_count
 from milk._core.progress import progress_bar
 from milk._kernels.types import Array, Bools, Ints
+from milk.supervised import defaultlearner
 
 __all__ = ["foldgenerator", "getfold", "nfoldcrossvalidation"]
 
@@ -81,8 +82,8 @@ def nfoldcrossvalidation(
     Examples
     --------
     >>> import milk
-    >>> cmatrix, names = nfoldcrossvalidation(*milk.datasets.load("wine"))  # doctest: +SKIP
-    >>> names, bool(cmatrix.trace() / cmatrix.sum() > 0.95)  # doctest: +SKIP
+    >>> cmatrix, names = nfoldcrossvalidation(*milk.datasets.load("wine"))
+    >>> names, bool(cmatrix.trace() / cmatrix.sum() > 0.95)
     ([0, 1, 2], True)
     """
     learner = _chosen_learner(learner, classifier)
@@ -203,8 +204,6 @@ def _chosen_learner(learner: Any, classifier: Any) -> Learner:
     if learner is not None and classifier is not None:
         raise ValueError("Give learner or classifier, not both: they are two names for one argument.")
     if learner is None and classifier is None:
-        from milk.supervised.defaultlearner import defaultlearner  # type: ignore[import-not-found,unused-ignore]
-
         return as_learner(defaultlearner())
     return as_learner(classifier if learner is None else learner)
 

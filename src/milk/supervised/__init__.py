@@ -3,14 +3,21 @@
 from milk.supervised import (
     adaboost,
     base,
+    classifier,
     featureselection,
     grouped,
     logistic,
+    multi,
     multi_label,
+    normalise,
     perceptron,
     randomforest,
+    svm,
     tree,
 )
+from milk.supervised.defaultclassifier import defaultclassifier
+from milk.supervised.defaultlearner import defaultlearner, feature_selection_simple, svm_simple
+from milk.supervised.gridsearch import gridsearch
 from milk.supervised.lasso import lasso, lasso_learner, lasso_model_walk, lasso_walk
 from milk.supervised.normalise import normaliselabels
 from milk.supervised.tree import tree_learner
@@ -18,17 +25,26 @@ from milk.supervised.tree import tree_learner
 __all__ = [
     "adaboost",
     "base",
+    "classifier",
+    "defaultclassifier",
+    "defaultlearner",
+    "feature_selection_simple",
     "featureselection",
+    "gridsearch",
     "grouped",
     "lasso",
     "lasso_learner",
     "lasso_model_walk",
     "lasso_walk",
     "logistic",
+    "multi",
     "multi_label",
+    "normalise",
     "normaliselabels",
     "perceptron",
     "randomforest",
+    "svm",
+    "svm_simple",
     "tree",
     "tree_learner",
 ]

@@ -1,0 +1,183 @@
+"""Pipelines: each step learns from what the steps before it give."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from milk._core.data import TrainingSet
+from milk._core.inputs import Rows
+from milk._core.labels import positions
+from milk._core.learner import Learner, Trial, UnknownOption, as_learner, trial_of
+from milk._core.model import Model
+from milk._core.record import record, same
+from milk._core.threads import parallel_map
+from milk._kernels.types import Array, Floats, Ints
+from milk.supervised.normalise import normaliselabels
+
+__all__ = ["ctransforms", "normaliselabels"]
+
+
+@record
+class PipelineModel(Model):
+    """Passes each row through `models` in turn. It has the last one's `classes` and `probabilities`, if any."""
+
+    steps: tuple[Model, ...]
+
+    @property
+    def models(self) -> list[Any]:
+        return [step._public() for step in self.steps]
+
+    def __getitem__(self, index: int) -> Any:
+        return self.models[index]
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @property
+    def classes(self) -> Array:
+        classes: Array = self.steps[-1].classes  # type: ignore[attr-defined]
+        return classes
+
+    @property
+    def probabilities(self) -> Any:
+        """A function that gives, for each of some rows, the probability of each of `classes`."""
+        last = self.models[-1].probabilities
+        return lambda rows: last(self._last_input(self._read_table(rows)))
+
+    def _probabilities(self, rows: Rows) -> Floats:
+        probabilities: Floats = self.models[-1].probabilities(self._last_input(rows))
+        return probabilities
+
+    def _last_input(self, rows: Rows) -> Rows:
+        for step, following in itertools.pairwise(self.steps):
+            rows = following._read(step._outputs(rows))
+        return rows
+
+    def _read(self, rows: Any) -> Rows:
+        return self.steps[0]._read(rows)
+
+    def _outputs(self, rows: Rows) -> Any:
+        return self.steps[-1]._outputs(self._last_input(rows))
+
+    def _classes(self) -> Array:
+        return self.steps[-1]._classes()
+
+    def _codes(self, rows: Rows) -> Ints:
+        return self.steps[-1]._codes(self._last_input(rows))
+
+    def _margins(self, rows: Rows) -> Floats:
+        return self.steps[-1]._margins(self._last_input(rows))
+
+
+@record
+class ctransforms(Learner):
+    """A pipeline of learners. An option is named `(step, name)`, or by its name alone if only one step has it.
+
+    >>> import milk
+    >>> from milk.supervised import normalise, svm, svm_simple
+    >>> pipeline = ctransforms(normalise.zscore_normalise(), svm_simple(1.0, svm.dot_kernel()))
+    >>> pipeline.set_option((1, "C"), 4.0)
+    >>> features, labels = milk.datasets.load("wine")
+    >>> pipeline.train(features, labels).apply(features[100])
+    1
+    """
+
+    transforms: list[Any]
+
+    def __init__(self, *learners: Any) -> None:
+        self.transforms = list(learners)
+        self._check()
+
+    def __repr__(self) -> str:
+        return f"ctransforms({', '.join(map(repr, self.transforms))})"
+
+    def _check(self) -> None:
+        if not [as_learner(step) for step in self.transforms]:
+            raise ValueError("ctransforms needs at least one learner.")
+
+    def _pass_on(self, name: Any, value: Any) -> None:
+        if isinstance(name, tuple) and len(name) == 2 and isinstance(name[0], int | np.integer):
+            step, name = name
+            if not -len(self.transforms) <= step < len(self.transforms):
+                raise UnknownOption(f"ctransforms has no step {step}: it has {len(self.transforms)}, numbered from 0.")
+        elif len(steps := [i for i, step in enumerate(self.transforms) if _has_option(step, name, value)]) == 1:
+            step = steps[0]
+        else:
+            fault = "More than one step" if steps else "No step"
+            raise UnknownOption(f"{fault} of ctransforms has the option {name!r}. Name it as (step number, name).")
+        as_learner(self.transforms[step]).set_option(name, value)
+
+    def _read(self, features: Any) -> Rows:
+        return self.transforms[0]._read(features)
+
+    def _needs_labels(self) -> bool:
+        return any(step._needs_labels() for step in self.transforms)
+
+    def _weights(self, data: TrainingSet) -> Floats | None:
+        weighted = (step._weights(data) for step in reversed(self.transforms))
+        return next((weights for weights in weighted if weights is not data.weights), data.weights)
+
+    def _fit(self, data: TrainingSet) -> PipelineModel:
+        models = [self.transforms[0]._fit(data)]
+        for step in self.transforms[1:]:
+            data = data.with_features(step._read(models[-1]._outputs(models[-1]._read(data.features))))
+            models.append(step._fit(data))
+        return PipelineModel(tuple(models))
+
+    def _problem_solver(self) -> Any:
+        from milk.supervised.svm import svm_binary
+
+        only_signs = all(type(step) is svm_binary for step in self.transforms[1:])
+        return self.transforms[0]._problem_solver() if only_signs else None
+
+    @classmethod
+    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
+        if all(len(variant.transforms) == 1 or variant._problem_solver() for variant in variants):
+            return trial_of([variant.transforms[0] for variant in variants], data, folds)
+        if any(len(variant.transforms) == 1 for variant in variants):
+            return super()._trial(variants, data, folds)
+        return _PipelineTrial(variants, data, folds)
+
+
+class _PipelineTrial:
+    """Fits each distinct first step once a fold, and passes the offer on to the rest of the pipeline."""
+
+    def __init__(self, variants: Sequence[ctransforms], data: TrainingSet, folds: Ints) -> None:
+        self.data, self.folds = data, folds
+        self.heads = [variant.transforms[0] for variant in variants]
+        self.tails = [ctransforms(*variant.transforms[1:]) for variant in variants]
+        self.head_of = np.array([next(i for i, b in enumerate(self.heads) if same(a, b)) for a in self.heads])
+        self.threadable = all(variant._threadable() for variant in variants)
+        self.fitted: dict[tuple[int, int], Model] = {}
+
+    def __call__(self, chosen: Ints, wanted: Ints) -> Ints:
+        codes = np.full((len(chosen), len(self.data)), -1)
+
+        def run(task: tuple[int, int]) -> None:
+            head, fold = task
+            sharing, rows = np.flatnonzero(self.head_of[chosen] == head), np.flatnonzero(self.folds == fold)
+            codes[sharing[:, None], rows] = self._predict(head, fold, chosen[sharing], rows)
+
+        tasks = itertools.product(np.unique(self.head_of[chosen]).tolist(), wanted.tolist())
+        parallel_map(run, tasks, parallel=self.threadable)
+        return codes
+
+    def _predict(self, head: int, fold: int, variants: Ints, rows: Ints) -> Ints:
+        data, training = self.data, self.data.take(np.flatnonzero(self.folds != fold))
+        if len(training.classes) == 1:
+            return positions(training.classes, data.classes)
+        if (head, fold) not in self.fitted:
+            self.fitted[head, fold] = self.heads[head]._fit(training)
+        model, tails = self.fitted[head, fold], [self.tails[variant] for variant in variants]
+        transformed = data.with_features(tails[0]._read(model._outputs(model._read(data.features))))
+        return trial_of(tails, transformed, self.folds)(np.arange(len(tails)), np.array([fold]))[:, rows]
+
+
+def _has_option(learner: Any, name: Any, value: Any) -> bool:
+    try:
+        as_learner(learner)._copy().set_option(name, value)
+    except (UnknownOption, AttributeError, KeyError):
+        return False
+    return True

@@ -1,0 +1,150 @@
+"""Solving one SVM problem of any size in bounded memory (Joachims, 1999).
+
+Each round takes a working set of the rows that most violate the optimality conditions, solves for them by
+SMO on their own small Gram matrix, and then corrects every residual in one threaded pass.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from milk._core.distances import lane_count, padded
+from milk._core.threads import checkpoint, parallel_spans
+from milk._kernels import smo
+from milk._kernels.gram import subtract_rows
+from milk._kernels.smo import COEF, LOWER, STEP_OVERHEAD, UPPER
+from milk._kernels.types import Bools, Floats, Ints
+from milk.supervised.svm.examples import Examples
+
+WORKING_SET = 3072  # rows; a quarter of that where the kernel is costly, and its whole Gram matrix is computed
+CACHE_BYTES = 2**28
+SLICE = 300_000_000  # rows scanned in one compiled call: about a tenth of a second
+
+
+@dataclass
+class Dual:
+    """One problem, part solved: its `box` as in `_kernels.smo`, and the residuals y − Kc."""
+
+    examples: Examples
+    box: Floats
+    residuals: Floats
+
+    @classmethod
+    def starting_at(cls, examples: Examples, signs: Floats, bounds: Floats, coefs: Floats) -> Self:
+        """The problem whose boxes run from 0 to `signs * bounds`, at the feasible point `coefs`."""
+        box = np.array([np.minimum(signs * bounds, 0), np.maximum(signs * bounds, 0), coefs])
+        support = np.flatnonzero(coefs)
+        return cls(examples, box, signs - examples.times(examples.take(support), coefs[support]))
+
+    @property
+    def coefs(self) -> Floats:
+        coefs: Floats = self.box[COEF]
+        return coefs
+
+    def bias(self) -> float:
+        return smo.bias(*_scan_of(np.zeros(len(self.residuals), self.examples.dtype), self._candidates()))
+
+    def optimise(self, eps: float, steps: int) -> int:
+        """Narrow the gap to `eps` within so many SMO steps. Return the steps left, none if it did not get there."""
+        cache = RowCache(self.examples)
+        working: Ints = np.empty(0, np.intp)
+        size = WORKING_SET // 4 if self.examples.costly else WORKING_SET
+        while steps > 0:
+            checkpoint()
+            rising, falling = candidates = self._candidates()
+            top, bottom = rising.max(), falling.min()
+            if not top - bottom > eps:
+                break
+            undecided = (rising >= bottom) | (falling <= top)
+            if len(undecided) > size and undecided.mean() < 0.5:
+                steps = self._optimise_only(undecided, max(eps, (top - bottom) / 100), steps)
+                continue
+            working = _working_set(rising, falling, working, size)
+            target = eps if len(working) == len(rising) else max(eps, (top - bottom) / 10)
+            changes, taken = self._solve_for(working, candidates[:, working], 0.9 * target, steps)
+            cache.subtract(working[changes != 0], changes[changes != 0], self.residuals)
+            steps -= max(taken, size)
+        return max(steps, 0)
+
+    def _candidates(self) -> Floats:
+        """The residuals of the coefficients that can rise, above those of the ones that can fall."""
+        movable = [self.coefs < self.box[UPPER], self.coefs > self.box[LOWER]]
+        return np.where(movable, self.residuals, [[-np.inf], [np.inf]])
+
+    def _optimise_only(self, active: Bools, eps: float, steps: int) -> int:
+        """Shrinking: leave out the rows that rest at a bound, and correct their residuals once, afterwards."""
+        rows, resting = np.flatnonzero(active), np.flatnonzero(~active)
+        shrunk = Dual(self.examples.take(rows), self.box.take(rows, axis=1), self.residuals[rows])
+        steps = shrunk.optimise(eps, steps - 1)
+        changes = shrunk.coefs - self.coefs[rows]
+        moved = self.examples.take(rows[changes != 0])
+        self.residuals[resting] -= self.examples.take(resting).times(moved, changes[changes != 0])
+        self.coefs[rows], self.residuals[rows] = shrunk.coefs, shrunk.residuals
+        return steps
+
+    def _solve_for(self, rows: Ints, candidates: Floats, eps: float, steps: int) -> tuple[Floats, int]:
+        """Run SMO on `rows` alone. Return the changes to their coefficients, and the steps taken."""
+        gram, source, diagonal = self.examples.take(rows).kernel_values(lazily=True)
+        box, (blocks, scan) = self.box.take(rows, axis=1), _scan_of(diagonal, candidates)
+        patience = SLICE // (len(rows) + STEP_OVERHEAD) if len(rows) == len(self.residuals) else 10 * len(rows)
+        taken = smo.smo(gram, source, blocks, box, scan, eps, min(steps, patience))
+        changes = box[COEF] - self.coefs[rows]
+        self.coefs[rows] = box[COEF]
+        return changes, taken
+
+
+def _scan_of(diagonal: Floats, candidates: Floats) -> tuple[Ints, Floats]:
+    """The `blocks` and the `scan` of `_kernels.smo`, with every row in play."""
+    scan = smo.new_scan(diagonal)
+    scan[:2, : len(diagonal)] = candidates
+    return np.arange(0, len(diagonal), lane_count(scan.dtype)), scan
+
+
+def _working_set(rising: Floats, falling: Floats, previous: Ints, size: int) -> Ints:
+    """The worst violators at both ends, after those of the last set that are free: they stop it zigzagging."""
+    if len(rising) <= size:
+        return np.arange(len(rising))
+    kept = previous[rising[previous] == falling[previous]][-size // 2 :]
+    fresh, each = np.zeros(len(rising), bool), (size - len(kept)) // 2
+    for calm in -rising, falling.copy():
+        calm[kept] = np.inf
+        worst = np.argpartition(calm, each)[:each]
+        fresh[worst[calm[worst] < np.inf]] = True
+    return np.concatenate([kept, np.flatnonzero(fresh)])
+
+
+class RowCache:
+    """The most recently used rows of a Gram matrix, up to `CACHE_BYTES`, for kernels that are costly."""
+
+    def __init__(self, examples: Examples) -> None:
+        width = padded(len(examples), examples.dtype)
+        capacity = min(CACHE_BYTES // (width * examples.dtype.itemsize), len(examples)) if examples.costly else 0
+        self.examples, self.table = examples, np.empty((capacity, width), examples.dtype)
+        self.slots, self.tenants = np.full(len(examples), -1), np.full(capacity, -1)
+        self.last_used, self.clock = np.zeros(capacity, np.intp), 0
+
+    def subtract(self, rows: Ints, factors: Floats, totals: Floats) -> None:
+        """Subtract Σ factors[m]·K(rows[m], ·) from `totals`."""
+        if len(rows) > len(self.table):
+            totals -= self.examples.times(self.examples.take(rows), factors)
+            return
+        slots = self._fetch(rows)
+        parallel_spans(
+            lambda start, stop: subtract_rows(self.table, slots, factors, start, stop, totals),
+            len(totals),
+            4 * len(rows),
+            multiple=1024,
+        )
+
+    def _fetch(self, rows: Ints) -> Ints:
+        self.clock += 1
+        slots = self.slots[rows]
+        self.last_used[slots[slots >= 0]] = self.clock
+        missing = rows[slots < 0]
+        freed = np.argsort(self.last_used, kind="stable")[: len(missing)]
+        evicted = self.tenants[freed]
+        self.slots[evicted[evicted >= 0]] = -1
+        self.slots[missing], self.tenants[freed], self.last_used[freed] = freed, missing, self.clock
+        self.table[freed] = self.examples.gram(self.examples.take(missing))
+        return self.slots[rows]

@@ -1,0 +1,171 @@
+"""Examples made ready for a kernel: all that the solver and the model ever ask of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from milk._core.distances import Points, lane_count, padded
+from milk._core.inputs import Rows, take
+from milk._core.memory import aligned_empty
+from milk._core.record import derived
+from milk._core.threads import checkpoint, parallel_spans
+from milk._kernels.gram import TILE_ROWS, Expansion, Formula, add_kernel_sums, add_terms, fill_gram, mirror_gram
+from milk._kernels.smo import Source
+from milk._kernels.types import Floats, Ints
+
+_EXP_WORK = 24  # an exp costs about as much as this many features
+_WIDE = 96  # from this many features on, a kernel value costs more to compute than to fetch
+
+
+class Examples(ABC):
+    """Matrices and sums have a column for each of these examples, padded to whole vectors."""
+
+    dtype: np.dtype[Any]
+    costly: bool
+    """Whether kernel values are worth keeping."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, indices: Ints) -> Self:
+        """Some of the examples."""
+
+    @abstractmethod
+    def alike(self, rows: Rows) -> Self:
+        """Other examples, made ready to be compared with these."""
+
+    @abstractmethod
+    def gram(self, others: Self) -> Floats:
+        """The kernel's values, with a row for each of `others`."""
+
+    @abstractmethod
+    def add_sums(self, others: Self, expansion: Expansion, coefs: Floats, owners: Ints, sums: Floats) -> None:
+        """Add Σ coefs[owner, c, m]·K(others[members[m]], ·) to `sums[c, p]`. Each vector of ours has an owner."""
+
+    @derived
+    def square(self) -> Floats:
+        """The Gram matrix of these examples with themselves."""
+        return self.gram(self)
+
+    def kernel_values(self, *, lazily: bool) -> tuple[Floats, Source, Floats]:
+        """What SMO needs: the Gram matrix, its source and its diagonal. A lazy one is for a single thread."""
+        nothing = np.empty(0, self.dtype)
+        source = np.arange(len(self)), (0, 0.0, 0.0), (nothing[None, None], nothing), (nothing[None], nothing)
+        return self.square, source, self.square.diagonal().copy()
+
+    def margins(self, others: Self, expansion: Expansion, coefs: Floats, biases: Floats) -> Floats:
+        """Problems × examples, for one set of coefficients and biases."""
+        sums = np.empty((1, len(biases), padded(len(self), self.dtype)))
+        sums[0] = biases[:, None]
+        owners = np.zeros(sums.shape[2] // lane_count(self.dtype), np.intp)
+        self.add_sums(others, expansion, coefs[None, None], owners, sums)
+        return sums[0, :, : len(self)]
+
+    def times(self, others: Self, coefs: Floats) -> Floats:
+        """Σ coefs[m]·K(others[m], ·), for each of these examples."""
+        expansion = np.array([0, len(coefs)]), np.arange(len(coefs))
+        product: Floats = self.margins(others, expansion, coefs, np.zeros(1))[0]
+        return product
+
+
+@dataclass(eq=False)
+class VectorExamples(Examples):
+    """Rows of numbers, under a kernel that the distance engine computes."""
+
+    formula: Formula
+    centre: Floats
+    points: Points
+
+    def __post_init__(self) -> None:
+        self.dtype, self.costly = self.points.rows.dtype, len(self.centre) >= _WIDE
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def take(self, indices: Ints) -> Self:
+        return type(self)(self.formula, self.centre, self.points.take(indices))
+
+    def alike(self, rows: Rows) -> Self:
+        return type(self)(self.formula, self.centre, Points.around(self.centre, rows, self.dtype))
+
+    def gram(self, others: Self) -> Floats:
+        across, down = (self.points.panels, self.points.norms), (others.points.rows, others.points.norms)
+        gram = aligned_empty((len(others), len(self.points.norms)), self.dtype)
+        halve = others is self and self.costly
+        parallel_spans(
+            lambda start, stop: fill_gram(self.formula, across, down, start, stop, halve, gram),
+            len(others),
+            len(self) * self._work,
+            multiple=TILE_ROWS,
+        )
+        if halve:
+            parallel_spans(lambda start, stop: mirror_gram(start, stop, gram), len(self), 8 * len(self), multiple=16)
+        return gram if self.formula[0] == 0 else check_finite(gram)
+
+    def add_sums(self, others: Self, expansion: Expansion, coefs: Floats, owners: Ints, sums: Floats) -> None:
+        across, down = (self.points.panels, self.points.norms), (others.points.rows, others.points.norms)
+        parallel_spans(
+            lambda start, stop: add_kernel_sums(
+                self.formula, across, down, expansion, coefs, owners, start, stop, sums
+            ),
+            len(owners),
+            lane_count(self.dtype) * (len(others) * self._work + coefs[0].size),
+        )
+
+    def kernel_values(self, *, lazily: bool) -> tuple[Floats, Source, Floats]:
+        if self.costly or not lazily:  # rows computed one by one would wait on memory
+            return super().kernel_values(lazily=False)
+        points, (degree, a, b) = self.points, self.formula
+        with np.errstate(over="ignore"):
+            diagonal = check_finite((points.norms[: len(self)] + a) ** degree * b)
+        slots = np.append(np.full(len(self), -1), 0)
+        gram = aligned_empty((len(self), len(points.norms)), self.dtype)  # only the rows that are used take memory
+        return gram, (slots, self.formula, (points.panels, points.norms), (points.rows, points.norms)), diagonal
+
+    @property
+    def _work(self) -> float:
+        return (len(self.centre) + _EXP_WORK) * self.dtype.itemsize / 16
+
+
+@dataclass(eq=False)
+class ObjectExamples(Examples):
+    """Any objects, under a function that gives the matrix of kernel values between two lists of them."""
+
+    matrix: Callable[[Rows, Rows], Floats]
+    rows: Rows
+
+    dtype, costly = np.dtype(np.float64), True
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, indices: Ints) -> Self:
+        return self.alike(take(self.rows, indices))
+
+    def alike(self, rows: Rows) -> Self:
+        return type(self)(self.matrix, rows)
+
+    def gram(self, others: Self) -> Floats:
+        gram = aligned_empty((len(others), padded(len(self), self.dtype)), self.dtype)
+        gram[:, : len(self)], gram[:, len(self) :] = self.matrix(others.rows, self.rows), 0
+        return check_finite(gram)
+
+    def add_sums(self, others: Self, expansion: Expansion, coefs: Floats, owners: Ints, sums: Floats) -> None:
+        lanes, (starts, members) = lane_count(self.dtype), expansion
+        spans = np.array([starts[:-1], starts[1:]])
+        for vector, owner in enumerate(owners):
+            checkpoint()
+            tile = self.take(np.arange(vector * lanes, min((vector + 1) * lanes, len(self)))).gram(others)
+            add_terms(tile, 0, members, spans, coefs[owner], sums, vector * lanes)
+
+
+def check_finite(values: Floats) -> Floats:
+    """Refuse kernel values, or margins made from them, that are NaN or infinite."""
+    if values.size and not np.isfinite([values.min(), values.max()]).all():
+        fault = "NaN" if np.isnan(values).any() else "infinity"
+        raise ValueError(f"The kernel gave {fault}. Its values must be finite: check it, or scale the features down.")
+    return values

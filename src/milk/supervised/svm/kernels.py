@@ -1,0 +1,192 @@
+"""Kernels. Each is also a plain function of two examples, and any such function is a kernel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from milk._core.distances import Points, exact_centre
+from milk._core.inputs import Rows, as_floats, as_matrix, as_sequence, as_vector
+from milk._core.options import check_number
+from milk._core.record import Record, record
+from milk._kernels.gram import Formula
+from milk._kernels.types import Floats
+from milk.supervised.svm.examples import Examples, ObjectExamples, VectorExamples
+
+SINGLE_ROUNDING = 2.0**-23
+
+
+@record
+class Kernel(Record):
+    """A measure of how alike two examples are."""
+
+    def __post_init__(self) -> None:
+        self._check()
+
+    def __call__(self, a: Any, b: Any) -> float:
+        examples = self._examples(self._read([a, b]))
+        return float(examples.square[0, 1])
+
+    def _check(self) -> None:
+        """Refuse bad parameters."""
+
+    def _read(self, features: Any, like: Rows = None) -> Rows:
+        """Check features, for training or for comparison with the examples `like`."""
+        raise NotImplementedError
+
+    def _examples(self, rows: Rows) -> Examples:
+        """`rows`, ready for the solver, in double precision."""
+        return ObjectExamples(self._matrix, rows)
+
+    def _rough_examples(self, rows: Rows) -> tuple[Examples, Floats]:
+        """`rows` in single precision if this kernel allows it, and the error to expect in each row's values."""
+        return self._examples(rows), np.zeros(len(rows))
+
+    def _matrix(self, down: Rows, across: Rows) -> Floats:
+        raise NotImplementedError
+
+
+@record
+class VectorKernel(Kernel):
+    """A kernel on rows of numbers, which runs compiled."""
+
+    def _formula(self) -> Formula:
+        raise NotImplementedError
+
+    def _centre(self, rows: Floats) -> Floats:
+        return np.zeros(rows.shape[1])
+
+    def _read(self, features: Any, like: Rows = None) -> Rows:
+        matrix = as_matrix(features, "features", columns=None if like is None else like.shape[1])
+        return matrix.astype(np.float64, copy=False)
+
+    def _examples(self, rows: Rows) -> Examples:
+        centre = self._centre(rows)
+        return VectorExamples(self._formula(), centre, Points.around(centre, rows, np.float64))
+
+
+@record
+class rbf_kernel(VectorKernel):
+    """The Gaussian kernel, beta·exp(−‖x−y‖²/sigma). scikit-learn's `gamma` is 1/sigma.
+
+    >>> round(rbf_kernel(2.0)([0, 0], [1, 1]), 4)
+    0.3679
+    """
+
+    sigma: float
+    beta: float = 1
+
+    def _check(self) -> None:
+        check_number("sigma", self.sigma, above=0, least=1e-300)
+        check_number("beta", self.beta, above=0)
+
+    def _formula(self) -> Formula:
+        return 0, -1 / float(self.sigma), float(self.beta)
+
+    def _centre(self, rows: Floats) -> Floats:
+        return exact_centre(rows) if len(rows) else super()._centre(rows)
+
+    def _rough_examples(self, rows: Rows) -> tuple[Examples, Floats]:
+        centre = (rows / len(rows)).sum(axis=0)
+        points = Points.around(centre, rows, np.float32)
+        if float(points.norms.max()) < 1e5 * min(self.sigma, 1e20) and self.sigma > 1e-20 and 1e-3 < self.beta < 1e3:
+            reach = points.norms[: len(rows)] / self.sigma  # rounding grows with the norms, in units of sigma
+            return VectorExamples(self._formula(), centre, points), SINGLE_ROUNDING * self.beta * (1 + reach)
+        return super()._rough_examples(rows)
+
+
+@record
+class polynomial_kernel(VectorKernel):
+    """The polynomial kernel, (x·y + c)^d.
+
+    >>> polynomial_kernel(2)([1, 2], [3, 4])
+    144.0
+    """
+
+    d: float
+    c: float = 1
+
+    def _check(self) -> None:
+        if check_number("d", self.d, least=1, most=1000) % 1:
+            raise ValueError(f"d must be a whole number, not {self.d}.")
+        check_number("c", self.c)
+
+    def _formula(self) -> Formula:
+        return int(self.d), float(self.c), 1.0
+
+
+@record
+class dot_kernel(VectorKernel):
+    """The linear kernel, x·y."""
+
+    def _formula(self) -> Formula:
+        return 1, 0.0, 1.0
+
+
+@record
+class precomputed_kernel(Kernel):
+    """Looks its values up in a square matrix. The features are row numbers of that matrix.
+
+    >>> precomputed_kernel([[2, 1], [1, 3]])(0, 1)
+    1.0
+    """
+
+    kmatrix: Any
+
+    def __post_init__(self) -> None:
+        self.kmatrix = as_matrix(self.kmatrix, "kmatrix").astype(np.float64)
+        super().__post_init__()
+
+    def _check(self) -> None:
+        if self.kmatrix.shape != self.kmatrix.shape[::-1]:
+            raise ValueError(f"kmatrix must be square, but has shape {self.kmatrix.shape}.")
+
+    def _read(self, features: Any, like: Rows = None) -> Rows:
+        numbers = as_floats(features, "features")
+        numbers = as_vector(numbers.ravel() if numbers.shape[1:] == (1,) else numbers, "features (row numbers)")
+        if (stray := (numbers < 0) | (numbers >= len(self.kmatrix)) | (numbers % 1 != 0)).any():
+            raise ValueError(
+                f"features must be row numbers of kmatrix, from 0 to {len(self.kmatrix) - 1}, "
+                f"but row {stray.argmax()} has {numbers[stray][0]:g}."
+            )
+        return numbers.astype(np.intp)
+
+    def _matrix(self, down: Rows, across: Rows) -> Floats:
+        values: Floats = self.kmatrix[down[:, None], across]
+        return values
+
+
+@record
+class FunctionKernel(Kernel):
+    """The caller's function of two objects."""
+
+    function: Callable[[Any, Any], float]
+
+    def _read(self, features: Any, like: Rows = None) -> Rows:
+        rows = as_sequence(features, "features")
+        if isinstance(like, np.ndarray) and like.ndim > 1:  # trained on a table, so the function expects its rows
+            rows = np.asarray(rows) if len(rows) else like[:0]
+            if rows.shape[1:] != like.shape[1:]:
+                raise ValueError(f"features must have rows of shape {like.shape[1:]}, not {rows.shape[1:]}.")
+        return rows
+
+    def _matrix(self, down: Rows, across: Rows) -> Floats:
+        values, columns = np.empty((len(down), len(across))), list(across)
+        for i, a in enumerate(down):
+            count = i + 1 if down is across else len(columns)  # a kernel is symmetric
+            values[i, :count] = [self.function(a, b) for b in columns[:count]]
+            if down is across:
+                values[:i, i] = values[i, :i]
+        return values
+
+
+def as_kernel(kernel: Any) -> Kernel:
+    """One of our kernels, checked, or an adapter around the caller's function."""
+    if kernel is None:
+        raise ValueError("kernel is not set. Give one before training, such as svm_raw(kernel=rbf_kernel(1.0)).")
+    if isinstance(kernel, type) or not callable(kernel):
+        raise TypeError(f"kernel must be a function of two examples, such as rbf_kernel(1.0), not {kernel!r}.")
+    if isinstance(kernel, Kernel) and type(kernel).__call__ is Kernel.__call__:
+        kernel._check()
+        return kernel
+    return FunctionKernel(kernel)

@@ -1,0 +1,110 @@
+"""Turning an SVM's margins into labels or probabilities."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from milk._core.data import TrainingSet
+from milk._core.inputs import Rows, as_matrix
+from milk._core.learner import Learner, Trial, Wrapper, trial_of
+from milk._core.model import Classifier, Model, ProbabilisticClassifier
+from milk._core.record import record
+from milk._kernels.types import Floats, Ints
+from milk.supervised._calibration import Calibration
+from milk.supervised.classifier import PipelineModel
+
+
+def _read_margins(margins: Any) -> Floats:
+    return as_matrix(margins, "margins", columns=1).astype(np.float64, copy=False)
+
+
+def _both_sides(margins: Floats) -> Floats:
+    return np.concatenate([-margins, margins], axis=1)
+
+
+@record
+class SignModel(Classifier):
+    """Gives the larger label to a positive margin, and the smaller to any other."""
+
+    def _read(self, rows: Any) -> Rows:
+        return _read_margins(rows)
+
+    def _margins(self, rows: Rows) -> Floats:
+        margins: Floats = rows[:, 0]
+        return margins
+
+    def _codes(self, rows: Rows) -> Ints:
+        return (self._margins(rows) > 0).astype(np.intp)
+
+
+@record
+class svm_binary(Learner):
+    """A pipeline step that turns margins into labels.
+
+    >>> svm_binary().train([-1.5, 2.0], ["no", "yes"]).apply(0.3)
+    'yes'
+    """
+
+    def _read(self, features: Any) -> Rows:
+        return _read_margins(features)
+
+    def _fit(self, data: TrainingSet) -> SignModel:
+        data.require_two_classes(self)
+        return SignModel(data.classes)
+
+
+@record
+class svm_to_binary(Wrapper):
+    """Makes a learner of margins, such as `svm_raw`, into a learner of labels.
+
+    >>> from milk.supervised.svm import dot_kernel, svm_raw
+    >>> svm_to_binary(svm_raw(dot_kernel())).train([[0], [1], [3], [4]], ["a", "a", "b", "b"]).apply([2.5])
+    'b'
+    """
+
+    def _fit(self, data: TrainingSet) -> Model:
+        data.require_two_classes(self)
+        return PipelineModel((self.base._fit(data), SignModel(data.classes)))
+
+    def _problem_solver(self) -> Any:
+        return self.base._problem_solver()
+
+    @classmethod
+    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
+        if all(variant._problem_solver() for variant in variants):
+            return trial_of([variant.base for variant in variants], data, folds)
+        return super()._trial(variants, data, folds)
+
+
+@record
+class SigmoidModel(ProbabilisticClassifier):
+    """Gives the probability of the larger label for a margin."""
+
+    calibration: Calibration
+
+    def _read(self, rows: Any) -> Rows:
+        return _read_margins(rows)
+
+    def _probabilities(self, rows: Rows) -> Floats:
+        return self.calibration.probabilities(_both_sides(rows))
+
+    def _outputs(self, rows: Rows) -> Floats:
+        return self._probabilities(rows)[:, 1]
+
+
+@record
+class svm_sigmoidal_correction(Learner):
+    """A pipeline step that turns margins into the probability of the larger label (Platt, 1999).
+
+    >>> model = svm_sigmoidal_correction().train([-2, -1, 1, 2], [0, 0, 1, 1])
+    >>> round(model.apply(1.5), 2)
+    0.73
+    """
+
+    def _read(self, features: Any) -> Rows:
+        return _read_margins(features)
+
+    def _fit(self, data: TrainingSet) -> SigmoidModel:
+        data.require_two_classes(self)
+        return SigmoidModel(data.classes, Calibration.fit(_both_sides(data.features), data.codes, data.weights))

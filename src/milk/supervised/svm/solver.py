@@ -1,0 +1,103 @@
+"""Solving a batch of SVM problems that share one kernel: every binary problem, in every fold, at every cost."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from milk._core.errors import ConvergenceWarning, warn
+from milk._core.memory import require_memory
+from milk._core.threads import checkpoint, parallel_map, parallel_spans
+from milk._kernels.smo import STEP_OVERHEAD, solve_paths
+from milk._kernels.types import Floats
+from milk.supervised._problems import Problems
+from milk.supervised.svm.decomposition import SLICE, WORKING_SET, Dual
+from milk.supervised.svm.examples import Examples, VectorExamples
+
+GRAM_BYTES = 2**28
+_PROBLEM_OVERHEAD = 400_000  # setting a problem up on its own costs as much as this many kernel values
+
+
+def gram_fits(examples: Examples) -> bool:
+    """Whether the whole Gram matrix may be kept."""
+    return len(examples) ** 2 * examples.dtype.itemsize <= GRAM_BYTES
+
+
+@dataclass
+class Batch:
+    """`problems` over the rows of `examples`, with `weights` (folds × rows) and ascending `costs`.
+
+    Solving fills `coefs` (folds × costs × members of the problems) and `biases` (folds × costs × problems).
+    """
+
+    examples: Examples
+    problems: Problems
+    weights: Floats
+    costs: Floats
+    eps: float
+
+    def __post_init__(self) -> None:
+        shape = len(self.weights), len(self.costs), len(self.problems.members)
+        require_memory(8 * math.prod(shape), "Solving these SVMs", "Use fewer classes or rows.")
+        self.coefs, self.biases = np.zeros(shape), np.zeros((*shape[:2], len(self.problems)))
+        self._solved = np.zeros((len(self.weights), len(self.problems)), np.intp)
+        self._threadable = isinstance(self.examples, VectorExamples)
+
+    def solve(self) -> "Batch":
+        if self._solved.size == 1 and len(self.examples) <= WORKING_SET:
+            self._solve_in_memory(lazily=True)
+        elif gram_fits(self.examples) and self._reuses_values():
+            self._solve_in_memory(lazily=False)
+        elif len(self.problems) > 1:
+            parallel_map(self._solve_apart, range(len(self.problems)), parallel=self._threadable)
+        unfinished = np.argwhere(self._solved < len(self.costs)).tolist()
+        parallel_map(lambda task: self._finish_path(*task), unfinished, parallel=self._threadable)
+        return self
+
+    def refine(self, examples: Examples, fold: int, cost: int, problem: int, eps: float) -> None:
+        """Carry one solution on from where it stands, by decomposition, in the precision of `examples`."""
+        span = self.problems.span(problem)
+        rows, coefs = self.problems.members[span], self.coefs[fold, cost, span]
+        bounds = self.costs[cost] * self.weights[fold, rows]
+        dual = Dual.starting_at(examples.take(rows), self.problems.sides[span], bounds, coefs)
+        if not dual.optimise(eps, max(2_000_000, 500 * len(rows))):
+            warn(
+                f"The SVM did not converge with C={self.costs[cost]:g}. "
+                "Scale the features, for instance with interval_normalise(), or lower C, or raise eps.",
+                ConvergenceWarning,
+            )
+        coefs[:], self.biases[fold, cost, problem] = dual.coefs, dual.bias()
+
+    def _reuses_values(self) -> bool:
+        """Whether the whole Gram matrix costs less than computing each problem's own rows as they are needed."""
+        many_small = len(self.examples) ** 2 < _PROBLEM_OVERHEAD * len(self.problems)
+        return self.examples.costly or len(self.weights) * len(self.costs) > 1 or many_small
+
+    def _solve_in_memory(self, *, lazily: bool) -> None:
+        problems = self.problems.starts, self.problems.members, self.problems.sides
+        values, solutions = self.examples.kernel_values(lazily=lazily), (self.coefs, self.biases, self._solved)
+
+        def solve_tasks(start: int, stop: int) -> None:
+            while start < stop:
+                checkpoint()
+                start = solve_paths(
+                    values, problems, self.weights, self.costs, self.eps, SLICE, (start, stop), solutions
+                )
+
+        size = len(self.problems.members) / len(self.problems)
+        parallel_spans(solve_tasks, self._solved.size, len(self.costs) * size * (size + STEP_OVERHEAD) / 4)
+
+    def _solve_apart(self, problem: int) -> None:
+        span = self.problems.span(problem)
+        rows = self.problems.members[span]
+        alone = Problems(np.array([0, len(rows)]), np.arange(len(rows)), self.problems.sides[span])
+        part = Batch(self.examples.take(rows), alone, self.weights.take(rows, axis=1), self.costs, self.eps).solve()
+        self.coefs[..., span], self.biases[..., problem] = part.coefs, part.biases[..., 0]
+        self._solved[:, problem] = len(self.costs)
+
+    def _finish_path(self, fold: int, problem: int) -> None:
+        span, first = self.problems.span(problem), self._solved[fold, problem]
+        for cost in range(first, len(self.costs)):
+            if cost > first:
+                self.coefs[fold, cost, span] = self.coefs[fold, cost - 1, span]
+            self.refine(self.examples, fold, cost, problem, self.eps)
