@@ -184,6 +184,8 @@ def test_mds_builds_no_square_matrix(rng):
         (lambda: pca([[8e307] * 9, [-8e307] * 9], zscore=False), "too large"),
         (lambda: mds([[np.inf]], 1), "features has infinity"),
         (lambda: mds(np.eye(3), 0), "ndims must be at least 1"),
+        (lambda: mds_dists([[0, np.nan], [1, 0]], 1), "distances has NaN in row 0, column 1"),
+        (lambda: mds_dists([[0, 1], [1, np.inf]], 1), "distances has infinity in row 1, column 1"),
         (lambda: mds_dists(np.zeros((2, 3)), 1), "must be square"),
         (lambda: mds_dists([[0, 1], [2, 0]], 1), "symmetric, but has 1.0 in row 0, column 1, and 2.0"),
         (lambda: mds_dists([[0, -1], [-1, 0]], 1), "negative"),

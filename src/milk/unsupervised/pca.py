@@ -113,8 +113,9 @@ def mds_dists(distances: Any, ndims: int, *, distance: str = "euclidean2") -> Fl
         found = leading_eigenpairs(inner_products, lambda: _centred(_centred(squares).T) / -2, size, min(ndims, size))
     values, vectors = found
     noise = size * (largest / unit) ** (1 + plain) * max(float(np.finfo(matrix.dtype).eps), 1e-14)
-    lengths = np.sqrt(values[values > noise]) * (unit if plain else math.sqrt(unit))
-    return _embedding((vectors[: len(lengths)].T * lengths).astype(matrix.dtype), ndims)
+    lengths = np.sqrt(values[values > noise])
+    coordinates = vectors[: len(lengths)].T * lengths
+    return _embedding(_times_unit(coordinates, unit if plain else math.sqrt(unit), "distances", matrix.dtype), ndims)
 
 
 def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -> tuple[Floats, Floats]:
@@ -130,11 +131,16 @@ def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -
         statistics.span(name, np.float64 if zscore else matrix.dtype)
         unit = 1.0 if zscore else safe_unit(statistics.deviation.max())
         axes = _axes_of_copy(matrix, statistics, statistics.scale if zscore else unit, scores)
+    return _times_unit(scores, unit, name, matrix.dtype), axes
+
+
+def _times_unit(coordinates: Floats, unit: float, name: str, dtype: np.dtype[Any]) -> Floats:
+    """Return `coordinates` to the caller's units and precision."""
     if unit != 1:
-        if float(abs(scores).max()) * unit > float(np.finfo(matrix.dtype).max):
-            raise ValueError(f"{name} is too large to rotate in {matrix.dtype}. Scale it down, or use zscore=True.")
-        scores *= unit
-    return scores, axes
+        if float(abs(coordinates).max(initial=0)) * unit > float(np.finfo(dtype).max):
+            raise ValueError(f"{name} is too large: the result would overflow {dtype}. Scale it down first.")
+        coordinates *= unit
+    return coordinates.astype(dtype, copy=False)
 
 
 def _needs_no_copy(matrix: Floats, statistics: ColumnStatistics, count: int) -> bool:
