@@ -21,6 +21,7 @@ from milk.supervised.adaboost import boost_learner
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import featureselector, rank_corr, sda, sda_filter, select_n_best
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
+from milk.supervised.knn import kNN
 from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
 from milk.supervised.multi_label import one_by_one
@@ -78,6 +79,7 @@ LEARNERS = [
     Entry(gridsearch(one_against_one(SVM), params={"C": [0.1, 1, 10]}, annotate=True)),
     Entry(defaultlearner(), nan=True),
     # knn
+    Entry(kNN(3)),
     # tree, randomforest, adaboost, blend
     Entry(tree_learner(R=0), nan=True),
     Entry(rf_learner(11, R=0), nan=True),

@@ -49,8 +49,7 @@ def test_it_takes_lloyds_own_steps(rng, dtype, steps, rows, columns, k):
 def test_answers_do_not_depend_on_how_the_work_is_cut(rng, monkeypatch):
     points = rng.normal(size=(3000, 4))
     expected = kmeans(points, 150, R=0)
-    monkeypatch.setattr(_nearest, "_BOUND_CELLS", 2 * len(points))  # several panels to a group
-    monkeypatch.setattr(_nearest, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(_nearest, "_BOUND_CELLS", 2 * len(points))  # fewer, larger groups
     monkeypatch.setattr(_lloyd, "_BLOCK_CELLS", 5000)
     np.testing.assert_equal(kmeans(points, 150, R=0), expected)
 

@@ -4,18 +4,17 @@ import math
 
 import numpy as np
 
-from milk._core.distances import lane_count, padded
 from milk._core.inputs import check_values
 from milk._core.memory import aligned_empty
-from milk._core.threads import parallel_spans
+from milk._core.threads import parallel_map, parallel_spans
 from milk._kernels.kdtree import split_rows
-from milk._kernels.screening import Screen, largest_bits, screen_panels
+from milk._kernels.screening import Screen, largest_bits
+from milk._kernels.simd import LANES, PART
 from milk._kernels.types import Floats, Ints
-
-LANES = lane_count(np.float32)
 
 _SAFE_EXPONENTS = {4: 60, 8: 480}  # by item size: beyond these, scales or sums of squares could leave the range
 _SCREENED_EXPONENT = 40  # the largest screened value, which leaves most of float32's range for small distances
+_TASK_ROWS = 4096
 _SAMPLE = 32  # rows from which the centre is taken
 
 
@@ -43,36 +42,40 @@ def shifted(matrix: Floats, shift: int) -> Floats:
     return np.ldexp(matrix, shift, dtype=np.float64) if shift else matrix
 
 
-def screen_for(points: Floats, largest: float, weights: Floats) -> Screen:
-    """A screen that suits `points`, and is right for any rows with no value beyond `largest`."""
+def screen_for(points: Floats, largest: float, weights: Floats, *, direct: bool = False) -> Screen:
+    """A screen that suits `points`, and is right for any rows with no value beyond `largest`.
+
+    Scores that are taken by `direct` differences err only as much as the rounded rows do.
+    """
     sample = points[:: -(-len(points) // _SAMPLE)]
     centre = np.sort(sample, axis=0)[len(sample) // 2]
-    zoom = math.ldexp(1, _SCREENED_EXPONENT - math.frexp(largest)[1])
-    scales = weights / (weights.max() or 1) * zoom
-    return Screen(weights, centre, scales.astype(points.dtype), np.float32(min((len(weights) + 12) * 2**-22, 1 / 8)))
+    scales = weights / (weights.max() or 1) * math.ldexp(1, _SCREENED_EXPONENT - math.frexp(largest)[1])
+    slack = min((len(weights) + 12) * 2**-22, 1 / 8)
+    return Screen(weights, centre, scales.astype(points.dtype), *((2**-7, 2**-34) if direct else (slack, slack)))
 
 
-def row_buffer(count: int, columns: int) -> Floats:
-    """Room for `count` screened rows."""
-    return aligned_empty((count, padded(columns, np.float32)), np.float32)
+def new_tile() -> Floats:
+    """Room in which to transpose rows."""
+    return aligned_empty((PART, LANES), np.float32)
 
 
-def screened_panels(screen: Screen, points: Floats, order: Ints) -> tuple[Floats, Floats]:
-    """The panels of the screened `points[order]`, and their squared norms, which are infinite in spare lanes."""
-    count, columns = -(-len(order) // LANES), points.shape[1]
-    panels, norms = aligned_empty((count, columns, LANES), np.float32), aligned_empty((count * LANES,), np.float32)
-
-    def run(start: int, stop: int) -> None:
-        rows = slice(start * LANES, stop * LANES)
-        screen_panels(screen, points, order[rows], row_buffer(LANES, columns), panels[start:stop], norms[rows])
-
-    parallel_spans(run, count, LANES * 16 * (columns + 16))
-    return panels, norms
+def filled_vectors(rows: Ints) -> Ints:
+    """`rows`, with the last repeated until they fill whole vectors."""
+    filled = np.empty(len(rows) + -len(rows) % LANES, np.uint64)
+    filled[: len(rows)], filled[len(rows) :] = rows, rows[-1]
+    return filled
 
 
-def spatial_order(points: Floats, weights: Floats, leaf: int = LANES) -> Ints:
+def spatial_order(points: Floats, weights: Floats, leaf: int) -> Ints:
     """An order of the rows in which each run of `leaf`, of twice as many, and so on, is compact."""
+
+    def arrange(rows: Ints) -> None:
+        size = leaf << ((len(rows) - 1) // leaf).bit_length()
+        split_rows(points, weights, rows, size, leaf if len(rows) <= _TASK_ROWS else max(size // 2, leaf))
+        if len(rows) > max(_TASK_ROWS, leaf):
+            parallel_map(arrange, (rows[: size // 2], rows[size // 2 :]))
+
     order = np.arange(len(points))
     if len(points) > leaf:
-        split_rows(points, weights, order, leaf << ((len(points) - 1) // leaf).bit_length(), leaf)
+        arrange(order)
     return order

@@ -7,7 +7,7 @@ enough for the first-level cache and consumes it at once, so no n×m matrix exis
 
 from milk._kernels.jit import inline, kernel, reordering_kernel
 from milk._kernels.simd import Vector, fma, lane_bits, lanes, load, splat, store, where
-from milk._kernels.types import Floats, Ints
+from milk._kernels.types import Floats
 
 GROUP = 6  # rows that share one pass over a panel: twelve accumulating registers
 CANCELLED = 2.0**-10  # below this share of the norms, the dot-product form has lost too many digits
@@ -30,7 +30,7 @@ def transpose_rows(rows: Floats, panels: Floats) -> None:
     width = lanes(panels)
     for p in range(len(panels)):
         used = min(width, len(rows) - p * width)
-        for f in range(panels.shape[1]):
+        for f in range(rows.shape[1]):
             store(panels, (p, f, 0), splat(panels, 0))
             for lane in range(used):
                 panels[p, f, lane] = rows[p * width + lane, f]
@@ -41,27 +41,11 @@ def group_products(panels: Floats, p: int, rows: Floats, first: int) -> tuple[Ve
     """Dot products of panel `p` with the `GROUP` rows from `first` on. Past the end, the last row repeats."""
     last = len(rows) - 1
     r1, r2, r3 = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    return _six_products(panels, p, rows, (first, r1, r2, r3, min(first + 4, last), min(first + 5, last)))
-
-
-@inline
-def queued_tile(panels: Floats, p: int, rows: Floats, queue: Ints, first: int, tile: Floats) -> None:
-    """Fill `tile` with the dot products of panel `p` and the `GROUP` rows listed in `queue` from `first` on."""
-    last = len(queue) - 1
-    r1, r2, r3 = queue[min(first + 1, last)], queue[min(first + 2, last)], queue[min(first + 3, last)]
-    r4, r5 = queue[min(first + 4, last)], queue[min(first + 5, last)]
-    products = _six_products(panels, p, rows, (queue[first], r1, r2, r3, r4, r5))
-    for offset in range(GROUP):
-        store(tile, (offset, 0), products[offset])
-
-
-@inline
-def _six_products(panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...]) -> tuple[Vector, ...]:
-    r0, r1, r2, r3, r4, r5 = chosen
+    r4, r5 = min(first + 4, last), min(first + 5, last)
     s0 = s1 = s2 = s3 = s4 = s5 = splat(panels, 0)
-    for f in range(panels.shape[1]):
+    for f in range(rows.shape[1]):
         x = load(panels, (p, f, 0))
-        s0, s1, s2 = fma(x, rows[r0, f], s0), fma(x, rows[r1, f], s1), fma(x, rows[r2, f], s2)
+        s0, s1, s2 = fma(x, rows[first, f], s0), fma(x, rows[r1, f], s1), fma(x, rows[r2, f], s2)
         s3, s4, s5 = fma(x, rows[r3, f], s3), fma(x, rows[r4, f], s4), fma(x, rows[r5, f], s5)
     return s0, s1, s2, s3, s4, s5
 
@@ -70,7 +54,7 @@ def _six_products(panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...])
 def row_products(panels: Floats, p: int, rows: Floats, i: int) -> Vector:
     """Dot products of panel `p` with row `i`: the same bits as `group_products` gives."""
     products = splat(panels, 0)
-    for f in range(panels.shape[1]):
+    for f in range(rows.shape[1]):
         products = fma(load(panels, (p, f, 0)), rows[i, f], products)
     return products
 
@@ -79,7 +63,7 @@ def row_products(panels: Floats, p: int, rows: Floats, i: int) -> Vector:
 def direct_distances(panels: Floats, p: int, rows: Floats, i: int) -> Vector:
     """Squared distances from panel `p` to row `i`, by differences: slower, but nothing cancels."""
     distances = splat(panels, 0)
-    for f in range(panels.shape[1]):
+    for f in range(rows.shape[1]):
         difference = load(panels, (p, f, 0)) - rows[i, f]
         distances = fma(difference, difference, distances)
     return distances

@@ -1,23 +1,33 @@
 """Screening in float32 and settling in float64: how k-means and kNN are both fast and exact.
 
-A search compares `|x|² + |c|² - 2 x·c` on centred float32 copies of the rows. Such a score is within
-`slack · (|x|² + score)` of the true squared distance (Higham, 2002, section 3.1, with |c| ≤ |x| + |x - c|).
-Wherever that leaves the order in doubt, `exact_distance` decides.
+A search gathers rows into a panel, centred and scaled, and scores them against others as `|x|² + |c|² - 2 x·c`.
+A score is within `score_slack · score + norm_slack · |x|²` of the true squared distance (Higham, 2002, section
+3.1, with |c| ≤ |x| + |x - c|). Wherever that leaves the order in doubt, `exact_distance` decides.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from milk._kernels.distances import transpose_rows
 from milk._kernels.jit import borrowing_kernel, inline, reordering_kernel
-from milk._kernels.simd import Vector, fma, lanes, load_part, narrow, splat, store, total
+from milk._kernels.simd import (
+    LANES,
+    PART,
+    Vector,
+    convert,
+    fma,
+    load,
+    load_part,
+    maximum,
+    splat,
+    store,
+    total,
+    transpose_halves,
+)
 from milk._kernels.types import Floats, Ints
 
-Single: TypeAlias = Any  # a float32 scalar
-
 FAR = np.float32(np.inf)
-_UNDERFLOW = np.float32(2.0**-100)  # added to a norm, so that the slack also covers what underflows
+_UNDERFLOW = np.float32(2.0**-115)
 
 
 class Screen(NamedTuple):
@@ -26,59 +36,72 @@ class Screen(NamedTuple):
     weights: Floats
     centre: Floats
     scales: Floats
-    slack: np.float32
+    score_slack: float
+    norm_slack: float
 
 
-@reordering_kernel
+@inline
 def exact_distance(weights: Floats, points: Floats, i: int, others: Floats, j: int) -> float:
     """The squared distance from `points[i]` to `others[j]`, by differences in float64."""
-    distance = 0.0
-    for f in range(len(weights)):
-        difference = (np.float64(points[i, f]) - others[j, f]) * weights[f]
-        distance += difference * difference
+    squares = splat(weights, 0)
+    for f in range(0, len(weights), PART):
+        left = len(weights) - f
+        x, y = convert(load_part(points, (i, f), left), weights), convert(load_part(others, (j, f), left), weights)
+        differences = (x - y) * load_part(weights, f, left)
+        squares = fma(differences, differences, squares)
+    distance: float = total(squares)
     return distance
 
 
 @inline
-def at_least(screen: Screen, norm: Single, score: Single) -> Single:
-    """A lower bound on the squared distance behind a score, given the row's squared norm."""
-    return max(score * (np.float32(1) - screen.slack) - screen.slack * (norm + _UNDERFLOW), np.float32(0))
+def at_least(screen: Screen, norms: Vector, scores: Vector) -> Vector:
+    """Lower bounds on the squared distances behind some scores, given their rows' squared norms."""
+    return maximum(scores * (1 - screen.score_slack) - fma(norms, screen.norm_slack, _UNDERFLOW), 0)
 
 
 @inline
-def at_most(screen: Screen, norm: Single, score: Single) -> Single:
-    """An upper bound on the squared distance behind a score, given the row's squared norm."""
-    return score + screen.slack * (score + norm + _UNDERFLOW)
+def at_most(screen: Screen, norms: Vector, scores: Vector) -> Vector:
+    """Upper bounds likewise."""
+    return fma(scores, 1 + screen.score_slack, fma(norms, screen.norm_slack, _UNDERFLOW))
 
 
 @inline
-def screen_row(screen: Screen, points: Floats, i: int, rows: Floats, slot: int) -> Single:
-    """Screen `points[i]` into `rows[slot]`, which is padded to whole vectors. Give its squared norm."""
-    width, squares = lanes(rows), splat(rows, 0)
-    for f in range(0, points.shape[1], width):
+def gather_panel(screen: Screen, points: Floats, rows: Ints, tile: Floats, panels: Floats, p: int) -> Vector:
+    """Screen a vector's worth of `rows` into panel `p`, by way of a tile. Give their squared norms."""
+    norms = splat(panels, 0)
+    for f in range(0, points.shape[1], PART):
         left = points.shape[1] - f
-        part = _screened(screen, points, i, f, width) if left >= width else _screened(screen, points, i, f, left)
-        store(rows, (slot, f), part)
-        squares = fma(part, part, squares)
-    return total(squares)
-
-
-@inline
-def _screened(screen: Screen, points: Floats, i: int, f: int, count: int) -> Vector:
-    centred = load_part(points, (i, f), count) - load_part(screen.centre, f, count)
-    return narrow(centred * load_part(screen.scales, f, count))
+        centre, scales = load_part(screen.centre, f, left), load_part(screen.scales, f, left)
+        for lane in range(PART):
+            for half in range(0, LANES, PART):
+                part = (load_part(points, (rows[half + lane], f), left) - centre) * scales
+                store(tile, (lane, half), convert(part, tile))
+        transpose_halves(tile)
+        for offset in range(min(left, PART)):
+            column = load(tile, (offset, 0))
+            store(panels, (p, f + offset, 0), column)
+            norms = fma(column, column, norms)
+    return norms
 
 
 @borrowing_kernel
-def screen_panels(screen: Screen, points: Floats, order: Ints, scratch: Floats, panels: Floats, norms: Floats) -> None:
-    """Lay out the screened `points[order]` as panels, by way of one panel's worth of `scratch` rows."""
-    width = lanes(panels)
+def screen_panels(screen: Screen, points: Floats, rows: Ints, tile: Floats, panels: Floats, norms: Floats) -> None:
+    """Screen `rows`, which fill whole vectors, into `panels` and squared `norms`."""
     for p in range(len(panels)):
-        used = min(width, len(order) - p * width)
-        store(norms, p * width, splat(norms, FAR))
-        for lane in range(used):
-            norms[p * width + lane] = screen_row(screen, points, order[p * width + lane], scratch, lane)
-        transpose_rows(scratch[:used], panels[p : p + 1])
+        store(norms, p * LANES, gather_panel(screen, points, rows[p * LANES :], tile, panels, p))
+
+
+@reordering_kernel
+def screen_rows(screen: Screen, points: Floats, order: Ints, rows: Floats, norms: Floats) -> None:
+    """Screen `points[order]` into `rows` and squared `norms`."""
+    centre, scales = screen.centre, screen.scales
+    for j in range(len(order)):
+        i, norm = order[j], 0.0
+        for f in range(len(centre)):
+            coordinate = (np.float64(points[i, f]) - centre[f]) * scales[f]
+            rows[j, f] = coordinate
+            norm += coordinate * coordinate
+        norms[j] = norm
 
 
 @borrowing_kernel

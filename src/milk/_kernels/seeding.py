@@ -10,8 +10,7 @@ import numpy as np
 
 from milk._kernels.distances import product_tile, settled_distances
 from milk._kernels.jit import borrowing_kernel, inline
-from milk._kernels.screening import FAR
-from milk._kernels.simd import fma, lanes, load, minimum, splat, store, total, where
+from milk._kernels.simd import fma, lanes, load, minimum, splat, store, total
 from milk._kernels.types import Floats, Ints
 
 
@@ -46,7 +45,7 @@ def fill_candidate_distances(
         for c in range(len(candidates)):
             both = panel_norms + norms[candidates[c]]
             distances = settled_distances(load(table, (p, c, 0)), both, panels, p, rows, c)
-            store(table, (p, c, 0), where(panel_norms < FAR, distances, 0))
+            store(table, (p, c, 0), distances)
 
 
 @borrowing_kernel

@@ -21,6 +21,8 @@ Vector: TypeAlias = Any
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 128 if "+avx512f" in _FEATURES else 64 if "+avx" in _FEATURES else 32
+PART = VECTOR_BYTES // 8  # the lanes of a float64 vector, or of half a float32 one
+LANES = 2 * PART  # the lanes of a float32 vector
 
 _INT32 = ir.IntType(32)
 
@@ -100,16 +102,16 @@ _overload([operator.ge], _comparison(">="), compares=True)
 _overload([operator.eq], _comparison("=="), compares=True)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, *, whole: bool = True) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: _VectorType, touched: int) -> Any:
     array_type, index_type = signature.args[:2]
-    vector, array = _VectorType(array_type.dtype), context.make_array(array_type)(context, builder, args[0])
+    array = context.make_array(array_type)(context, builder, args[0])
     if isinstance(index_type, types.BaseTuple):
         given = list(zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True))
     else:
         given = [(args[1], index_type)]
     index = [context.cast(builder, value, kind, types.intp) for value, kind in given]
     if context.enable_boundscheck:
-        last = [*index[:-1], builder.add(index[-1], index[-1].type(vector.count - 1 if whole else 0))]
+        last = [*index[:-1], builder.add(index[-1], index[-1].type(touched - 1))]
         cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
     return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
@@ -125,57 +127,78 @@ def lanes(_: Any, array: Any) -> Any:
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The vector that starts at `array[index]`."""
+    vector = _VectorType(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=1)
+        return builder.load(_address(context, builder, signature, args, vector, vector.count), align=1)
 
-    return _VectorType(array.dtype)(array, index), emit
+    return vector(array, index), emit
 
 
 @_intrinsic
 def load_part(_: Any, array: Any, index: Any, count: Any) -> Any:
-    """`count` elements from `array[index]` on, then zeros, in as many lanes as a float32 vector has."""
-    vector = _VectorType(array.dtype, VECTOR_BYTES // 4)
+    """`PART` lanes of either precision: at most `count` elements from `array[index]` on, then zeros."""
+    vector = _VectorType(array.dtype, PART)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zeros, numbers = context.get_value_type(vector)(None), _VectorType(types.int32)
-        limit = _broadcast(context, builder, args[2], count, numbers)
-        mask = builder.icmp_signed("<", limit.type(list(range(vector.count))), limit)
-        pointer = builder.bitcast(_address(context, builder, signature, args, whole=False), zeros.type.as_pointer())
-        name = f"llvm.masked.load.v{vector.count}f{array.dtype.bitwidth}.p0"
-        return _call(builder, name, zeros.type, pointer, _INT32(1), mask, zeros)
+        zeros, pointer = context.get_value_type(vector)(None), _address(context, builder, signature, args, vector, 1)
+        part = cgutils.alloca_once(builder, zeros.type)
+        with builder.if_else(builder.icmp_signed("<", args[2], args[2].type(PART))) as (short, whole):
+            with short:  # some processors have no masked load, and imitate it slowly
+                limit = _broadcast(context, builder, args[2], count, _VectorType(types.int32, PART))
+                mask = builder.icmp_signed("<", limit.type(list(range(PART))), limit)
+                name = f"llvm.masked.load.v{PART}{zeros.type.element.intrinsic_name}.p0"
+                builder.store(_call(builder, name, zeros.type, pointer, _INT32(1), mask, zeros), part)
+            with whole:
+                builder.store(builder.load(pointer, align=1), part)
+        return builder.load(part)
 
     return vector(array, index, count), emit
 
 
 @_intrinsic
-def narrow(_: Any, vector: Any) -> Any:
-    """What `load_part` gave, rounded to float32."""
-    single = _VectorType(types.float32)
-    return single(vector), lambda context, builder, _, args: builder.fptrunc(args[0], context.get_value_type(single))
-
-
-@_intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start bringing `array[index]` into the cache."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = builder.bitcast(_address(context, builder, signature, args, whole=False), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [pointer, _INT32(0), _INT32(3), _INT32(1)])  # to read, from every level, data
-
-    return types.void(array, index), emit
-
-
-@_intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write a vector from `array[index]` on."""
+    """Write a vector, or a part, from `array[index]` on."""
+    vector = _VectorType(array.dtype, vector.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=1)
+        builder.store(args[2], _address(context, builder, signature, args, vector, vector.count), align=1)
 
-    return types.void(array, index, _VectorType(array.dtype)), emit
+    return types.void(array, index, vector), emit
+
+
+@_intrinsic
+def convert(_: Any, vector: Any, array: Any) -> Any:
+    """The lanes of `vector`, which may be integers, as floats of `array`'s precision."""
+    result = _VectorType(array.dtype, vector.count)
+    narrows = array.dtype.bitwidth < vector.dtype.bitwidth
+    cast = "sitofp" if vector.dtype in types.integer_domain else "fptrunc" if narrows else "fpext"
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return getattr(builder, cast)(args[0], context.get_value_type(result))
+
+    return result(vector, array), emit
+
+
+@_intrinsic
+def transpose_halves(_: Any, tile: Any) -> Any:
+    """Transpose in place the left and the right square of a tile of `PART` float32 vectors."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        part = context.get_value_type(_VectorType(tile.dtype, PART))
+        parts = builder.bitcast(context.make_array(tile)(context, builder, args[0]).data, part.as_pointer())
+        zipped = [lane + side * PART for lane in range(PART) for side in (0, 1)]
+        picks = [ir.VectorType(_INT32, PART)(half) for half in (zipped[:PART], zipped[PART:])]
+        for side in 0, 1:
+            pointers = [builder.gep(parts, [_INT32(2 * row + side)]) for row in range(PART)]
+            rows = [builder.load(pointer, align=1) for pointer in pointers]
+            for _ in range(PART.bit_length() - 1):  # so many perfect shuffles make a transpose
+                pairs = zip(rows[: PART // 2], rows[PART // 2 :], strict=True)
+                rows = [builder.shuffle_vector(*pair, pick) for pair in pairs for pick in picks]
+            for row, pointer in zip(rows, pointers, strict=True):
+                builder.store(row, pointer, align=1)
+
+    return types.void(tile), emit
 
 
 @_intrinsic

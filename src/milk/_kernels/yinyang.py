@@ -1,10 +1,10 @@
 """Each row's nearest centroid, skipping the distances that cannot matter.
 
-This is Yinyang k-means (Ding, Zhao, Shen, Musuvathi and Mytkowicz, 2015), with groups that are whole
-panels, so that what is not skipped runs at the engine's full speed. A row keeps an upper bound on the
-distance to its own centroid, and for each group a lower bound on the distance to the others in it. When
-centroids move, the triangle inequality loosens the bounds. Only groups whose bound then falls to the upper
-one are searched again. The answer is that of a full search in float64, a tie going to the lowest rank.
+This is Yinyang k-means (Ding, Zhao, Shen, Musuvathi and Mytkowicz, 2015). A row keeps an upper bound on the
+distance to its own centroid and, for each group of centroids, a lower bound on the distance to the others
+in it. When centroids move, the triangle inequality loosens the bounds. A row whose bounds then overlap queues
+for the groups in question, and for its own. A queue is searched a panel at a time, with a row in each lane,
+so what is not skipped runs at the engine's full speed. The answer is that of a full search in float64.
 """
 
 import math
@@ -12,22 +12,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milk._kernels.distances import GROUP, queued_tile, transpose_rows
+from milk._kernels.distances import GROUP, group_products
 from milk._kernels.jit import borrowing_kernel, inline, reordering_kernel
-from milk._kernels.screening import FAR, Screen, Single, at_least, at_most, exact_distance, screen_row
+from milk._kernels.screening import FAR, Screen, at_least, at_most, exact_distance, gather_panel
 from milk._kernels.simd import (
+    LANES,
     Vector,
+    convert,
     fma,
     lane_bits,
-    lane_numbers,
-    lanes,
     load,
     lowest_bit,
+    maximum,
     minimum,
-    smallest,
     splat,
+    sqrt,
     store,
-    total,
     where,
 )
 from milk._kernels.types import Floats, Ints
@@ -36,179 +36,177 @@ _UP, _DOWN = np.float32(1 + 2**-22), np.float32(1 - 2**-22)  # round every bound
 
 
 class Centroids(NamedTuple):
-    """The centroids: `exact`, and screened as `rows`, `panels` and `norms`. They last moved by `drifts`."""
+    """The centroids, `exact` and screened, and how far they last moved. The lower rank wins a tie."""
 
     exact: Floats
     ranks: Ints
     rows: Floats
-    panels: Floats
     norms: Floats
     drifts: Floats
     group_drifts: Floats
-    panels_per_group: int
+    group_size: int
 
 
 class Bounds(NamedTuple):
-    """What is known of each row. Rows come in blocks, one to a lane: `lower[block, group, lane]`."""
+    """What is known of each row. Rows come in blocks, one to a lane: `lower[block, group, lane]`.
+
+    While a row is searched, `runners_up` has the lower bound for its best group so far. For other rows it is -1.
+    """
 
     labels: Ints
     upper: Floats
     lower: Floats
+    runners_up: Floats
 
 
-class Batch(NamedTuple):
-    """Room for doubtful rows, each in a slot, and for each group's queue of the slots that must search it."""
+class Desk(NamedTuple):
+    """One thread's room: a queue of rows for each group, and a panel and a tile to search them in."""
 
-    rows: Floats
-    norms: Floats
-    scores: Floats
-    sources: Ints
     queues: Ints
     lengths: Ints
-    slots: Ints
+    panels: Floats
     tile: Floats
 
 
 @reordering_kernel
 def move_centroids(screen: Screen, centroids: Centroids, targets: Floats) -> None:
     """Move the centroids to `targets`, noting how far each goes."""
-    exact, rows, width = centroids.exact, centroids.rows, lanes(centroids.panels)
-    centroids.group_drifts[:] = 0
-    for p in range(len(centroids.panels)):
-        first, stop, group, moved = p * width, min((p + 1) * width, len(exact)), p // centroids.panels_per_group, False
-        for j in range(first, stop):
-            drift = norm = 0.0
-            for f in range(exact.shape[1]):
-                target = np.float64(targets[j, f])
-                moved |= target != exact[j, f]
-                drift += ((target - exact[j, f]) * screen.scales[f]) ** 2
-                coordinate = (target - screen.centre[f]) * screen.scales[f]
-                exact[j, f], rows[j, f] = target, coordinate
-                norm += coordinate * coordinate
-            centroids.norms[j], centroids.drifts[j] = norm, math.sqrt(drift) * _UP
-            centroids.group_drifts[group] = max(centroids.group_drifts[group], centroids.drifts[j])
-        if moved:
-            transpose_rows(rows[first:stop], centroids.panels[p : p + 1])
+    exact, rows, centre, scales = centroids.exact, centroids.rows, screen.centre, screen.scales
+    for j in range(len(exact)):
+        drift = norm = 0.0
+        for f in range(exact.shape[1]):
+            target = np.float64(targets[j, f])
+            step, coordinate = (target - exact[j, f]) * scales[f], (target - centre[f]) * scales[f]
+            exact[j, f], rows[j, f] = target, coordinate
+            drift, norm = drift + step * step, norm + coordinate * coordinate
+        centroids.norms[j], centroids.drifts[j] = norm, math.sqrt(drift) * _UP
+        group, place = divmod(j, centroids.group_size)
+        centroids.group_drifts[group] = max(centroids.drifts[j], centroids.group_drifts[group] if place else 0)
 
 
 @borrowing_kernel
 def assign_blocks(
-    screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, batch: Batch, start: int, stop: int
+    screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, desk: Desk, start: int, stop: int
 ) -> int:
     """Bring blocks `start` to `stop` up to date with the centroids' last move. Give the panels searched."""
-    width, used, searched = lanes(bounds.upper), 0, 0
-    upcoming = _loosen(points, centroids, bounds, start)
+    searched = 0
     for block in range(start, stop):
-        doubtful = upcoming
-        if block + 1 < stop:  # one block ahead, so that its rows have time to arrive from memory
-            upcoming = _loosen(points, centroids, bounds, block + 1)
-        if doubtful:
-            used = _admit(screen, points, centroids, bounds, batch, block, doubtful, used)
-            _enqueue(bounds, batch, block)
-        if used + width > len(batch.rows) or block + 1 == stop:
-            for p in range(len(centroids.panels)):
-                searched += _search_panel(screen, points, centroids, bounds, batch, p)
-            batch.lengths[:], used = 0, 0
+        reach, labels = _loosen(centroids, bounds, block), convert(load(bounds.labels, block * LANES), bounds.upper)
+        doubtful, last = lane_bits(reach >= 0), block == stop - 1
+        for group in range(len(desk.queues) if doubtful or last else 0):
+            needed = (load(bounds.lower, (block, group, 0)) <= reach) | _within(centroids, labels, group)
+            _enqueue(desk, group, block, lane_bits(needed) & doubtful)
+            while desk.lengths[group] >= (1 if last else LANES):
+                _search_queue(screen, points, centroids, bounds, desk, group)
+                searched += 1
+    for block in range(start, stop):
+        ties = _close(centroids, bounds, block)
+        while ties:
+            _settle(screen, points, centroids, bounds, block, lowest_bit(ties))
+            ties &= ties - 1
     return searched
 
 
 @inline
-def _loosen(points: Floats, centroids: Centroids, bounds: Bounds, block: int) -> int:
-    """Loosen a block's bounds by the centroids' drifts. Give, as bits, the rows that are now in doubt."""
-    first, least = block * lanes(bounds.upper), splat(bounds.upper, FAR)
-    for i in range(first, first + lanes(bounds.upper)):
-        bounds.upper[i] = (bounds.upper[i] + centroids.drifts[np.uint32(bounds.labels[i])]) * _UP
+def _loosen(centroids: Centroids, bounds: Bounds, block: int) -> Vector:
+    """Loosen a block's bounds, and open a search for the rows left in doubt. Give their upper bounds, else -1."""
+    first, least = block * LANES, splat(bounds.upper, FAR)
+    labels, drifts = bounds.labels[first:], bounds.runners_up[first:]
+    for lane in range(LANES):
+        drifts[lane] = centroids.drifts[np.uint32(labels[lane])]
     for group in range(len(centroids.group_drifts)):
         lower = fma(load(bounds.lower, (block, group, 0)), _DOWN, -centroids.group_drifts[group])
         store(bounds.lower, (block, group, 0), lower)
         least = minimum(least, lower)
-    doubtful: int = lane_bits(least <= load(bounds.upper, first))
-    return doubtful
+    upper = (load(bounds.upper, first) + load(drifts, 0)) * _UP
+    reach = where(least <= upper, upper, -1)
+    store(bounds.upper, first, where(least <= upper, FAR, upper))
+    store(bounds.runners_up, first, reach)
+    return reach
 
 
 @inline
-def _admit(
-    screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, batch: Batch, block: int, bits: int, used: int
-) -> int:
-    """Give each doubtful row of a block a slot, and tighten its upper bound. Give the slots now used."""
-    width = lanes(bounds.upper)
+def _within(centroids: Centroids, labels: Vector, group: int) -> Vector:
+    return (labels >= group * centroids.group_size) & (labels < (group + 1) * centroids.group_size)
+
+
+@inline
+def _enqueue(desk: Desk, group: int, block: int, bits: int) -> None:
+    queue, length = desk.queues[group], np.uint64(desk.lengths[group])
     while bits:
-        lane, bits = lowest_bit(bits), bits & (bits - 1)
-        i = block * width + lane
-        norm, squares = screen_row(screen, points, i, batch.rows, used), splat(batch.rows, 0)
-        for f in range(0, batch.rows.shape[1], width):
-            difference = load(batch.rows, (used, f)) - load(centroids.rows, (bounds.labels[i], f))
-            squares = fma(difference, difference, squares)
-        score = total(squares)
-        bounds.upper[i] = math.sqrt(at_most(screen, norm, score))
-        batch.norms[used], batch.scores[used], batch.sources[used], batch.slots[lane] = norm, score, i, used
-        used += 1
-    return used
+        queue[length] = block * LANES + lowest_bit(bits)
+        bits, length = bits & (bits - 1), length + np.uint64(1)
+    desk.lengths[group] = length
 
 
 @inline
-def _enqueue(bounds: Bounds, batch: Batch, block: int) -> None:
-    """Queue a block's rows for the groups that they must search, and clear those bounds to be found afresh."""
-    upper = load(bounds.upper, block * lanes(bounds.upper))
-    for group in range(len(batch.lengths)):
-        lower = load(bounds.lower, (block, group, 0))
-        store(bounds.lower, (block, group, 0), where(lower <= upper, FAR, lower))
-        bits, length = lane_bits(lower <= upper), batch.lengths[group]
-        while bits:
-            batch.queues[group, length] = batch.slots[lowest_bit(bits)]
-            bits, length = bits & (bits - 1), length + 1
-        batch.lengths[group] = length
+def _search_queue(screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, desk: Desk, group: int) -> None:
+    """Search a group for the first panel's worth of rows in its queue."""
+    queue, length, tile = desk.queues[group], desk.lengths[group], desk.tile
+    for lane in range(length, LANES):
+        queue[lane] = queue[0]
+    norms = gather_panel(screen, points, queue, tile, desk.panels, 0)
+    best, second, winners = _two_nearest(centroids, desk.panels, group)
+    store(tile, (0, 0), sqrt(at_least(screen, norms, best + norms)))
+    store(tile, (1, 0), sqrt(at_least(screen, norms, second + norms)))
+    store(tile, (2, 0), winners)
+    for lane in range(LANES):
+        block, place = divmod(queue[lane], np.uint64(LANES))
+        bounds.lower[block, group, place], tile[3, lane] = tile[0, lane], bounds.upper[queue[lane]]
+    upper = sqrt(at_most(screen, norms, best + norms))
+    improved = lane_bits(upper < load(tile, (3, 0)))
+    store(tile, (3, 0), upper)
+    while improved:
+        lane, improved = lowest_bit(improved), improved & (improved - 1)
+        i = queue[lane]
+        bounds.runners_up[i], bounds.labels[i], bounds.upper[i] = tile[1, lane], tile[2, lane], tile[3, lane]
+    for lane in range(LANES):
+        queue[lane] = queue[LANES + lane]
+    desk.lengths[group] = max(length - LANES, 0)
 
 
 @inline
-def _search_panel(screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, batch: Batch, p: int) -> int:
-    """Set each row in the queue of panel `p`'s group against that panel. Give the queue's length."""
-    group, width = p // centroids.panels_per_group, lanes(bounds.upper)
-    queue, norms = batch.queues[group, : batch.lengths[group]], load(centroids.norms, p * width)
-    for first in range(0, len(queue), GROUP):
-        queued_tile(centroids.panels, p, batch.rows, queue, first, batch.tile)
-        for offset in range(min(GROUP, len(queue) - first)):
-            slot = queue[first + offset]
-            i, norm = batch.sources[slot], batch.norms[slot]
-            scores = _without(fma(load(batch.tile, (offset, 0)), -2, norms), batch.tile, bounds.labels[i] - p * width)
-            while True:
-                least = smallest(scores)
-                nearest = math.sqrt(at_least(screen, norm, least + norm))
-                if nearest > bounds.upper[i]:
-                    break
-                lane = lowest_bit(lane_bits(scores == least))
-                _challenge(screen, points, centroids, bounds, batch, slot, p * width + lane, least + norm)
-                scores = _without(scores, batch.tile, lane)
-            _cap(bounds, i, group, nearest)
-    return len(queue)
+def _two_nearest(centroids: Centroids, panels: Floats, group: int) -> tuple[Vector, Vector, Vector]:
+    """Each lane's two lowest scores in a group, short of the row's own norm, and which centroid has the lowest."""
+    best = second = winners = splat(panels, FAR)
+    start = group * centroids.group_size
+    for first in range(start, min(start + centroids.group_size, len(centroids.rows)), GROUP):
+        products, number = group_products(panels, 0, centroids.rows, first), np.float32(first)
+        for offset in range(GROUP):
+            scores = fma(products[offset], -2, centroids.norms[np.uint64(first + offset)])
+            second = minimum(second, maximum(best, scores))
+            winners = where(scores < best, number + np.float32(offset), winners)
+            best = minimum(scores, best)
+    return best, second, winners
 
 
 @inline
-def _challenge(
-    screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, batch: Batch, slot: int, j: int, score: Single
-) -> None:
-    """Give a row to centroid `j` if that is nearer than its own. The loser goes under its group's bound."""
-    i, norm = batch.sources[slot], batch.norms[slot]
-    own = bounds.labels[i]
-    wins: bool = at_most(screen, norm, score) < at_least(screen, norm, batch.scores[slot])
-    if not wins:
-        theirs = exact_distance(screen.weights, points, i, centroids.exact, j)
-        ours = exact_distance(screen.weights, points, i, centroids.exact, own)
-        wins = theirs < ours or (theirs == ours and centroids.ranks[j] < centroids.ranks[own])
-    if wins:
-        bounds.upper[i] = math.sqrt(at_most(screen, norm, score))
-        bounds.labels[i], j = j, own
-        batch.scores[slot], score = score, batch.scores[slot]
-    group = j // lanes(bounds.upper) // centroids.panels_per_group
-    _cap(bounds, i, group, math.sqrt(at_least(screen, norm, score)))
+def _close(centroids: Centroids, bounds: Bounds, block: int) -> int:
+    """End a block's search: leave each winner out of its group's bound. Give the rows still in doubt, as bits."""
+    runners_up = load(bounds.runners_up, block * LANES)
+    searched = runners_up >= 0
+    if not lane_bits(searched):
+        return 0
+    labels, least = convert(load(bounds.labels, block * LANES), bounds.upper), runners_up
+    for group in range(len(centroids.group_drifts)):
+        lower = where(searched & _within(centroids, labels, group), runners_up, load(bounds.lower, (block, group, 0)))
+        store(bounds.lower, (block, group, 0), lower)
+        least = minimum(least, lower)
+    ties: int = lane_bits(searched & (least <= load(bounds.upper, block * LANES)))
+    return ties
 
 
 @inline
-def _cap(bounds: Bounds, i: int, group: int, distance: float) -> None:
-    block, lane = divmod(np.uint64(i), np.uint64(lanes(bounds.upper)))
-    bounds.lower[block, group, lane] = min(bounds.lower[block, group, lane], distance)
-
-
-@inline
-def _without(scores: Vector, like: Floats, lane: int) -> Vector:
-    return where(lane_numbers(like) == lane, FAR, scores)
+def _settle(screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, block: int, lane: int) -> None:
+    """Decide a near tie by exact distances."""
+    i, size = block * LANES + lane, centroids.group_size
+    screened = best = bounds.labels[i]
+    least = exact_distance(screen.weights, points, i, centroids.exact, best)
+    for group in range(len(centroids.group_drifts)):
+        if bounds.lower[block, group, lane] <= bounds.upper[i]:
+            for j in range(group * size, min((group + 1) * size, len(centroids.exact))):
+                distance = exact_distance(screen.weights, points, i, centroids.exact, j)
+                if distance < least or (distance == least and centroids.ranks[j] < centroids.ranks[best]):
+                    best, least = j, distance
+    if best != screened:
+        bounds.labels[i], bounds.lower[block, screened // size, lane] = best, 0

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from milk._core.distances import padded
+from milk._core.memory import aligned_empty
 from milk._core.screening import spatial_order
 from milk._core.threads import TASK_WORK, checkpoint, parallel_map, thread_count
-from milk._kernels.means import Totals, fill_means, transfer_rows
+from milk._kernels.means import Totals, fill_means, list_moves, transfer_rows
 from milk._kernels.screening import Screen
 from milk._kernels.types import Floats, Ints
-from milk.unsupervised._nearest import Search, row_costs
+from milk.unsupervised._nearest import Search, group_size, row_costs
 
 _BLOCK_CELLS = 2**25  # of the data, summed between chances for Ctrl-C
 
@@ -32,9 +35,10 @@ def lloyd(
 
     An update whose squared moves add up to less than `tol` is also the last.
     """
-    order = spatial_order(start.astype(np.float64, copy=False), screen.weights)
+    size = group_size(points, len(start))
+    order = spatial_order(start.astype(np.float64, copy=False), screen.weights, size)
     centroids = start[order].astype(points.dtype, copy=False)
-    search, sums = Search(screen, points, order), Sums(points, len(order))
+    search, sums = Search(screen, points, order, size), Sums(points, len(order))
     updates, fresh, settled = 0, False, False
     while True:
         changed = sums.follow(search.follow(centroids))
@@ -59,15 +63,19 @@ class Sums:
     """The `counts` and sums of `k` clusters, kept up to date from the rows that change label."""
 
     def __init__(self, points: Floats, k: int) -> None:
-        self.points, self.labels, self.counts = points, np.full(len(points), -1, np.int32), np.zeros(k, np.intp)
-        self.totals = Totals(self.counts, np.empty((k, points.shape[1])), np.empty((k, points.shape[1])))
+        count, columns = points.shape
+        self.points, self.labels, self.counts = points, np.full(count, -1, np.float32), np.zeros(k, np.intp)
+        self.totals = Totals(self.counts, *aligned_empty((2, k, padded(columns, np.float64)), np.float64))
+        self.moves = np.empty((min(count, max(_BLOCK_CELLS // (columns + 256), 1)), 3), np.int32)
 
     def follow(self, labels: Ints) -> bool:
         """Take on these labels, and say whether any has changed."""
-        step, changed = max(_BLOCK_CELLS // (self.points.shape[1] + 32), 1), False
-        for start in range(0, len(labels), step):
-            block = slice(start, start + step)
-            changed |= self._transfer(self.points[block], self.labels[block], labels[block])
+        changed = False
+        for start in range(0, len(labels), len(self.moves)):
+            block = slice(start, start + len(self.moves))
+            if count := list_moves(self.labels[block], labels[block], self.moves):
+                self._transfer(self.points[block], self.moves[:count])
+                changed = True
         return changed
 
     def restart(self, labels: Ints) -> None:
@@ -79,18 +87,14 @@ class Sums:
         """Write the mean of each cluster. An empty one gets no sensible value."""
         fill_means(self.totals, means)
 
-    def _transfer(self, points: Floats, old: Ints, new: Ints) -> bool:
-        rows, k = (old != new).nonzero()[0], len(self.counts)
-        if (work := 8 * len(rows) * points.shape[1]) < 4 * TASK_WORK or points.shape[1] < 16:
-            transfer_rows(points, rows, old, new, self.totals, 0, k)
+    def _transfer(self, points: Floats, moves: Ints) -> None:
+        k, columns = len(self.counts), points.shape[1]
+        if (work := 8 * len(moves) * columns) < 4 * TASK_WORK or columns < 32:
+            transfer_rows(points, moves, self.totals, 0, k)
         else:
             tasks = int(min(work // (2 * TASK_WORK), thread_count(), k))
-            parallel_map(
-                lambda t: transfer_rows(points, rows, old, new, self.totals, k * t // tasks, k * (t + 1) // tasks),
-                range(tasks),
-            )
-        old[rows] = new[rows]
-        return len(rows) > 0
+            cuts = pairwise(k * task // tasks for task in range(tasks + 1))
+            parallel_map(lambda clusters: transfer_rows(points, moves, self.totals, *clusters), cuts)
 
 
 def reseed(weights: Floats, points: Floats, labels: Ints, centroids: Floats, counts: Ints) -> bool:

@@ -10,10 +10,11 @@ import math
 import numpy as np
 
 from milk._core.memory import aligned_empty
-from milk._core.screening import LANES, screened_panels
+from milk._core.screening import filled_vectors, new_tile
 from milk._core.threads import checkpoint, parallel_spans
-from milk._kernels.screening import Screen
+from milk._kernels.screening import Screen, screen_panels
 from milk._kernels.seeding import choose_seeds, draw_candidates, fill_candidate_distances
+from milk._kernels.simd import LANES
 from milk._kernels.types import Floats, Ints
 from milk.unsupervised._nearest import nearest_centroids, row_costs
 
@@ -76,7 +77,7 @@ class _Pool:
     """Screened, weighted rows, and the squared distance from each to its `closest` seed."""
 
     def __init__(self, screen: Screen, points: Floats, rows: Ints, weights: Floats) -> None:
-        self.panels, self.norms = screened_panels(screen, points, rows)
+        self.panels, self.norms = _screened(screen, points, filled_vectors(rows))
         self.weights = np.zeros(len(self.norms), np.float32)
         self.weights[: len(rows)] = weights / weights.sum()
         self.closest = np.full(len(self.norms), 2.0**120, np.float32)
@@ -97,3 +98,16 @@ class _Pool:
         )
         limits = dice[1] * self.closest[candidates]
         return choose_seeds(self.table, self.weights, self.closest, candidates, limits, trials, chosen)
+
+
+def _screened(screen: Screen, points: Floats, rows: Ints) -> tuple[Floats, Floats]:
+    """The panels of the screened rows, and their squared norms."""
+    panels = aligned_empty((len(rows) // LANES, points.shape[1], LANES), np.float32)
+    norms = np.empty(len(rows), np.float32)
+
+    def run(start: int, stop: int) -> None:
+        lanes = slice(start * LANES, stop * LANES)
+        screen_panels(screen, points, rows[lanes], new_tile(), panels[start:stop], norms[lanes])
+
+    parallel_spans(run, len(panels), LANES * 8 * (points.shape[1] + 16))
+    return panels, norms
