@@ -204,10 +204,11 @@ def transpose_halves(_: Any, tile: Any) -> Any:
 @_intrinsic
 def accumulate(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Add a vector of either precision to float64 elements, from `array[index]` on."""
+    doubles = _VectorType(types.float64, vector.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        wide = context.get_value_type(_VectorType(types.float64, vector.count))
-        address = builder.bitcast(_address(context, builder, signature, args), wide.as_pointer())
+        address = _address(context, builder, signature, args, doubles, doubles.count)
+        wide = context.get_value_type(doubles)
         builder.store(builder.fadd(builder.load(address, align=1), builder.fpext(args[2], wide)), address, align=1)
 
     return types.void(array, index, vector), emit
