@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milk._core.linalg import gram, leading_eigenpairs, orthonormal, product, without
+from milk._core.eigen import leading_eigenpairs, orthonormal, without
+from milk._core.products import gram, product
 from milk._kernels.types import Floats
 
 
@@ -26,7 +27,7 @@ class Standardised:
         return product(self.matrix, weights, out, offsets)
 
     def gram(self) -> Floats:
-        squares = gram(self.matrix)
+        squares = gram(self.matrix.T).astype(np.float64, copy=False)
         if self.mean is not None:
             squares -= np.outer(len(self.matrix) * self.mean, self.mean)
             squares /= np.outer(self.scale, self.scale)

@@ -1,6 +1,7 @@
 """Matrix products that use every thread, and give the same bits however many there are."""
 
 import functools
+import math
 import operator
 
 import numpy as np
@@ -9,6 +10,28 @@ from milk._core.threads import parallel_map, parallel_spans, serial_blas
 from milk._kernels.types import Floats
 
 _BLOCK = 256  # enough rows for BLAS to run near its peak
+_UNPACKED = 10**6  # multiplications up to which OpenBLAS skips packing, and so reads a tall operand only once
+
+
+def safe_unit(size: float) -> float:
+    """What to divide values of this size by, to keep their squares in range: 1, or a power of two, which is exact."""
+    return 1.0 if 1e-3 < size < 1e12 else math.ldexp(0.5, math.frexp(size)[1])
+
+
+def product(left: Floats, right: Floats, out: Floats | None = None, less: Floats | None = None) -> Floats:
+    """`left @ right - less`, in `left`'s precision. `out` may be `left`. The caller holds `serial_blas`."""
+    right = np.ascontiguousarray(right, left.dtype)
+    result = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
+    height = _UNPACKED // right.size if 16 * right.size <= _UNPACKED else _BLOCK
+
+    def fill(start: int, stop: int) -> None:
+        for first in range(start, stop, height):
+            block = np.matmul(left[first : first + height], right, out=result[first : first + height])
+            if less is not None:
+                block -= less
+
+    parallel_spans(fill, len(left), right.size / 2 + 4 * sum(right.shape), multiple=height)
+    return result
 
 
 def gram(rows: Floats) -> Floats:

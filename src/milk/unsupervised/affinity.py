@@ -8,9 +8,9 @@ import numpy as np
 from milk._core.distances import padded
 from milk._core.errors import ConvergenceWarning, warn
 from milk._core.inputs import as_matrix, as_vector
-from milk._core.linalg import safe_unit
 from milk._core.memory import aligned_empty, require_memory
 from milk._core.options import check_count, check_number
+from milk._core.products import safe_unit
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
 from milk._core.threads import parallel_map, parallel_spans, spans

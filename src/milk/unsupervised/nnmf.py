@@ -10,9 +10,9 @@ import numpy as np
 
 from milk._core.errors import ConvergenceWarning, warn
 from milk._core.inputs import as_matrix
-from milk._core.linalg import product, safe_unit
 from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_count, check_number
+from milk._core.products import product, safe_unit
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
 from milk._core.threads import checkpoint, serial_blas

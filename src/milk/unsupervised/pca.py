@@ -7,11 +7,12 @@ import numpy as np
 
 from milk._core.axes import Standardised, largest_signs, principal_axes
 from milk._core.columns import ColumnStatistics, Rescaling
+from milk._core.eigen import leading_eigenpairs
 from milk._core.errors import warn
 from milk._core.inputs import as_matrix, check_values
-from milk._core.linalg import leading_eigenpairs, product, safe_unit
 from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_count
+from milk._core.products import product, safe_unit
 from milk._core.threads import parallel_spans, serial_blas
 from milk._kernels.symmetry import TILE, scan_mirrored
 from milk._kernels.types import Floats

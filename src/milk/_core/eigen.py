@@ -1,59 +1,13 @@
-"""Products and leading eigenvectors, for PCA, MDS and NMF.
+"""The leading eigenvectors of a symmetric matrix. Call these under `serial_blas`."""
 
-Call these under `serial_blas`. They cut the work among our own threads, so the bits do not depend on their number.
-"""
-
-import functools
-import itertools
-import math
 from collections.abc import Callable
 
 import numpy as np
 
-from milk._core.threads import checkpoint, parallel_map, parallel_spans
+from milk._core.threads import checkpoint
 from milk._kernels.types import Floats
 
-_TILE = 256  # a side of the blocks in which products are taken: large enough for BLAS to reach its peak
-_UNPACKED = 10**6  # multiplications up to which OpenBLAS skips packing, and so reads a tall operand only once
 _SPARE = 4  # Lanczos vectors beyond those asked for, which speed up the last of them
-
-
-def safe_unit(size: float) -> float:
-    """What to divide values of this size by, to keep their squares in range: 1, or a power of two, which is exact."""
-    return 1.0 if 1e-3 < size < 1e12 else math.ldexp(0.5, math.frexp(size)[1])
-
-
-def product(left: Floats, right: Floats, out: Floats | None = None, less: Floats | None = None) -> Floats:
-    """`left @ right - less`, in `left`'s precision. `out` may be `left`."""
-    right = np.ascontiguousarray(right, left.dtype)
-    result = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
-    height = _UNPACKED // right.size if 16 * right.size <= _UNPACKED else _TILE
-
-    def fill(start: int, stop: int) -> None:
-        for first in range(start, stop, height):
-            block = np.matmul(left[first : first + height], right, out=result[first : first + height])
-            if less is not None:
-                block -= less
-
-    parallel_spans(fill, len(left), right.size / 2 + 4 * sum(right.shape), multiple=height)
-    return result
-
-
-def gram(matrix: Floats) -> Floats:
-    """`matrix.T @ matrix`, summed in float64."""
-    size = matrix.shape[1]
-    width = -(-size // -(-size // _TILE))
-    result = np.empty((size, size))
-
-    def fill(tile: tuple[slice, slice]) -> None:
-        left, right = matrix[:, tile[0]], matrix[:, tile[1]]
-        parts = parallel_spans(lambda a, b: left[a:b].T @ right[a:b], len(matrix), width**2 / 2, multiple=8 * _TILE)
-        result[tile] = block = functools.reduce(np.add, parts[1:], parts[0].astype(np.float64, copy=False))
-        result[tile[::-1]] = block.T
-
-    stripes = [slice(start, start + width) for start in range(0, size, width)]
-    parallel_map(fill, itertools.combinations_with_replacement(stripes, 2))
-    return result
 
 
 def leading_eigenpairs(
