@@ -104,6 +104,14 @@ def test_kmeans_on_a_cluster_and_when_a_worker_dies(client, on_cluster, tmp_path
     assert_equal((found[0].compute(), found[1]), (assignments, centroids))
 
 
+def test_kmeans_on_an_array_larger_than_a_worker(on_cluster):
+    rows = dask.array.concatenate([dask.array.full((8192, 512), float(i % 2), name=f"part-{i}") for i in range(34)])
+    assert rows.nbytes > 2**30
+    assignments, centroids = kmeans(rows, 2, centroids=np.full((2, 512), [[0.2], [0.7]]))
+    assert_array_equal(centroids, np.full((2, 512), [[0], [1]]))
+    assert_array_equal(assignments[8191:8193].compute(), [0, 1])
+
+
 def test_cross_validation_survives_a_worker_that_dies(client, tmp_path):
     class Fatal(NearestMean):
         def train(self, features, labels):

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from milk import MinMaxScaler, StandardScaler, datasets, scale
+from milk import MinMaxScaler, StandardScaler, datasets, load, save, scale
 
 X = np.array([[1.0, -1.0, 2.0], [2.0, 0.0, 0.0], [0.0, 1.0, -1.0]])
 both = pytest.mark.parametrize("Scaler", [StandardScaler, MinMaxScaler])
@@ -137,8 +137,9 @@ def test_the_output_is_nearly_all_the_memory(Scaler, dtype, order):
 
 
 @both
-def test_pickles_and_reads_like_its_constructor(Scaler):
-    scaler = pickle.loads(pickle.dumps(Scaler().fit(X)))
+def test_pickles_saves_and_reads_like_its_constructor(Scaler, tmp_path):
+    save(pickle.loads(pickle.dumps(Scaler().fit(X))), tmp_path / "scaler.milk")
+    scaler = load(tmp_path / "scaler.milk")
     assert_array_equal(scaler.transform(X), eval(repr(scaler)).fit_transform(X))
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import field, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from milk._core.columns import ColumnStatistics, Rescaling
 from milk._core.errors import warn
 from milk._core.inputs import as_floats, as_matrix, column_names, is_own_copy, match_columns
 from milk._core.options import check_choice, check_number
-from milk._core.record import Record, record
+from milk._core.record import Record, derived, record
 from milk._kernels.types import Array, Floats, Ints
 from milk.preprocessing._containers import as_frame, frame_library
 
@@ -21,10 +21,21 @@ class NotFitted(ValueError, AttributeError):
     """A scaler was used, or asked what it had learnt, before `fit`."""
 
 
-class _Fit(NamedTuple):
-    statistics: ColumnStatistics
+@record
+class ScalerFit(Record):
+    """What a scaler has learnt."""
+
+    table: Floats
     rescaling: Rescaling
     names: tuple[str, ...] | None
+
+    @derived
+    def statistics(self) -> ColumnStatistics:
+        return ColumnStatistics(self.table)
+
+    def _check(self) -> None:
+        if self.table.shape != (6, len(self.rescaling.unit)):
+            raise ValueError("table does not have six statistics for each column")
 
 
 @record
@@ -33,7 +44,7 @@ class _Scaler(Record):
 
     _moments: ClassVar[bool]
 
-    _fit: _Fit | None = field(default=None, init=False, repr=False)
+    _fit: ScalerFit | None = field(default=None, init=False, repr=False)
     _output: str | None = field(default=None, init=False, repr=False)
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -132,7 +143,7 @@ class _Scaler(Record):
         """Keep scaled values within bounds, if there are any."""
 
     @property
-    def _fitted(self) -> _Fit:
+    def _fitted(self) -> ScalerFit:
         if self._fit is None:
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fit
@@ -140,7 +151,7 @@ class _Scaler(Record):
     def _learn(self, matrix: Floats, names: tuple[str, ...] | None, earlier: ColumnStatistics | None = None) -> Self:
         statistics = ColumnStatistics.of(matrix, "X", moments=self._moments)
         statistics = earlier.merged(statistics) if earlier else statistics
-        self._fit = _Fit(statistics, self._rescaling(statistics), names)
+        self._fit = ScalerFit(statistics.table, self._rescaling(statistics), names)
         return self
 
     def _matched(self, X: Any) -> Any:
@@ -157,20 +168,23 @@ class _Scaler(Record):
 
     def _rescaled(self, array: Floats, X: Any, *, inverse: bool = False) -> Any:
         """`array`, which was read from `X`, rescaled and put in the right container."""
-        (statistics, rescaling, names), matrix = self._fitted, self._as_rows(array)
-        blank = (statistics.count == 0).nonzero()[0]
+        rescaling, matrix = self._fitted.rescaling, self._as_rows(array)
+        blank = (self._fitted.statistics.count == 0).nonzero()[0]
         if len(blank) and not np.isnan(matrix[:, blank]).all():
             warn(f"X has values in columns {blank.tolist()}, which had none in training, so they become NaN.")
         scaled = (rescaling.inverse() if inverse else rescaling).apply(matrix, "X", inplace=is_own_copy(array, X))
         if not inverse:
             self._limit(scaled)
-        given = frame_library(X)
         asked = "default" if inverse else self._output or _output_asked_of_scikit_learn()
+        return self._contained(scaled.reshape(array.shape) if array.size else scaled, X, asked)
+
+    def _contained(self, scaled: Floats, X: Any, asked: str) -> Any:
+        given = frame_library(X)
         if (library := given if asked == "default" else asked) is None:
-            return scaled.reshape(array.shape) if array.size else scaled
+            return scaled
         own_labels = given == library == "pandas"  # which need not be strings
-        columns = X.columns if own_labels else names or column_names(X) or self.get_feature_names_out()
-        return as_frame(scaled, library, columns, X)
+        columns = X.columns if own_labels else column_names(X) or self.get_feature_names_out()
+        return as_frame(self._as_rows(scaled), library, columns, X)
 
 
 @record
