@@ -4,6 +4,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import AdaBoostClassifier
 
 import milk
+from milk._kernels.tree_votes import COLUMN
 from milk.supervised.adaboost import boost_learner
 from milk.supervised.tree import stump_learner, tree_learner
 from tests.learners import NearestMean
@@ -52,7 +53,7 @@ def test_weights_survive_many_rounds():
 
 def test_a_random_base_draws_anew_each_round(table):
     model = boost_learner(stump_learner(subsample=1, R=0), 20).train(*table)
-    assert len({each.links[0, 0] for each in model.models}) > 2
+    assert len({each.links[0, COLUMN] for each in model.models}) > 2
 
 
 def test_it_is_saved_and_loaded(table, tmp_path):

@@ -7,7 +7,7 @@ from scipy.stats import entropy
 from sklearn.tree import DecisionTreeClassifier
 
 import milk
-from milk._kernels.tree_votes import COLUMN, RIGHT
+from milk._kernels.tree_votes import COLUMN, MORE, RIGHT
 from milk.supervised.tree import gini_gain, information_gain, neg_z1_loss, stump_learner, tree_learner, z1_loss
 from tests.naive import trees as naive
 
@@ -186,7 +186,7 @@ def test_bad_input_is_named(options, keywords, error, message):
         ("links", (0, RIGHT), 0),
         ("links", (0, RIGHT), 10**6),
         ("links", (0, COLUMN), 4),
-        ("links", (1, RIGHT), 1),
+        ("links", (1, MORE), 1),
         ("links", (-1, COLUMN), -4),
         ("roots", 0, -1),
     ],
@@ -200,3 +200,11 @@ def test_a_damaged_tree_is_not_loaded(tmp_path, field, place, value):
     milk.save(model, tmp_path / "tree.milk")
     with pytest.raises(ValueError, match="damaged"):
         milk.load(tmp_path / "tree.milk")
+
+
+def test_values_that_differ_only_in_their_last_bits_are_sorted(rng):
+    steps = rng.permutation(1000)
+    features = np.column_stack([np.where(steps % 2, 0.0, -0.0), 1 + steps * np.finfo(float).eps])
+    model = tree_learner().train(features, steps > 600)
+    assert len(model.values) == 3
+    np.testing.assert_array_equal(model.apply_many(features), steps > 600)

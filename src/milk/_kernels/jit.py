@@ -47,6 +47,14 @@ class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
         module = self._py_func.__module__.rpartition(".")[2]
         return super()._index_key(signature, codegen), _fingerprint(module), numba.config.BOUNDSCHECK
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (AttributeError, ImportError):  # an earlier release's index names a type that has since been renamed
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs the next process time, not this one its result
             super().save_overload(signature, compiled)

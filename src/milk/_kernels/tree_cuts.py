@@ -9,7 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._kernels.jit import inline
-from milk._kernels.simd import Vector, fma, lane_numbers, lanes, largest, load, maximum, smallest, splat, store, where
+from milk._kernels.simd import (
+    Vector,
+    fma,
+    lane_numbers,
+    lanes,
+    largest,
+    load,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+    where,
+)
 from milk._kernels.types import Floats, Ints
 
 GINI, ENTROPY, ERRORS = range(3)
@@ -23,7 +36,7 @@ class Tally(NamedTuple):
     """A node's rows, which are in order of class, summed up."""
 
     classes: Ints  # those present
-    ends: Ints  # where the rows of each of them end
+    bounds: Ints  # between the rows of one and the next, with zero first
     totals: Floats  # the weight of each class, by its code
     left: Floats  # and how much of that lies on each side of a cut
     right: Floats
@@ -50,12 +63,12 @@ def impurity(criterion: int, weights: Floats, classes: Ints, table: Floats) -> f
     """The impurity of rows with these class `weights`, times their total."""
     total = terms = heaviest = 0.0
     if criterion == ENTROPY:
-        for code in classes:
-            total += weights[code]
-            terms += x_log_x(weights[code], table)
+        for j in range(len(classes)):
+            total += weights[classes[j]]
+            terms += x_log_x(weights[classes[j]], table)
         return x_log_x(total, table) - terms
-    for code in classes:
-        weight = max(weights[code], 0.0)
+    for j in range(len(classes)):
+        weight = max(weights[classes[j]], 0.0)
         total, terms, heaviest = total + weight, terms + weight * weight, max(heaviest, weight)
     gini = total - terms / total if total > 0 else 0.0
     # Most cuts leave the errors as they were. A trace of Gini's index decides among those.
@@ -94,6 +107,8 @@ def exact_cut(
         moved += weights[row]
         if moved < hopeless:
             continue
+        if ranks[row] == lowest:
+            break
         below = ranks[order[np.uint32(i - 1)]]
         if below == ranks[row]:
             continue
@@ -103,27 +118,47 @@ def exact_cut(
         if gain > best + TIE * total:
             best, cut = gain, below
         hopeless = moved + (best - gain) / slope
-        if below == lowest or hopeless > total:
+        if hopeless > total:
             break
     return best, cut
 
 
 @inline
+def weight_up_to(cuts: Vector, space: Lanes, start: int, stop: int) -> Vector:
+    """How much of these rows' weight is left of the cut in each lane: no sorting, and no branch to mispredict."""
+    even = odd = splat(space.ranks, 0)  # two sums, so that neither waits for its last addition
+    for i in range(start, stop - 1, 2):
+        even = where(cuts >= space.ranks[np.uint32(i)], even + space.weights[np.uint32(i)], even)
+        odd = where(cuts >= space.ranks[np.uint32(i + 1)], odd + space.weights[np.uint32(i + 1)], odd)
+    last, unpaired = np.uint32(stop - 1), np.float32((stop - start) & 1)
+    return where(cuts >= space.ranks[last], even + space.weights[last] * unpaired, even) + odd
+
+
+@inline
 def gini_gains(cuts: Vector, tally: Tally, present: int, total: float, space: Lanes) -> Vector:
-    """The gain of the cut in each lane. Each row is compared with them all at once, with no sorting or branching."""
+    """The gain of the cut in each lane."""
     on_left = squares = splat(space.ranks, 0)
-    start = 0
     for j in range(present):
-        ranks, weights = space.ranks[start : tally.ends[j]], space.weights[start : tally.ends[j]]
-        left = splat(ranks, 0)
-        for i in range(len(ranks)):
-            left = where(cuts >= ranks[i], left + weights[i], left)
+        left = weight_up_to(cuts, space, tally.bounds[j], tally.bounds[j + 1])
         store(space.left, (j, 0), left)
-        on_left, start = on_left + left, tally.ends[j]
+        on_left += left
+    share = on_left * (1 / total)
     for j in range(present):  # Gini's gain as a sum of squares, in which little cancels
-        excess = fma(on_left, -tally.totals[tally.classes[j]] / total, load(space.left, (j, 0)))
+        excess = fma(share, -tally.totals[tally.classes[j]], load(space.left, (j, 0)))
         squares = fma(excess, excess, squares)
-    return squares * total / (on_left * maximum(total - on_left, total * 1e-6))
+    return squares / (on_left * maximum(1 - share, 1e-6))
+
+
+@inline
+def gather(ranks: Ints, rows: Ints, gathered: Floats) -> tuple[float, float]:
+    """Copy the rows' ranks, and give the lowest and the highest."""
+    for i in range(len(rows)):
+        gathered[i] = ranks[rows[i]]
+    low = high = splat(gathered, ranks[rows[0]])
+    store(gathered, len(rows), low)
+    for i in range(0, len(rows), lanes(gathered)):
+        low, high = minimum(low, load(gathered, i)), maximum(high, load(gathered, i))
+    return smallest(low), largest(high)
 
 
 @inline
@@ -132,20 +167,15 @@ def lane_cut(ranks: Ints, rows: Ints, tally: Tally, present: int, total: float, 
 
     No cut is missed if the node has no more rows than that, or the column no more values.
     """
-    low = high = ranks[rows[0]]
-    for i in range(len(rows)):
-        space.ranks[i] = rank = ranks[rows[i]]
-        low, high = min(low, rank), max(high, rank)
+    low, high = gather(ranks, rows, space.ranks)
     if low == high:
         return NO_CUT, 0
-    best, cut = NO_CUT, 0
-    for first in range(0, CUTS, lanes(space.ranks)):
-        if len(rows) <= CUTS:
-            cuts = load(space.ranks, first)
-        else:
-            cuts = fma(lane_numbers(space.ranks) + first, (high - low) / CUTS, low)
-        gains = where((cuts >= low) & (cuts < high), gini_gains(cuts, tally, present, total, space), NO_CUT)
+    best, cut, few = NO_CUT, 0, len(rows) <= CUTS
+    for first in range(0, min(len(rows), CUTS), lanes(space.ranks)):
+        cuts = load(space.ranks, first) if few else fma(lane_numbers(space.ranks) + first, (high - low) / CUTS, low)
+        gains = where(cuts < high, gini_gains(cuts, tally, present, total, space), NO_CUT)
         gain = largest(gains)
+        place = int(smallest(where(gains == gain, cuts, high)))
         if gain > best:
-            best, cut = gain, int(smallest(where(gains == gain, cuts, high)))
+            best, cut = gain, place
     return best, cut

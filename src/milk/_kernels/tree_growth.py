@@ -12,7 +12,7 @@ import numpy as np
 
 from milk._kernels.jit import borrowing_kernel, inline
 from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut
-from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT
+from milk._kernels.tree_votes import COLUMN, LEFT, MISSING, MORE, RIGHT
 from milk._kernels.types import Bools, Floats, Ints
 
 
@@ -81,13 +81,13 @@ def count_classes(rows: Ints, codes: Ints, weights: Floats, tally: Tally, copied
     """Fill `tally` and copy the rows' weights. Give the number of classes present, and the total weight."""
     i, present, total = 0, 0, 0.0
     while i < len(rows):
-        code, weight = codes[rows[i]], 0.0
-        while i < len(rows) and codes[rows[i]] == code:
-            weight += weights[rows[i]]
-            copied[i] = max(weights[rows[i]], LIGHTEST)
-            i += 1
-        tally.classes[present], tally.ends[present], tally.totals[code] = code, i, weight
-        present, total = present + 1, total + weight
+        code, subtotal = codes[rows[i]], 0.0
+        while i < len(rows) and codes[rows[np.uint32(i)]] == code:
+            weight = weights[rows[np.uint32(i)]]
+            copied[np.uint32(i)] = weight + LIGHTEST
+            i, subtotal = i + 1, subtotal + weight
+        tally.classes[present], tally.bounds[present + 1], tally.totals[code] = code, i, subtotal
+        present, total = present + 1, total + subtotal
     return present, total
 
 
@@ -138,40 +138,51 @@ def best_split(
 
 
 @inline
-def partition(rows: Ints, ranks: Ints, cut: int, spill: Ints) -> int:
-    """Move the rows that go left to the front, keeping the order within each side, and count them."""
-    lefts = rights = 0
-    for row in rows:
-        rows[np.uint32(lefts)] = spill[np.uint32(rights)] = row
-        right = ranks[row] > cut
-        lefts, rights = lefts + 1 - right, rights + right
-    tail = rows[lefts:]
-    for i in range(len(tail)):
-        tail[i] = spill[i]
-    return lefts
+def partition(rows: Ints, ranks: Ints, cut: int, spill: Ints) -> tuple[int, int, int]:
+    """Move the rows that go left to the front, keeping the order within each side.
+
+    Give their count, and the nearest row to the cut on each side.
+    """
+    lefts, below, above = 0, np.uint64(0), ~np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        rows[np.uint32(lefts)] = spill[np.uint32(i - lefts)] = row
+        lefts += ranks[row] <= cut
+        key = np.uint64((np.int64(ranks[row]) - cut - 1) << 32 | row)  # the left side wraps round to the top
+        below, above = max(below, key), min(above, key)
+    for i in range(len(rows) - lefts):
+        rows[np.uint32(lefts + i)] = spill[i]
+    return lefts, np.uint32(below), np.uint32(above)  # type: ignore[return-value]
 
 
 @borrowing_kernel
-def split_orders(ranks: Ints, orders: Ints, start: int, stop: int, chosen: Ints, cut: int, spill: Ints) -> None:
-    """Partition a node in each column's order. A constant column is left, since it will never be read again."""
+def split_orders(ranks: Ints, orders: Ints, bounds: tuple[int, int, int], chosen: Ints, cut: int, spill: Ints) -> None:
+    """Partition a node in each column's order, given its start, middle and stop.
+
+    Rows of a column's lowest rank are never told apart, so any one of them stands in for them all. That makes
+    sparse columns cheap, and constant ones free.
+    """
+    start, middle, stop = bounds
     for column in range(len(orders)):
-        if ranks[column, orders[column, start]] != ranks[column, orders[column, stop - 1]]:
-            partition(orders[column][start:stop], chosen, cut, spill)
+        order, own = orders[column], ranks[column]
+        stand_in, i, lefts = order[start], stop - 1, 0
+        lowest = own[stand_in]
+        while own[order[np.uint32(i)]] != lowest:
+            order[np.uint32(i + lefts)] = spill[np.uint32(lefts)] = row = order[np.uint32(i)]
+            i, lefts = i - 1, lefts + (chosen[row] <= cut)
+        for j in range(lefts):
+            order[np.uint32(i + 1 + j)] = stand_in
+        for j in range(lefts):
+            order[np.uint32(middle - 1 - j)] = spill[j]
 
 
 @inline
-def threshold(left: Ints, right: Ints, ranks: Ints, values: Floats) -> float:
-    """A value half way between the two sides."""
-    below, above = np.uint64(0), ~np.uint64(0)  # rank and row in one number, whose extremes need no branch
-    for row in left:
-        below = max(below, np.uint64(ranks[row]) << np.uint64(32) | np.uint64(row))
-    for row in right:
-        above = min(above, np.uint64(ranks[row]) << np.uint64(32) | np.uint64(row))
-    low, high = values[np.uint32(below)], values[np.uint32(above)]
-    if low != low or high != high:  # the split parts the missing values from the rest
+def threshold(low: float, high: float) -> float:
+    """A value half way between the two sides, or infinity if one side holds just the missing values."""
+    if low != low or high != high:
         return math.inf if high != high else -math.inf
     middle = low / 2 + high / 2
-    return middle if low <= middle < high else low  # type: ignore[no-any-return]
+    return middle if low <= middle < high else low
 
 
 @borrowing_kernel
@@ -179,15 +190,16 @@ def write_split(data: Ranked, rows: Ints, column: int, cut: int, spill: Ints, no
     """Partition a node's rows, write its test, and count the rows that go left. `link_right` completes it."""
     feature, ranks = data.sources[column], data.ranks[column]
     values = data.features[:, feature]
-    lefts = partition(rows, ranks, cut, spill)
+    lefts, below, above = partition(rows, ranks, cut, spill)
     missing_left = 2 * lefts >= len(rows)  # with no missing value to learn from, follow the majority
     if data.twins[feature]:
         for row in rows:
             if values[row] != values[row]:
                 missing_left = column != feature
                 break
-    nodes.links[node, COLUMN], nodes.links[node, MISSING] = feature, missing_left
-    nodes.values[node] = threshold(rows[:lefts], rows[lefts:], ranks, values)
+    link = nodes.links[node]
+    link[LEFT], link[MISSING], link[COLUMN] = 1, missing_left, feature
+    nodes.values[node] = threshold(values[below], values[above])
     return lefts
 
 
@@ -202,12 +214,16 @@ def link_right(links: Ints, parent: int, child: int) -> None:
 def write_leaf(rows: Ints, copies: Ints, tally: Tally, present: int, nodes: Nodes, node: int) -> None:
     """Write each class's weight per row. Fully grown trees have pure leaves, so shares alone would forget weights."""
     size = 0
-    for row in rows:
-        size += copies[row]
+    for i in range(len(rows)):
+        size += copies[rows[i]]
+    links, values, best = nodes.links, nodes.values, node
     for j in range(present):
-        code = tally.classes[j]
-        nodes.links[node + j, COLUMN], nodes.values[node + j] = -1 - code, tally.totals[code] / size
-        nodes.links[node + j, MORE], nodes.links[node + j, MISSING] = present - 1 - j, 0
+        code, at = tally.classes[j], node + j
+        links[at, MORE], links[at, RIGHT], links[at, MISSING], links[at, COLUMN] = present - 1 - j, 0, 0, -1 - code
+        values[at] = tally.totals[code] / size
+        best = at if values[at] > values[best] else best
+    links[node, COLUMN], links[best, COLUMN] = links[best, COLUMN], links[node, COLUMN]
+    values[node], values[best] = values[best], values[node]
 
 
 @borrowing_kernel
@@ -234,7 +250,7 @@ def grow(
                 nodes.gains[data.sources[column]] += gain
                 depth += 1
                 if orders is not None and depth < rules.max_depth:
-                    split_orders(data.ranks, orders, start, stop, data.ranks[column], cut, work.spill)
+                    split_orders(data.ranks, orders, (start, middle, stop), data.ranks[column], cut, work.spill)
                 entry = work.pending[waiting]
                 entry[0], entry[1], entry[2], entry[3] = middle, stop, depth, node
                 stop, node, waiting = middle, node + 1, waiting + 1

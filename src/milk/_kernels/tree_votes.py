@@ -3,10 +3,10 @@
 Trees lie end to end, each node before its left subtree and that before its right. Links are relative, so
 trees and subtrees are joined by concatenation.
 
-- A split has the `COLUMN` that it tests, and the steps to its `RIGHT` child and to the child for `MISSING` values.
-  Rows above its value go right.
-- A leaf is a run of nodes, one for each class that reached it. Each has minus one minus its class in `COLUMN`,
-  how many `MORE` follow, and its vote as its value.
+- A split has the steps to its `LEFT` child, its `RIGHT` child and the child for `MISSING` values, and the `COLUMN`
+  that it tests. Rows above its value go right.
+- A leaf is a run of nodes, one for each class that reached it, the winner first. Each has minus one minus its class
+  in `COLUMN`, how many `MORE` follow, and its vote as its value.
 """
 
 import numpy as np
@@ -14,9 +14,10 @@ import numpy as np
 from milk._kernels.jit import inline, kernel
 from milk._kernels.types import Bools, Floats, Ints
 
-COLUMN, RIGHT, MISSING = range(3)
-MORE = RIGHT
+LEFT, RIGHT, MISSING, COLUMN = range(4)
+MORE = LEFT
 WALKERS = 512  # pairs of a row and a tree that are under way together
+CACHED = 2**16  # numbers in the rows that they read
 
 
 @inline
@@ -24,11 +25,12 @@ def descend(links: Ints, values: Floats, rows: Floats, owners: Ints, at: Ints, a
     """Take the `active` walkers to their leaves. Each takes a step in turn, so none waits on a load or a branch."""
     while count:
         remaining = 0
-        for walker in active[:count]:
+        for i in range(count):
+            walker = active[i]
             node = at[walker]
             x = rows[owners[walker], np.uint32(links[node, COLUMN])]
-            step = 1 + (x > values[node]) * (links[node, RIGHT] - 1) if x == x else links[node, MISSING]
-            at[walker] = node = np.uint32(node + step)
+            way = np.uint32((x > values[node]) * RIGHT + (x != x) * MISSING)
+            at[walker] = node = np.uint32(node + links[node, way])
             active[np.uint32(remaining)] = walker
             remaining += links[node, COLUMN] >= 0
         count = remaining
@@ -42,8 +44,9 @@ def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Flo
     """
     space = np.empty((3, WALKERS), np.uint32)
     owners, at, active = space[0], space[1], space[2]
-    for start in range(0, len(rows), WALKERS):
-        stop = min(start + WALKERS, len(rows))
+    block = min(max(CACHED // rows.shape[1], 32), WALKERS)
+    for start in range(0, len(rows), block):
+        stop = min(start + block, len(rows))
         tree = 0
         while tree < len(roots):
             walkers = moving = 0
@@ -57,13 +60,31 @@ def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Flo
                         active[moving] = walker
                         moving += 1
                 tree += 1
-            descend(links, values, rows, owners, at, active, moving)
+            descend(links, values, rows, owners, at, active, int(moving))
             for walker in range(walkers):
-                for node in range(at[walker], at[walker] + links[at[walker], MORE] + 1):
-                    votes[owners[walker], -1 - links[node, COLUMN]] += values[node]
+                node = at[walker]
+                while True:
+                    votes[owners[walker], np.uint32(-1 - links[node, COLUMN])] += values[node]
+                    if not links[node, MORE]:
+                        break
+                    node = np.uint32(node + 1)
     for i in range(len(votes)):
         total = 0.0
         for code in range(votes.shape[1]):
             total += votes[i, code]
         for code in range(votes.shape[1] if total else 0):
             votes[i, code] /= total
+
+
+@kernel
+def find_winners(links: Ints, values: Floats, rows: Floats, codes: Ints) -> None:
+    """Fill `codes` with the class that wins in each row's leaf of a single tree."""
+    space = np.empty((3, WALKERS), np.uint32)
+    owners, at, active = space[0], space[1], space[2]
+    for start in range(0, len(rows), WALKERS):
+        walkers = min(WALKERS, len(rows) - start)
+        for walker in range(walkers):
+            owners[walker], at[walker], active[walker] = start + walker, 0, walker
+        descend(links, values, rows, owners, at, active, walkers * (links[0, COLUMN] >= 0))
+        for walker in range(walkers):
+            codes[start + walker] = -1 - links[at[walker], COLUMN]

@@ -94,11 +94,11 @@ class Grower:
         gain, column, cut = self._search(node, work, present, total) if present > 1 else (NO_CUT, 0, 0)
         if gain == NO_CUT:
             return None
-        written = Nodes(np.zeros((1, 3), np.int32), np.zeros(1), np.zeros(len(data.twins)))
+        written = Nodes(np.zeros((1, 4), np.int32), np.zeros(1), np.zeros(len(data.twins)))
         middle = start + write_split(data, rows, column, cut, work.spill, written, 0)
         written.gains[data.sources[column]] = gain
         if self.orders is not None and depth + 1 < self.rules.max_depth:
-            self._split_orders(self.orders, node, data.ranks[column], cut)
+            self._split_orders(self.orders, (start, middle, stop), data.ranks[column], cut)
         return written, Node(start, middle, depth + 1), Node(middle, stop, depth + 1)
 
     def _search(self, node: Node, work: Workspace, present: int, total: float) -> Split:
@@ -116,19 +116,20 @@ class Grower:
             best = split if split[0] > best[0] + TIE * total else best
         return best
 
-    def _split_orders(self, orders: Ints, node: Node, chosen: Ints, cut: int) -> None:
-        def in_span(first: int, last: int) -> None:
-            spill = np.empty(node.stop - node.start, np.uint32)
-            split_orders(self.data.ranks[first:last], orders[first:last], *node[:2], chosen, cut, spill)
+    def _split_orders(self, orders: Ints, bounds: tuple[int, int, int], chosen: Ints, cut: int) -> None:
+        size = bounds[2] - bounds[0]
 
-        parallel_spans(in_span, len(orders), VISIT_WORK * (node.stop - node.start) / 4)
+        def in_span(first: int, last: int) -> None:
+            spill = np.empty(size, np.uint32)
+            split_orders(self.data.ranks[first:last], orders[first:last], bounds, chosen, cut, spill)
+
+        parallel_spans(in_span, len(orders), VISIT_WORK * size / 4)
 
 
 @dataclass
 class InterpretedGrower(Grower):
     """A grower that asks Python about every cut: `score(left_rows, right_rows)`, of which the highest wins."""
 
-    orders: Ints
     score: Callable[[Ints, Ints], Any]
 
     def _is_large(self, node: Node, size: int) -> bool:
@@ -150,7 +151,8 @@ class InterpretedGrower(Grower):
 
     def _improved(self, best: Split, node: Node, column: int) -> Split:
         """`best`, or a better cut of this column. As in compiled code, cuts go downwards and the first wins a tie."""
-        order = self.orders[column, node.start : node.stop]
+        rows = self.sample.rows[node.start : node.stop]
+        order = rows[self.data.ranks[column, rows].argsort(kind="stable")]
         ranks = self.data.ranks[column, order]
         for last in np.flatnonzero(ranks[:-1] != ranks[1:])[::-1]:
             gain = float(self.score(order[: last + 1], order[last + 1 :]))

@@ -15,13 +15,15 @@ from milk._core.model import MatrixModel, ProbabilisticClassifier
 from milk._core.options import check_count
 from milk._core.record import record
 from milk._core.threads import parallel_spans
+from milk._kernels.checks import has_nonfinite
 from milk._kernels.tree_cuts import CUTS, Lanes, Tally
 from milk._kernels.tree_growth import Nodes, Ranked, Workspace
-from milk._kernels.tree_ranks import rank_sorted
-from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT, WALKERS, add_votes
+from milk._kernels.tree_ranks import rank_sorted, sort_keys
+from milk._kernels.tree_votes import COLUMN, MORE, WALKERS, add_votes
 from milk._kernels.types import Bools, Floats, Ints
 
 _NOBODY = np.zeros((0, 0), bool)
+_SHORT_RANKS = 2**16
 
 
 @record
@@ -36,14 +38,14 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
 
     def _check(self) -> None:
         count = self.values.size
-        if (self.links.shape, self.values.ndim, self.roots.ndim) != ((count, 3), 1, 1) or self.links.dtype != np.int32:
+        if (self.links.shape, self.values.ndim, self.roots.ndim) != ((count, 4), 1, 1) or self.links.dtype != np.int32:
             raise ValueError("links, values and roots do not have the shapes of trees")
         columns, room = self.links[:, COLUMN], np.arange(count)[::-1]
-        steps = self.links[:, [RIGHT, MISSING]].T
+        steps = self.links[:, :COLUMN].T
         if not ((columns >= 0) <= steps).all() or not (steps <= room).all():
             raise ValueError("a link leads out of the trees")
         followed = (columns < 0) & (self.links[:, MORE] > 0)
-        if (np.roll(columns, -1) >= 0)[followed].any() or (np.diff(self.links[:, MORE])[followed[:-1]] != -1).any():
+        if (np.roll(columns, -1) >= 0)[followed].any():
             raise ValueError("a leaf runs into another node")
         if not len(self.roots) or not ((self.roots >= 0) & (self.roots < count)).all():
             raise ValueError("a root lies outside the trees")
@@ -60,7 +62,7 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
             add_votes(self.links, self.values, self.roots, rows[start:stop], votes[start:stop], skip, start)
 
         depth = (len(self.values) // len(self.roots)).bit_length()
-        parallel_spans(walk, len(rows), 40 * depth * len(self.roots), multiple=WALKERS)
+        parallel_spans(walk, len(rows), 30 * depth * len(self.roots), multiple=WALKERS)
         return votes
 
 
@@ -71,8 +73,7 @@ class ShareOrLabelModel(TreesModel):
     return_label: bool
 
     def _outputs(self, rows: Floats) -> Any:
-        probabilities = self._probabilities(rows)
-        return self.classes[probabilities.argmax(axis=1)] if self.return_label else probabilities[:, 1].copy()
+        return self.classes[self._codes(rows)] if self.return_label else self._probabilities(rows)[:, 1].copy()
 
 
 class ShareOrLabelLearner(Learner):
@@ -123,24 +124,32 @@ def rank_columns(data: TrainingSet, *, exact: bool) -> tuple[Ranked, Ints]:
     """The ranked table and, if `exact`, the rows in each column's order. If not, ranks have only 16 bits."""
     features = data.features.astype(np.float64, copy=False)
     rows, width = features.shape
-    incomplete = np.flatnonzero(np.isnan(features).any(axis=0))
+    incomplete = np.flatnonzero(np.isnan(features).any(axis=0) if has_nonfinite(features.ravel(), True) else [])
     sources, twins = np.concatenate([np.arange(width), incomplete]), np.zeros(width, np.intp)
     twins[incomplete] = np.arange(width, len(sources))
     ranks: Ints = np.empty((len(sources), rows), np.uint32 if exact else np.uint16)
     orders = np.empty((len(sources) if exact else 0, rows), np.uint32)
 
     def rank(start: int, stop: int) -> None:
-        columns = np.ascontiguousarray(features.T[sources[start:stop]])
-        if len(incomplete):
-            ends = np.where(np.arange(start, stop) < width, np.inf, -np.inf)
-            np.copyto(columns, ends[:, None], where=np.isnan(columns))
-        order = columns.argsort(axis=1)
-        rank_sorted(columns, order, ranks[start:stop], np.iinfo(ranks.dtype).max)
+        full, order = _ranks_and_orders(features, sources[start:stop], width - start)
         if exact:
             orders[start:stop] = order
+        elif rows > _SHORT_RANKS:  # neighbouring values may have to share a rank
+            full = full // (full.max(axis=1, keepdims=True) // _SHORT_RANKS + 1)
+        ranks[start:stop] = full
 
-    parallel_spans(rank, len(sources), 200 * rows)
+    parallel_spans(rank, len(sources), 100 * rows, multiple=1 if width < 64 else 8)
     return Ranked(features, data.codes.astype(np.uint32), ranks, twins, sources), orders
+
+
+def _ranks_and_orders(features: Floats, sources: Ints, twins_from: int) -> tuple[Ints, Ints]:
+    shape, mask = (len(sources), len(features)), (1 << len(features).bit_length()) - 1
+    values, keys, ranks = np.empty(shape, np.int64), np.empty(shape, np.int64), np.empty(shape, np.uint32)
+    sort_keys(features, sources, twins_from, mask, values, keys)
+    keys.sort()
+    while not rank_sorted(values, keys, mask, ranks):  # nearly in order, and so quick to merge
+        keys = np.take_along_axis(keys, np.take_along_axis(values, keys, 1).argsort(kind="stable"), 1)
+    return ranks, keys
 
 
 def rows_by_class(data: TrainingSet) -> Ints:
@@ -155,7 +164,7 @@ def scaled_weights(weights: Floats | None, rows: int) -> Floats:
 
 def workspace(rows: int, features: int, classes: int, seed: Sequence[int]) -> Workspace:
     """Scratch space for nodes of up to `rows` rows."""
-    tally = Tally(np.empty(classes, np.uint32), np.empty(classes, np.intp), *np.empty((3, classes)))
+    tally = Tally(np.empty(classes, np.uint32), np.zeros(classes + 1, np.uint32), *np.empty((3, classes)))
     ranks, weights = np.zeros((2, rows + CUTS), np.float32)
     lanes = Lanes(ranks, weights, aligned_empty((classes, lane_count("f4")), np.float32))
     random = np.array([hash(tuple(seed))]).view(np.uint64)
@@ -164,4 +173,4 @@ def workspace(rows: int, features: int, classes: int, seed: Sequence[int]) -> Wo
 
 def empty_nodes(rows: int, features: int) -> Nodes:
     """Room for any trees on this many rows in all: a leaf node for each row, and a split between each two."""
-    return Nodes(np.empty((2 * rows, 3), np.int32), np.empty(2 * rows), np.zeros(features))
+    return Nodes(np.empty((2 * rows, 4), np.int32), np.empty(2 * rows), np.zeros(features))

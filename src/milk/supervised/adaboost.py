@@ -60,11 +60,8 @@ class BoostModel(Classifier):
         if not trees:
             return None
         links, values, roots = join([(tree.links, tree.values, tree.roots) for tree in trees])
-        votes = np.flatnonzero(links[:, COLUMN] < 0)
-        leaves = votes + links[votes, MORE]  # each named by its last node
-        winners = votes[np.lexsort((-values[votes], leaves))][np.diff(leaves, prepend=-1) > 0]
-        values[votes] = 0
-        values[winners] = self.alphas[np.searchsorted(roots, winners, side="right") - 1]
+        leaves = np.flatnonzero(links[:, COLUMN] < 0)
+        links[leaves, MORE], values[leaves] = 0, self.alphas[np.searchsorted(roots, leaves, side="right") - 1]
         return TreesModel(self.classes, links, values, roots, width=trees[0].width)
 
 

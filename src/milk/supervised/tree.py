@@ -11,9 +11,10 @@ import numpy as np
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
+from milk._core.threads import parallel_spans
 from milk._kernels.tree_cuts import ENTROPY, GINI
 from milk._kernels.tree_growth import Rules, Sample
-from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT
+from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT, WALKERS, find_winners
 from milk._kernels.types import Floats, Ints
 from milk.supervised._criteria import compiled_code, gini_gain, information_gain, neg_z1_loss, z1_loss
 from milk.supervised._grower import Grower, InterpretedGrower
@@ -41,6 +42,15 @@ __all__ = [
 class TreeModel(ShareOrLabelModel):
     """A trained tree. `str(model)` shows its rules."""
 
+    def _codes(self, rows: Floats) -> Ints:
+        rows, codes = rows.astype(np.float64, copy=False), np.empty(len(rows), np.intp)
+        if len(rows) <= WALKERS:
+            find_winners(self.links, self.values, rows, codes)
+            return codes
+        depth = len(self.values).bit_length()
+        parallel_spans(lambda i, j: find_winners(self.links, self.values, rows[i:j], codes[i:j]), len(rows), 30 * depth)
+        return codes
+
     def __str__(self) -> str:
         return "\n".join(self._rules())
 
@@ -65,8 +75,7 @@ class TreeModel(ShareOrLabelModel):
 
     def _verdict(self, node: int) -> str:
         votes = self.values[node : node + self.links[node, MORE] + 1]
-        label = self.classes.item(-1 - self.links[node + votes.argmax(), COLUMN])
-        return f"{label!r} ({votes.max() / votes.sum():.0%})"
+        return f"{self.classes.item(-1 - self.links[node, COLUMN])!r} ({votes[0] / votes.sum():.0%})"
 
 
 @record
