@@ -76,6 +76,20 @@ def impurity(criterion: int, weights: Floats, classes: Ints, table: Floats) -> f
 
 
 @inline
+def steepest(criterion: int, total: float, lightest: float) -> float:
+    """The most that a gain can rise as a unit of weight crosses the cut."""
+    return 1 + math.log(total / lightest) if criterion == ENTROPY else 2.0
+
+
+@inline
+def within_run(ranks: Ints, order: Ints, codes: Ints, i: int) -> bool:
+    """Whether the cut before place `i` parts two untied rows of one class. It cannot win (Fayyad and Irani, 1992)."""
+    before, after = order[np.uint32(i - 1)], order[np.uint32(i)]
+    earlier, later = order[np.uint32(i - 2)], order[np.uint32(min(i + 1, len(order) - 1))]
+    return (codes[before] == codes[after]) & (ranks[earlier] != ranks[before]) & (ranks[later] != ranks[after])  # type: ignore[no-any-return]
+
+
+@inline
 def exact_cut(
     ranks: Ints,
     order: Ints,
@@ -110,7 +124,7 @@ def exact_cut(
         if ranks[row] == lowest:
             break
         below = ranks[order[np.uint32(i - 1)]]
-        if below == ranks[row]:
+        if below == ranks[row] or (below != lowest and within_run(ranks, order, codes, i)):
             continue
         for code in classes:
             left[code] = tally.totals[code] - right[code]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._kernels.jit import borrowing_kernel, inline
-from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut
+from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut, steepest
 from milk._kernels.tree_votes import COLUMN, LEFT, MISSING, MORE, RIGHT
 from milk._kernels.types import Bools, Floats, Ints
 
@@ -44,7 +44,7 @@ class Rules(NamedTuple):
     max_depth: int
     tried: int  # features a split
     criterion: int
-    slope: float  # see `exact_cut`
+    lightest: float  # weight of a row
     table: Floats  # see `x_log_x`
 
 
@@ -106,6 +106,7 @@ def best_split(
     """The gain, column and cut of a counted node's best split. More features are tried while all are constant."""
     rows, candidates = sample.rows[start:stop], work.candidates
     best, best_column, best_cut = NO_CUT, 0, 0
+    slope = 2.0 if orders is None else steepest(rules.criterion, total, rules.lightest)
     for turn in range(len(candidates)):
         if turn >= rules.tried and best > NO_CUT:
             break
@@ -128,7 +129,7 @@ def best_split(
                     work.tally,
                     present,
                     criterion,
-                    rules.slope,
+                    slope,
                     rules.table,
                     best,
                 )
@@ -270,17 +271,18 @@ class Bagging(NamedTuple):
 
     by_class: Ints  # every row, in order of class
     units: Ints  # of each row
-    weights: Floats
+    unit_count: int
     draws: int
+    weights: Floats  # of each row
 
 
 @borrowing_kernel
 def bootstrap(bagging: Bagging, random: Ints, counts: Ints, sample: Sample, in_bag: Bools) -> int:
-    """Fill `sample` and `in_bag` with a new bootstrap, and count its distinct rows."""
-    for unit in range(len(counts)):
+    """Fill `sample` and `in_bag` with a new bootstrap, and count its distinct rows. `counts` is scratch space."""
+    for unit in range(bagging.unit_count):
         counts[unit] = 0
     for _ in range(bagging.draws):
-        counts[random_below(random, len(counts))] += 1
+        counts[random_below(random, bagging.unit_count)] += 1
     size = 0
     for row in bagging.by_class:
         copies = counts[bagging.units[row]]
@@ -297,7 +299,6 @@ def grow_bagged(
     sample: Sample,
     rules: Rules,
     work: Workspace,
-    counts: Ints,
     nodes: Nodes,
     roots: Ints,
     in_bag: Bools,
@@ -306,6 +307,6 @@ def grow_bagged(
     start = node = len(roots[:0])  # zero, but not a literal, for which Numba would compile `grow` again
     for tree in range(len(roots)):
         roots[tree] = node
-        size = bootstrap(bagging, work.random, counts, sample, in_bag[tree])
+        size = bootstrap(bagging, work.random, work.spill, sample, in_bag[tree])
         node = grow(data, None, sample, rules, work, start, size, nodes, node)
     return node

@@ -6,11 +6,11 @@ That shares a single tree among the threads, keeps Ctrl-C prompt, and leaves roo
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from milk._core.threads import TASK_WORK, checkpoint, parallel_map, parallel_spans
+from milk._core.threads import TASK_WORK, parallel_map, parallel_spans
 from milk._kernels.tree_cuts import NO_CUT, TIE
 from milk._kernels.tree_growth import (
     Nodes,
@@ -54,19 +54,18 @@ class Grower:
     classes: int
     seed: int
 
+    threadable: ClassVar[bool] = True
+
     def tree(self, size: int) -> Nodes:
         """Grow the tree of the sample's first `size` rows."""
-        splits: dict[Node, tuple[Nodes, Node]] = {}
-        work, pending, subtrees = self._workspace(Node(0, size, 0)), [Node(0, size, 0)], []
-        while pending:
-            checkpoint()
-            node = pending.pop()
-            if self._is_large(node, size) and (found := self._split(node, work)):
-                written, left, right = found
-                splits[node] = written, right
-                pending += [left, right]
-            else:
-                subtrees.append(node)
+        splits: dict[Node, tuple[Nodes, Node, Node]] = {}
+        level, subtrees = [Node(0, size, 0)], []
+        while level:
+            large = [node for node in level if self._is_large(node, size)]
+            found = zip(large, parallel_map(self._split, large, parallel=self.threadable), strict=True)
+            splits |= {node: split for node, split in found if split}
+            subtrees += [node for node in level if node not in splits]
+            level = [child for node in level if node in splits for child in splits[node][1:]]
         subtrees.sort(key=lambda node: node.start - node.stop)  # the largest first, so that the threads end together
         grown = parallel_map(self._subtree, subtrees, parallel=len(splits) > 1)
         return _assemble(splits, dict(zip(subtrees, grown, strict=True))) if splits else grown[0]
@@ -84,12 +83,12 @@ class Grower:
         used = grow(self.data, self.orders, self.sample, rules, self._workspace(node), node.start, node.stop, nodes, 0)
         return Nodes(nodes.links[:used].copy(), nodes.values[:used].copy(), nodes.gains)
 
-    def _split(self, node: Node, work: Workspace) -> tuple[Nodes, Node, Node] | None:
+    def _split(self, node: Node) -> tuple[Nodes, Node, Node] | None:
         """The node as written and its two children, or None if it is a leaf."""
         (start, stop, depth), data = node, self.data
         if stop - start < self.rules.min_split or depth >= self.rules.max_depth:
             return None
-        rows = self.sample.rows[start:stop]
+        rows, work = self.sample.rows[start:stop], self._workspace(node)
         present, total = count_classes(rows, data.codes, self.sample.weights, work.tally, work.lanes.weights)
         gain, column, cut = self._search(node, work, present, total) if present > 1 else (NO_CUT, 0, 0)
         if gain == NO_CUT:
@@ -111,7 +110,7 @@ class Grower:
 
         if self.orders is None or self.rules.tried < len(work.candidates):
             return among(work)
-        best, *rest = parallel_spans(in_span, len(work.candidates), VISIT_WORK * (node.stop - node.start) / 4)
+        best, *rest = parallel_spans(in_span, len(work.candidates), VISIT_WORK * (node.stop - node.start) / 16)
         for split in rest:
             best = split if split[0] > best[0] + TIE * total else best
         return best
@@ -123,7 +122,7 @@ class Grower:
             spill = np.empty(size, np.uint32)
             split_orders(self.data.ranks[first:last], orders[first:last], bounds, chosen, cut, spill)
 
-        parallel_spans(in_span, len(orders), VISIT_WORK * size / 4)
+        parallel_spans(in_span, len(orders), VISIT_WORK * size / 16)
 
 
 @dataclass
@@ -131,6 +130,8 @@ class InterpretedGrower(Grower):
     """A grower that asks Python about every cut: `score(left_rows, right_rows)`, of which the highest wins."""
 
     score: Callable[[Ints, Ints], Any]
+
+    threadable: ClassVar[bool] = False
 
     def _is_large(self, node: Node, size: int) -> bool:
         return True
@@ -163,13 +164,13 @@ class InterpretedGrower(Grower):
         return best
 
 
-def _assemble(splits: dict[Node, tuple[Nodes, Node]], subtrees: dict[Node, Nodes]) -> Nodes:
+def _assemble(splits: dict[Node, tuple[Nodes, Node, Node]], subtrees: dict[Node, Nodes]) -> Nodes:
     """Lay the pieces end to end, and link each split to its right child."""
-    pieces = subtrees | {node: written for node, (written, _) in splits.items()}
+    pieces = subtrees | {node: written for node, (written, *_) in splits.items()}
     order = sorted(pieces, key=lambda node: (node.start, node.depth))
     links, values, gains = zip(*(pieces[node] for node in order), strict=True)
     places = dict(zip(order, np.cumsum([0, *map(len, values[:-1])]).tolist(), strict=True))
     tree = Nodes(np.concatenate(links), np.concatenate(values), np.sum(gains, axis=0))
-    for node, (_, right) in splits.items():
+    for node, (*_, right) in splits.items():
         link_right(tree.links, places[node], places[right])
     return tree

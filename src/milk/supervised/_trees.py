@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from milk._kernels.tree_growth import Nodes, Ranked, Workspace
 from milk._kernels.tree_ranks import rank_sorted, sort_keys
 from milk._kernels.tree_votes import COLUMN, MORE, WALKERS, add_votes
 from milk._kernels.types import Bools, Floats, Ints
+
+Trees: TypeAlias = tuple[Ints, Floats, Ints]
+"""The links, values and roots of a `TreesModel`."""
 
 _NOBODY = np.zeros((0, 0), bool)
 _SHORT_RANKS = 2**16
@@ -113,8 +116,8 @@ class ShareOrLabelLearner(Learner):
             )
 
 
-def join(parts: Sequence[tuple[Ints, Floats, Ints]]) -> tuple[Ints, Floats, Ints]:
-    """The links, values and roots of several sets of trees, as one."""
+def join(parts: Sequence[Trees]) -> Trees:
+    """Several sets of trees, as one."""
     links, values, roots = zip(*parts, strict=True)
     starts = np.cumsum([0, *map(len, values[:-1])])
     return np.concatenate(links), np.concatenate(values), np.concatenate(list(map(np.add, roots, starts)))

@@ -1,7 +1,7 @@
 """Random forests (Breiman, 2001)."""
 
 import math
-from dataclasses import field
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from milk._core.memory import require_memory
 from milk._core.options import check_count, check_number
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
-from milk._core.threads import parallel_spans
+from milk._core.threads import parallel_map
 from milk._kernels.tree_cuts import GINI
-from milk._kernels.tree_growth import Bagging, Rules, Sample, grow_bagged
-from milk._kernels.types import Bools, Floats, Ints
+from milk._kernels.tree_growth import Bagging, Ranked, Rules, Sample, Workspace, bootstrap, grow_bagged
+from milk._kernels.types import Bools, Floats
+from milk.supervised._grower import Grower
 from milk.supervised._trees import (
+    Trees,
     ShareOrLabelLearner,
     ShareOrLabelModel,
     empty_nodes,
@@ -24,6 +26,9 @@ from milk.supervised._trees import (
     scaled_weights,
     workspace,
 )
+
+_BATCH_VISITS = 500_000  # of a row in a column: about a millisecond, which repays a call from Python
+_MOST_VISITS = 50_000_000  # in a tree that is grown in one call, which Ctrl-C cannot stop
 
 
 @record
@@ -108,24 +113,53 @@ class rf_learner(ShareOrLabelLearner):
 
     def _grow(self, data: TrainingSet, weights: Floats) -> tuple[ForestModel, Bools]:
         """The forest, and which rows each tree saw."""
-        (rows, width), seed = data.features.shape, draw_seed(self.R)
-        ranked, _ = rank_columns(data, exact=False)
-        units = np.arange(rows) if data.origins is None else np.unique(data.origins, return_inverse=True)[1]
+        width = data.features.shape[1]
+        units = np.arange(len(data)) if data.origins is None else np.unique(data.origins, return_inverse=True)[1]
         unit_count = int(units.max()) + 1
-        bagging = Bagging(rows_by_class(data), units, weights, max(1, round(self.frac * unit_count)))
+        bagging = Bagging(rows_by_class(data), units, unit_count, max(1, round(self.frac * unit_count)), weights)
         rules = Rules(*self._limits(math.isqrt(width)), GINI, 0.0, np.empty(0))
-        in_bag = np.empty((self.rf, rows), bool)
+        ranked, in_bag = rank_columns(data, exact=False)[0], np.empty((self.rf, len(data)), bool)
+        trees, gains = _Planter(ranked, bagging, rules, len(data.classes), draw_seed(self.R), in_bag).forest()
+        importances = gains / (gains.sum() or 1)
+        return ForestModel(data.classes, *trees, self.return_label, importances, width=width), in_bag
 
-        def grow(start: int, stop: int) -> tuple[tuple[Ints, Floats, Ints], Floats]:
-            sample = Sample(np.empty(rows, np.uint32), np.empty(rows, np.uint32), np.empty(rows))
-            work, counts = workspace(rows, width, len(data.classes), (seed, start)), np.empty(unit_count, np.uint32)
-            nodes, roots = empty_nodes(rows * (stop - start), width), np.empty(stop - start, np.intp)
-            used = grow_bagged(ranked, bagging, sample, rules, work, counts, nodes, roots, in_bag[start:stop])
-            return (nodes.links[:used].copy(), nodes.values[:used].copy(), roots), nodes.gains
 
-        trees, gains = zip(
-            *parallel_spans(grow, self.rf, 10 * rows * rows.bit_length() * (rules.tried + 3)), strict=True
-        )
-        gain = np.sum(gains, axis=0)
-        importances = gain / (gain.sum() or 1)
-        return ForestModel(data.classes, *join(trees), self.return_label, importances, width=width), in_bag
+@dataclass
+class _Planter:
+    """Grows a tree for each row of `in_bag`, in which it marks the tree's bootstrap."""
+
+    data: Ranked
+    bagging: Bagging
+    rules: Rules
+    classes: int
+    seed: int
+    in_bag: Bools
+
+    def forest(self) -> tuple[Trees, Floats]:
+        """The trees, and each feature's total gain."""
+        count, rows = self.in_bag.shape
+        visits = rows * rows.bit_length() * (self.rules.tried + 3)
+        if visits > _MOST_VISITS:
+            parts = parallel_map(self._large_tree, range(count))
+        else:
+            size = 1 + _BATCH_VISITS // visits
+            parts = parallel_map(lambda first: self._batch(first, min(size, count - first)), range(0, count, size))
+        trees, gains = zip(*parts, strict=True)
+        return join(trees), np.sum(gains, axis=0)
+
+    def _batch(self, first: int, count: int) -> tuple[Trees, Floats]:
+        (rows, width), (sample, work) = self.data.features.shape, self._scratch(first)
+        nodes, roots = empty_nodes(rows * count, width), np.empty(count, np.intp)
+        used = grow_bagged(self.data, self.bagging, sample, self.rules, work, nodes, roots, self.in_bag[first:])
+        return (nodes.links[:used].copy(), nodes.values[:used].copy(), roots), nodes.gains
+
+    def _large_tree(self, tree: int) -> tuple[Trees, Floats]:
+        sample, work = self._scratch(tree)
+        size = bootstrap(self.bagging, work.random, work.spill, sample, self.in_bag[tree])
+        nodes = Grower(self.data, None, sample, self.rules, self.classes, hash((self.seed, tree))).tree(size)
+        return (nodes.links, nodes.values, np.zeros(1, np.intp)), nodes.gains
+
+    def _scratch(self, first: int) -> tuple[Sample, Workspace]:
+        rows, width = self.data.features.shape
+        sample = Sample(np.empty(rows, np.uint32), np.empty(rows, np.uint32), np.empty(rows))
+        return sample, workspace(rows, width, self.classes, (self.seed, first))

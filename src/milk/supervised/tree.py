@@ -153,14 +153,9 @@ class tree_learner(ShareOrLabelLearner):
         return fit
 
     def _rules(self, weights: Floats, width: int) -> Rules:
-        code, slope, table = compiled_code(self.criterion) or GINI, 2.0, np.empty(0)
-        if code == ENTROPY:
-            lightest = float(weights.min())
-            slope = 1 + math.log(len(weights) / lightest)
-            if lightest == 1:
-                counts = np.arange(len(weights) + 1.0)
-                table = counts * np.log(np.maximum(counts, 1))
-        return Rules(*self._limits(width), code, slope, table)
+        code, lightest = compiled_code(self.criterion) or GINI, float(weights.min())
+        counts = np.arange(len(weights) + 1.0 if code == ENTROPY and lightest == 1 else 0.0)
+        return Rules(*self._limits(width), code, lightest, counts * np.log(np.maximum(counts, 1)))
 
     def _scorer(self, data: TrainingSet, weights: Floats | None) -> Callable[[Ints, Ints], Any]:
         """The user's criterion, as a function of the rows on each side."""
