@@ -16,9 +16,9 @@ from milk._kernels.tree_growth import Bagging, Ranked, Rules, Sample, Workspace,
 from milk._kernels.types import Bools, Floats
 from milk.supervised._grower import Grower
 from milk.supervised._trees import (
-    Trees,
     ShareOrLabelLearner,
     ShareOrLabelModel,
+    Trees,
     empty_nodes,
     join,
     rank_columns,
