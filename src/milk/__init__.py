@@ -7,7 +7,7 @@ from milk._core.storage import load, save
 from milk.measures import accuracy_score, confusion_matrix
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split
-from milk.supervised import defaultclassifier, defaultlearner
+from milk.supervised import autolearner, defaultclassifier, defaultlearner
 from milk.unsupervised import kmeans, pca, pdist, zscore
 
 __version__ = "1.0.0"
@@ -17,6 +17,7 @@ __all__ = [
     "MinMaxScaler",
     "StandardScaler",
     "accuracy_score",
+    "autolearner",
     "confusion_matrix",
     "datasets",
     "defaultclassifier",

@@ -18,6 +18,7 @@ import milk
 from milk._core.learner import Learner
 from milk.supervised import defaultlearner, gridsearch
 from milk.supervised.adaboost import boost_learner
+from milk.supervised.blend import autolearner, blend_learner
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import featureselector, rank_corr, sda, sda_filter, select_n_best
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
@@ -84,6 +85,8 @@ LEARNERS = [
     Entry(tree_learner(R=0), nan=True),
     Entry(rf_learner(11, R=0), nan=True),
     Entry(boost_learner(stump_learner(), 10), nan=True),
+    Entry(blend_learner(tree_learner(R=0), rf_learner(5, R=0)), nan=True),
+    Entry(autolearner(), nan=True),
     # logistic, perceptron, grouped, multi_label
     Entry(logistic_learner(), "scores", binary=True),
     Entry(perceptron_learner(), binary=True),

@@ -130,10 +130,12 @@ def test_limits_hold_and_every_feature_can_be_tried(rng, limit):
 
 
 def test_trees_too_large_for_one_call_are_grown_in_steps(rng, monkeypatch, on_threads):
-    monkeypatch.setattr(milk.supervised.randomforest, "_MOST_VISITS", 0)
     features = rng.normal(size=(100_000, 16))
     labels = features[:, :2].sum(axis=1) > 0
-    one, many = (on_threads(count, lambda: rf_learner(3, R=0, subsample=8).train(features, labels)) for count in (1, 3))
+    learner = rf_learner(3, R=0, subsample=8)
+    whole = learner.train(features, labels)
+    monkeypatch.setattr(milk.supervised.randomforest, "_MOST_VISITS", 0)
+    one, many = (on_threads(count, lambda: learner.train(features, labels)) for count in (1, 3))
     np.testing.assert_array_equal(one.links, many.links)
-    assert one.oob_accuracy > 0.99
-    assert one.importances[:2].sum() > 0.98
+    assert one.oob_accuracy == pytest.approx(whole.oob_accuracy, abs=0.005)
+    np.testing.assert_allclose(one.importances, whole.importances, atol=0.03)

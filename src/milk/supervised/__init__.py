@@ -3,6 +3,7 @@
 from milk.supervised import (
     adaboost,
     base,
+    blend,
     classifier,
     featureselection,
     grouped,
@@ -16,6 +17,7 @@ from milk.supervised import (
     svm,
     tree,
 )
+from milk.supervised.blend import autolearner
 from milk.supervised.defaultclassifier import defaultclassifier
 from milk.supervised.defaultlearner import defaultlearner, feature_selection_simple, svm_simple
 from milk.supervised.gridsearch import gridsearch
@@ -25,7 +27,9 @@ from milk.supervised.tree import tree_learner
 
 __all__ = [
     "adaboost",
+    "autolearner",
     "base",
+    "blend",
     "classifier",
     "defaultclassifier",
     "defaultlearner",

@@ -12,6 +12,7 @@ from milk._core.model import MatrixModel, Model, ProbabilisticClassifier
 from milk._core.record import record
 from milk._core.threads import parallel_map
 from milk._kernels.types import Floats
+from milk.supervised.classifier import set_option_among, weights_among
 from milk.supervised.defaultlearner import defaultlearner
 from milk.supervised.randomforest import rf_learner
 
@@ -92,7 +93,8 @@ class AutoModel(MatrixModel, BlendModel):
 
     def _probabilities(self, rows: Rows) -> Floats:
         members: list[Any] = self.models
-        return np.sum([share * model._probabilities(rows) for model, share in zip(members, self.shares)], axis=0)
+        mean: Floats = sum(share * one._probabilities(rows) for one, share in zip(members, self.shares, strict=True))
+        return mean
 
 
 @record

@@ -98,16 +98,7 @@ class ctransforms(Learner):
             raise ValueError("ctransforms needs at least one learner.")
 
     def _pass_on(self, name: Any, value: Any) -> None:
-        if isinstance(name, tuple) and len(name) == 2 and isinstance(name[0], int | np.integer):
-            step, name = name
-            if not -len(self.transforms) <= step < len(self.transforms):
-                raise UnknownOption(f"ctransforms has no step {step}: it has {len(self.transforms)}, numbered from 0.")
-        elif len(steps := [i for i, step in enumerate(self.transforms) if _has_option(step, name, value)]) == 1:
-            step = steps[0]
-        else:
-            fault = "More than one step" if steps else "No step"
-            raise UnknownOption(f"{fault} of ctransforms has the option {name!r}. Name it as (step number, name).")
-        as_learner(self.transforms[step]).set_option(name, value)
+        set_option_among(self.transforms, name, value, "ctransforms", "step")
 
     def _read(self, features: Any) -> Rows:
         return self.transforms[0]._read(features)
@@ -116,8 +107,7 @@ class ctransforms(Learner):
         return any(step._needs_labels() for step in self.transforms)
 
     def _weights(self, data: TrainingSet) -> Floats | None:
-        weighted = (step._weights(data) for step in reversed(self.transforms))
-        return next((weights for weights in weighted if weights is not data.weights), data.weights)
+        return weights_among(self.transforms, data)
 
     def _fit(self, data: TrainingSet) -> PipelineModel:
         models = [self.transforms[0]._fit(data)]
@@ -173,6 +163,26 @@ class _PipelineTrial:
         model, tails = self.fitted[head, fold], [self.tails[variant] for variant in variants]
         transformed = data.with_features(tails[0]._read(model._outputs(model._read(data.features))))
         return trial_of(tails, transformed, self.folds)(np.arange(len(tails)), np.array([fold]))[:, rows]
+
+
+def set_option_among(learners: list[Any], name: Any, value: Any, owner: str, part: str) -> None:
+    """Set an option named `(number, name)`, or by its name alone if only one of `owner`'s learners has it."""
+    if isinstance(name, tuple) and len(name) == 2 and isinstance(name[0], int | np.integer):
+        index, name = name
+        if not -len(learners) <= index < len(learners):
+            raise UnknownOption(f"{owner} has no {part} {index}: it has {len(learners)}, numbered from 0.")
+    elif len(found := [i for i, learner in enumerate(learners) if _has_option(learner, name, value)]) == 1:
+        index = found[0]
+    else:
+        fault = "More than one" if found else "No"
+        raise UnknownOption(f"{fault} {part} of {owner} has the option {name!r}. Name it as ({part} number, name).")
+    as_learner(learners[index]).set_option(name, value)
+
+
+def weights_among(learners: list[Any], data: TrainingSet) -> Floats | None:
+    """How much each row counts to the last of `learners` that has class weights."""
+    weighted = (learner._weights(data) for learner in reversed(learners))
+    return next((weights for weights in weighted if weights is not data.weights), data.weights)
 
 
 def _has_option(learner: Any, name: Any, value: Any) -> bool:
