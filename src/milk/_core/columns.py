@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from milk._core.inputs import Allowed, check_values
 from milk._core.record import Record, record
+from milk._core.soundness import check_array
 from milk._core.threads import parallel_spans
 from milk._kernels.columns import STRIP, merge_tables, rescale, summarise
 from milk._kernels.types import Floats
@@ -23,6 +24,9 @@ class Rescaling(Record):
     """The map `(x - origin) / unit * new_unit + new_origin`. Its four `terms` have an entry for each column."""
 
     terms: Floats
+
+    def _check(self) -> None:
+        check_array("terms", self.terms, 4, None, finite=False)
 
     @classmethod
     def of(cls, origin: Floats, unit: ArrayLike, new_unit: ArrayLike = 1.0, new_origin: ArrayLike = 0.0) -> Self:

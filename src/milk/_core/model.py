@@ -8,6 +8,7 @@ import numpy as np
 from milk._core.inputs import Allowed, Rows, as_matrix, match_columns
 from milk._core.labels import positions
 from milk._core.record import Record, record
+from milk._core.soundness import require
 from milk._kernels.types import Array, Floats, Ints
 
 
@@ -73,6 +74,13 @@ class MatrixModel(Model):
 
     width: int = field(kw_only=True, repr=False)
 
+    def _check(self) -> None:
+        super()._check()
+        require(self.width > 0, "width must be positive")
+        require(
+            self.column_names is None or len(self.column_names) == self.width, "there must be a name for each column"
+        )
+
     def _read(self, rows: Any) -> Rows:
         return as_matrix(rows, "features", allow=self._allow, columns=self.width)
 
@@ -82,6 +90,10 @@ class Classifier(Model):
     """A model that predicts one of `classes`. Subclasses define `_codes`."""
 
     classes: Array
+
+    def _check(self) -> None:
+        super()._check()
+        require(self.classes.ndim == 1 and len(self.classes), "classes must be a flat array, and not empty")
 
     def _outputs(self, rows: Rows) -> Any:
         return self.classes[self._codes(rows)]
@@ -108,3 +120,9 @@ class ProbabilisticClassifier(Classifier):
     def _margins(self, rows: Rows) -> Floats:
         probabilities = self._probabilities(rows)
         return probabilities[:, 1] - probabilities[:, 0]
+
+
+def check_binary(*models: Model) -> None:
+    """For `_check`: require one or more models of two classes, which take the same rows."""
+    require({len(model._classes()) for model in models} == {2}, "a binary model must have two classes")
+    require(len({np.shape(model._read([])) for model in models}) == 1, "the models must take rows of one length")

@@ -80,7 +80,7 @@ def check_version(version: int) -> None:
     if version > FORMAT_VERSION:
         raise NewerFormat(
             f"A newer release of milk saved this model, in format version {version}; this one reads up to "
-            f"version {FORMAT_VERSION}. Upgrade with `pip install -U milk-ml`."
+            f"version {FORMAT_VERSION}. Upgrade milk."
         )
 
 
@@ -93,7 +93,7 @@ def rebuild(kind: str, version: int, state: dict[str, Any]) -> Record:
     """The record of this kind and state, as saved in a model file or a pickle. Absent fields take their defaults."""
     check_version(version)
     if kind not in KINDS:
-        raise NewerFormat(f"This release of milk has no {kind!r:.60}. If a newer one saved the model, upgrade milk-ml.")
+        raise NewerFormat(f"This release of milk has no {kind!r:.60}. If a newer one saved the model, upgrade milk.")
     rebuilt = object.__new__(KINDS[kind])
     values = {each.name: state.get(each.name, each.default) for each in fields(rebuilt)}
     if wrong := [name for name in values | state if values.get(name, MISSING) is MISSING]:

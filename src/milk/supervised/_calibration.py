@@ -4,7 +4,9 @@ from typing import Self
 
 import numpy as np
 
+from milk._core.options import check_number
 from milk._core.record import Record, record
+from milk._core.soundness import check_array
 from milk._core.threads import serial_blas
 from milk._kernels.types import Floats, Ints
 
@@ -17,6 +19,10 @@ class Calibration(Record):
 
     slope: float
     offsets: Floats
+
+    def _check(self) -> None:
+        check_number("slope", self.slope)
+        check_array("offsets", self.offsets, None)
 
     @classmethod
     def fit(

@@ -5,8 +5,10 @@ import numpy as np
 from milk._core.columns import ColumnStatistics
 from milk._core.data import TrainingSet
 from milk._core.inputs import Rows
-from milk._core.model import Classifier, MatrixModel
+from milk._core.model import Classifier, MatrixModel, check_binary
+from milk._core.options import check_number
 from milk._core.record import derived, record
+from milk._core.soundness import check_array
 from milk._core.threads import parallel_spans
 from milk._kernels.linear import fill_linear
 from milk._kernels.types import Floats, Ints
@@ -31,6 +33,12 @@ class LinearClassifier(Classifier, MatrixModel):
 
     coefficients: Floats
     intercept: float
+
+    def _check(self) -> None:
+        super()._check()
+        check_binary(self)
+        check_array("coefficients", self.coefficients, self.width)
+        check_number("intercept", self.intercept)
 
     @derived
     def _terms(self) -> tuple[Floats, Floats]:

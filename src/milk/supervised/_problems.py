@@ -10,6 +10,7 @@ from milk._core.inputs import Rows
 from milk._core.learner import Trial
 from milk._core.model import Model
 from milk._core.record import Record, record
+from milk._core.soundness import check_array, check_indices, check_runs, require
 from milk._kernels.types import Array, Bools, Floats, Ints
 from milk._kernels.votes import class_scores, class_strengths
 
@@ -26,6 +27,10 @@ class Problems(Record):
     starts: Ints
     members: Ints
     sides: Floats
+
+    def _check(self) -> None:
+        check_runs(self.starts, self.members)
+        check_array("sides", self.sides, len(self.members))
 
     @classmethod
     def from_matrix(cls, matrix: Ints) -> Self:
@@ -70,6 +75,14 @@ class Problems(Record):
 @record
 class ProblemsModel(Model):
     """A model of several binary problems."""
+
+    def _problem_count(self) -> int:
+        raise NotImplementedError
+
+    def _check_solves(self, problems: Problems, classes: int) -> None:
+        """For `_check`: require a solution to each of `problems`, whose members must be among so many classes."""
+        require(self._problem_count() == len(problems), "there must be a solution to each problem")
+        check_indices("members", problems.members, classes)
 
     def _problem_margins(self, rows: Rows) -> Floats:
         """Problems × rows; above zero for side +1."""

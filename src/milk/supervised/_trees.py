@@ -14,6 +14,7 @@ from milk._core.memory import aligned_empty
 from milk._core.model import MatrixModel, ProbabilisticClassifier
 from milk._core.options import check_count
 from milk._core.record import record
+from milk._core.soundness import check_array, check_indices
 from milk._core.threads import parallel_spans
 from milk._kernels.checks import has_nonfinite
 from milk._kernels.tree_cuts import CUTS, Lanes, Tally
@@ -40,9 +41,11 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
     roots: Ints
 
     def _check(self) -> None:
+        super()._check()
         count = self.values.size
-        if (self.links.shape, self.values.ndim, self.roots.ndim) != ((count, 4), 1, 1) or self.links.dtype != np.int32:
-            raise ValueError("links, values and roots do not have the shapes of trees")
+        check_array("values", self.values, count, finite=False)
+        check_array("links", self.links, count, 4, dtype=np.int32)
+        check_indices("roots", self.roots, count)
         columns, room = self.links[:, COLUMN], np.arange(count)[::-1]
         steps = self.links[:, :COLUMN].T
         if not ((columns >= 0) <= steps).all() or not (steps <= room).all():
@@ -50,8 +53,8 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
         followed = (columns < 0) & (self.links[:, MORE] > 0)
         if (np.roll(columns, -1) >= 0)[followed].any():
             raise ValueError("a leaf runs into another node")
-        if not len(self.roots) or not ((self.roots >= 0) & (self.roots < count)).all():
-            raise ValueError("a root lies outside the trees")
+        if not len(self.roots) or np.isnan(self.values).any():
+            raise ValueError("there must be a tree, and no value may be NaN")
         if not ((columns >= -len(self.classes)) & (columns < self.width)).all():
             raise ValueError("a node names a column or a class that the model lacks")
 

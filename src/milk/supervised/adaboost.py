@@ -13,6 +13,7 @@ from milk._core.model import Classifier, Model
 from milk._core.options import check_count
 from milk._core.randomness import draw_seed
 from milk._core.record import derived, record
+from milk._core.soundness import check_array
 from milk._core.threads import checkpoint
 from milk._kernels.tree_votes import COLUMN, MORE
 from milk._kernels.types import Floats, Ints
@@ -30,8 +31,10 @@ class BoostModel(Classifier):
     alphas: Floats
 
     def _check(self) -> None:
+        super()._check()
+        check_array("alphas", self.alphas, len(self.models))
         kinds = {(type(model), getattr(model, "width", None), len(model._classes())) for model in self.models}
-        if self.alphas.shape != (len(self.models),) or [count for *_, count in kinds] != [len(self.classes)]:
+        if (self.alphas <= 0).any() or [count for *_, count in kinds] != [len(self.classes)]:
             raise ValueError("models, alphas and classes do not fit together")
 
     def _read(self, rows: Rows) -> Rows:
@@ -50,7 +53,7 @@ class BoostModel(Classifier):
             return self._trees._probabilities(rows)
         shares = np.zeros((len(rows), len(self.classes)))
         for model, share in zip(self.models, self.alphas / self.alphas.sum(), strict=True):
-            shares[np.arange(len(rows)), model._codes(rows)] += share
+            shares[np.arange(len(rows)), model._codes(model._read(rows))] += share
         return shares
 
     @derived

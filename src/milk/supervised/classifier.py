@@ -12,6 +12,7 @@ from milk._core.labels import positions
 from milk._core.learner import Learner, Trial, UnknownOption, as_learner, trial_of
 from milk._core.model import Model
 from milk._core.record import record, same
+from milk._core.soundness import require
 from milk._core.threads import parallel_map
 from milk._kernels.types import Array, Floats, Ints
 from milk.supervised.normalise import normaliselabels
@@ -24,6 +25,9 @@ class PipelineModel(Model):
     """Passes each row through `models` in turn. It has the last one's `classes` and `probabilities`, if any."""
 
     steps: tuple[Model, ...]
+
+    def _check(self) -> None:
+        require(self.steps, "there must be a step")
 
     @property
     def models(self) -> list[Any]:

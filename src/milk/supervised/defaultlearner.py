@@ -14,6 +14,7 @@ from milk._core.model import ProbabilisticClassifier
 from milk._core.options import check_choice, check_number
 from milk._core.progress import progress_bar
 from milk._core.record import record
+from milk._core.soundness import check_array
 from milk._kernels.types import Floats, Ints
 from milk.supervised._autotune import Choice, Grid, tune
 from milk.supervised._calibration import Calibration
@@ -46,6 +47,11 @@ class CalibratedModel(ProbabilisticClassifier):
     problems: Problems
     solution: ProblemsModel
     calibration: Calibration
+
+    def _check(self) -> None:
+        super()._check()
+        self.solution._check_solves(self.problems, len(self.classes))
+        check_array("offsets", self.calibration.offsets, len(self.classes))
 
     def _read(self, rows: Any) -> Rows:
         return self.solution._read(rows)

@@ -13,6 +13,7 @@ from milk._core.learner import Learner, keywords_for
 from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.record import record
+from milk._core.soundness import check_array
 from milk._core.threads import serial_blas
 from milk._kernels.types import Array, Floats, Ints
 from milk.supervised._stepwise import discriminating_columns
@@ -120,6 +121,11 @@ class filterfeatures(Model):
 
     idxs: Any
     width: int | None = field(default=None, kw_only=True, repr=False)
+
+    def _check(self) -> None:
+        check_array("idxs", self.idxs, None, dtype=np.intp)
+        if self.width is not None:
+            self._check_reach(self.width)
 
     def __post_init__(self) -> None:
         idxs = np.asarray(self.idxs)

@@ -14,6 +14,7 @@ from milk._core.learner import Learner, Wrapper
 from milk._core.model import Classifier, Model
 from milk._core.options import check_count, check_number
 from milk._core.record import record
+from milk._core.soundness import require
 from milk._kernels.types import Array, Floats, Ints
 
 __all__ = ["filter_outliers", "mean_classifier", "mean_learner", "voting_classifier", "voting_learner"]
@@ -116,6 +117,10 @@ class VotingModel(Classifier):
 
     model: Model
 
+    def _check(self) -> None:
+        super()._check()
+        require(len(self.model._classes()) == len(self.classes), "the model must have the same classes")
+
     def _read(self, rows: Any) -> Rows:
         return _read_groups(rows, self.model._read)
 
@@ -160,6 +165,10 @@ class OutlierModel(Model):
     limit: float
     min_size: int
     width: int = field(repr=False)
+
+    def _check(self) -> None:
+        filter_outliers(self.limit, self.min_size)
+        check_count("width", self.width)
 
     def _read(self, rows: Any) -> Rows:
         return _read_groups(rows, lambda joined: as_matrix(joined, "features", columns=self.width))

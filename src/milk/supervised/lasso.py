@@ -14,6 +14,7 @@ from milk._core.learner import Learner
 from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.record import derived, record
+from milk._core.soundness import check_array, require
 from milk._kernels.types import Floats
 from milk.supervised._lasso_problem import Problem
 from milk.supervised._linear import linear_outputs
@@ -179,6 +180,11 @@ class LassoModel(Model):
 
     betas: Floats
     mean: Any
+
+    def _check(self) -> None:
+        check_array("betas", self._terms[0], None, None)
+        check_array("mean", self._terms[1], len(self._terms[0]))
+        require(self.betas.ndim, "betas must have an entry for each feature")
 
     def apply(self, row: Any) -> Any:
         """The outputs for one sample, or for a matrix whose samples are columns, in the layout of Y."""

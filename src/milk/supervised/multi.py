@@ -8,7 +8,7 @@ import numpy as np
 from milk._core.data import TrainingSet
 from milk._core.inputs import Rows
 from milk._core.learner import Trial, Wrapper
-from milk._core.model import Classifier, Model
+from milk._core.model import Classifier, Model, check_binary
 from milk._core.record import record
 from milk._core.threads import parallel_map
 from milk._kernels.types import Floats, Ints
@@ -26,11 +26,17 @@ class SeparateModels(ProblemsModel):
 
     models: tuple[Model, ...]
 
+    def _check(self) -> None:
+        check_binary(*self.models)
+
     def _read(self, rows: Any) -> Rows:
         return self.models[0]._read(rows)
 
+    def _problem_count(self) -> int:
+        return len(self.models)
+
     def _problem_margins(self, rows: Rows) -> Floats:
-        return np.array([model._margins(rows) for model in self.models])
+        return np.array([model._margins(model._read(rows)) for model in self.models])
 
 
 @record
@@ -39,6 +45,10 @@ class MultiClassModel(Classifier):
 
     problems: Problems
     solution: ProblemsModel
+
+    def _check(self) -> None:
+        super()._check()
+        self.solution._check_solves(self.problems, len(self.classes))
 
     def _read(self, rows: Any) -> Rows:
         return self.solution._read(rows)

@@ -9,8 +9,9 @@ from milk._core.data import TrainingSet
 from milk._core.inputs import Rows
 from milk._core.labels import MAX_CLASSES, encode_sets
 from milk._core.learner import Wrapper
-from milk._core.model import Model
+from milk._core.model import Model, check_binary
 from milk._core.record import record
+from milk._core.soundness import require
 from milk._core.threads import parallel_map
 from milk._kernels.types import Array, Bools
 
@@ -60,12 +61,17 @@ class MultiLabelModel(Model):
     universal: Bools
     models: tuple[Model, ...]
 
+    def _check(self) -> None:
+        check_binary(*self.models)
+        fits = self.classes.shape == self.universal.shape == (len(self.models) + self.universal.sum(),)
+        require(fits, "there must be a model for each class that is not universal")
+
     def _read(self, rows: Any) -> Rows:
         return self.models[0]._read(rows)
 
     def _outputs(self, rows: Rows) -> Any:
         members = np.ones((len(self.classes), len(rows)), bool)
-        members[~self.universal] = [model._codes(rows) for model in self.models]
+        members[~self.universal] = [model._codes(model._read(rows)) for model in self.models]
         return np.fromiter((self.classes[has].tolist() for has in members.T), object, len(rows))
 
     def _not_a_classifier(self) -> TypeError:

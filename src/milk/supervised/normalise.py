@@ -11,6 +11,7 @@ from milk._core.labels import encode, encode_sets
 from milk._core.learner import Learner
 from milk._core.model import MatrixModel
 from milk._core.record import record
+from milk._core.soundness import check_array
 from milk._kernels.checks import has_nonfinite
 from milk._kernels.types import Array, Floats
 
@@ -106,6 +107,10 @@ class FillModel(MatrixModel):
 
     fill: Floats
 
+    def _check(self) -> None:
+        super()._check()
+        check_array("fill", self.fill, self.width)
+
     def _outputs(self, rows: Rows) -> Any:
         filled = rows.copy()
         if has_nonfinite(filled.ravel(), True):
@@ -118,6 +123,10 @@ class RescalingModel(MatrixModel):
     """Shifts and stretches each column."""
 
     rescaling: Rescaling
+
+    def _check(self) -> None:
+        super()._check()
+        check_array("terms", self.rescaling.terms, 4, self.width)
 
     def _outputs(self, rows: Rows) -> Any:
         return self.rescaling.apply(rows)

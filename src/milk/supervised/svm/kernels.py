@@ -9,6 +9,7 @@ from milk._core.distances import Points, exact_centre
 from milk._core.inputs import Rows, as_floats, as_matrix, as_sequence, as_vector
 from milk._core.options import check_number
 from milk._core.record import Record, record
+from milk._core.soundness import check_array, check_indices
 from milk._kernels.gram import Formula
 from milk._kernels.types import Floats
 from milk.supervised.svm.examples import Examples, ObjectExamples, VectorExamples
@@ -30,6 +31,9 @@ class Kernel(Record):
     def _check(self) -> None:
         """Refuse bad parameters."""
 
+    def _check_rows(self, rows: Rows) -> None:
+        """Refuse saved examples that are not in the form that `_read` gives."""
+
     def _read(self, features: Any, like: Rows = None) -> Rows:
         """Check features, for training or for comparison with the examples `like`."""
         raise NotImplementedError
@@ -49,6 +53,9 @@ class Kernel(Record):
 @record
 class VectorKernel(Kernel):
     """A kernel on rows of numbers, which runs compiled."""
+
+    def _check_rows(self, rows: Rows) -> None:
+        check_array("svs", rows, None, None)
 
     def _formula(self) -> Formula:
         raise NotImplementedError
@@ -138,8 +145,12 @@ class precomputed_kernel(Kernel):
         super().__post_init__()
 
     def _check(self) -> None:
-        if self.kmatrix.shape != self.kmatrix.shape[::-1]:
+        if self.kmatrix.ndim != 2 or self.kmatrix.shape != self.kmatrix.shape[::-1]:
             raise ValueError(f"kmatrix must be square, but has shape {self.kmatrix.shape}.")
+
+    def _check_rows(self, rows: Rows) -> None:
+        check_array("kmatrix", self.kmatrix, None, None)
+        check_indices("svs", rows, len(self.kmatrix))
 
     def _read(self, features: Any, like: Rows = None) -> Rows:
         numbers = as_floats(features, "features")

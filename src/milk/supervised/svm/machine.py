@@ -10,9 +10,10 @@ import numpy as np
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.inputs import Rows, take
 from milk._core.learner import Learner, Trial
-from milk._core.model import Classifier
+from milk._core.model import Classifier, check_binary
 from milk._core.options import check_number
 from milk._core.record import derived, record
+from milk._core.soundness import check_array, check_indices, check_runs, require
 from milk._core.threads import parallel_map
 from milk._kernels.gram import row_margins
 from milk._kernels.types import Floats, Ints
@@ -39,12 +40,22 @@ class SupportVectors(ProblemsModel):
     coefs: Floats
     biases: Floats
 
+    def _check(self) -> None:
+        self.kernel._check_rows(self.svs)
+        check_runs(self.starts, self.members)
+        check_indices("members", self.members, len(self.svs))
+        check_array("coefs", self.coefs, len(self.members))
+        check_array("biases", self.biases, len(self.starts) - 1)
+
     @derived
     def _support(self) -> Examples:
         return self.kernel._examples(self.svs)
 
     def _read(self, rows: Any) -> Rows:
         return self.kernel._read(rows, self.svs)
+
+    def _problem_count(self) -> int:
+        return len(self.biases)
 
     def _problem_margins(self, rows: Rows) -> Floats:
         support, expansion = self._support, (self.starts, self.members)
@@ -61,6 +72,11 @@ class SVMModel(Classifier):
     """A trained binary SVM. `apply` gives the margin, K(row, svs)·Yw − b, which is positive for the larger label."""
 
     solution: SupportVectors
+
+    def _check(self) -> None:
+        super()._check()
+        check_binary(self)
+        require(self.solution._problem_count() == 1, "there must be one solution")
 
     @property
     def svs(self) -> Rows:

@@ -8,8 +8,9 @@ import numpy as np
 from milk._core.data import TrainingSet
 from milk._core.inputs import Rows, as_matrix
 from milk._core.learner import Learner, Trial, Wrapper, trial_of
-from milk._core.model import Classifier, Model, ProbabilisticClassifier
+from milk._core.model import Classifier, Model, ProbabilisticClassifier, check_binary
 from milk._core.record import record
+from milk._core.soundness import check_array
 from milk._kernels.types import Floats, Ints
 from milk.supervised._calibration import Calibration
 from milk.supervised.classifier import PipelineModel
@@ -26,6 +27,10 @@ def _both_sides(margins: Floats) -> Floats:
 @record
 class SignModel(Classifier):
     """Gives the larger label to a positive margin, and the smaller to any other."""
+
+    def _check(self) -> None:
+        super()._check()
+        check_binary(self)
 
     def _read(self, rows: Any) -> Rows:
         return _read_margins(rows)
@@ -82,6 +87,11 @@ class SigmoidModel(ProbabilisticClassifier):
     """Gives the probability of the larger label for a margin."""
 
     calibration: Calibration
+
+    def _check(self) -> None:
+        super()._check()
+        check_binary(self)
+        check_array("offsets", self.calibration.offsets, 2)
 
     def _read(self, rows: Any) -> Rows:
         return _read_margins(rows)
