@@ -1,9 +1,14 @@
-"""A progress bar on standard error, for runs long enough to want one."""
+"""Telling a waiting person why, on standard error: a progress bar, and a word when kernels must be compiled."""
 
 import contextlib
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any
+
+from numba.core import event
 
 _PATIENCE = 1.0  # seconds before an unasked-for bar appears
 _screen = threading.Lock()  # only the outermost bar is drawn
@@ -18,7 +23,7 @@ def progress_bar(description: str, total: int | None, show: bool | None = None) 
     """
     if show is not None and not isinstance(show, bool):
         raise TypeError(f"progress must be True, False or None, not {show!r}.")
-    steps: list[None] = []
+    steps: list[float] = []  # when each ended
     with contextlib.ExitStack() as stack:
         if _screen.acquire(blocking=False):
             stack.callback(_screen.release)
@@ -28,7 +33,7 @@ def progress_bar(description: str, total: int | None, show: bool | None = None) 
                 painter.start()
                 stack.callback(painter.join)
                 stack.callback(finished.set)
-        yield lambda: steps.append(None)
+        yield lambda: steps.append(time.monotonic())
 
 
 def person_is_watching() -> bool:
@@ -36,14 +41,41 @@ def person_is_watching() -> bool:
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
-def _paint(description: str, total: int | None, steps: list[None], finished: threading.Event, asked: bool) -> None:
+def _paint(description: str, total: int | None, steps: list[float], finished: threading.Event, asked: bool) -> None:
+    start = time.monotonic()
     if not asked and finished.wait(_PATIENCE):
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import BarColumn, Progress, TaskProgressColumn
 
-    with Progress(console=Console(stderr=True), transient=not asked, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=total)
+    columns = description, BarColumn(), TaskProgressColumn(), "{task.fields[clock]}"
+    with Progress(*columns, console=Console(stderr=True), transient=not asked, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=total, clock="")
         while not finished.wait(0.1):
-            bar.update(task, completed=len(steps))
-        bar.update(task, completed=len(steps))
+            bar.update(task, completed=len(steps), clock=_clock(start, steps, total))
+        bar.update(task, completed=len(steps), clock=_clock(start, steps, None))
+
+
+def _clock(start: float, steps: list[float], total: int | None) -> str:
+    """Time left goes by the pace since the start. Rich goes by the last steps, which threads finish in bursts."""
+    spent = time.monotonic() - start
+    text = f"{timedelta(seconds=round(spent))} so far"
+    if total and steps and (left := (steps[-1] - start) * total / len(steps) - spent) > 0:
+        return f"{text}, about {timedelta(seconds=round(left))} left"
+    return text
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.given and str(compilation.data["dispatcher"].py_func.__module__).startswith("milk."):
+            self.given = True
+            if person_is_watching():
+                print("milk is compiling for this processor. That happens only on first use.", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
