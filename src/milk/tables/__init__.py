@@ -1,0 +1,1 @@
+"""From a table as people hold it to a report, a model and predictions."""

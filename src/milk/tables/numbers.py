@@ -1,0 +1,45 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, (12), −3, $4 or 5 kg."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+_WRITTEN = re.compile(
+    r"(?P<sign>[-+]?) ?(?P<before>[$€£¥₹]?) ?(?P<inner_sign>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)(?P<last_sign>-?)"
+    r" ?(?P<after>[%‰$€£¥₹]|°?[^\W\d_]{1,7}[23]?(?:/[^\W\d_]{1,4}[23]?)?|°)?"
+)
+_VALID = {
+    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{groups}' ])(\d{{2,3}}\2)*\d{{3}})([{mark}]\d*)?([eE][-+]?\d+)?")
+    for mark, groups in [(".", ","), (",", ".")]
+}
+_LOOKALIKES = str.maketrans("−–’", "--'")
+
+
+class Written(NamedTuple):
+    """What a cell is worth under each decimal mark that it allows, and the unit beside it."""
+
+    values: dict[str, float]
+    unit: str
+
+
+def read_number(text: str) -> Written | None:
+    """The readings of a cell, or `None` if it is no number.
+
+    >>> read_number("(1.234,5 €)")
+    Written(values={',': -1234.5}, unit='€')
+    >>> read_number("1,234").values, read_number("<0.5")
+    ({'.': 1234.0, ',': 1.234}, None)
+    """
+    text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    if text.startswith("(") and text.endswith(")"):
+        text = f"-{text[1:-1]}"
+    parts = _WRITTEN.fullmatch(text)
+    if not parts or len(signs := parts["sign"] + parts["inner_sign"] + parts["last_sign"]) > 1:
+        return None
+    values = {
+        mark: float(signs + re.sub(rf"[^\deE+\-{mark}]", "", parts["digits"]).replace(",", "."))
+        for mark, valid in _VALID.items()
+        if valid.fullmatch(parts["digits"])
+    }
+    return Written(values, parts["before"] + (parts["after"] or "")) if values else None

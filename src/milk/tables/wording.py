@@ -1,0 +1,59 @@
+"""Small pieces of messages and notes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_PLURALS = {"class": "classes", "category": "categories"}
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def option(keyword: str, value: Any) -> str:
+    """An option as the command and as Python spell it.
+
+    >>> print(option("skip_rows", 2))
+    --skip-rows 2 (skip_rows=2)
+    """
+    return f"--{keyword.replace('_', '-')} {argument(value)} ({keyword}={value!r})"
+
+
+def argument(value: Any) -> str:
+    """A value as it would be typed in a shell."""
+    return str(value) if re.fullmatch(r"[\w.-]*\w", str(value)) else repr(value)
+
+
+def count(number: int, noun: str) -> str:
+    """A number of things.
+
+    >>> count(1, "row"), count(1200, "row"), count(3, "class")
+    ('1 row', '1,200 rows', '3 classes')
+    """
+    return f"{number:,} {noun if number == 1 else _PLURALS.get(noun, noun + 's')}"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def some(items: Sequence[str], total: int | None = None, *, most: int = 5) -> str:
+    """The first few of `total` items.
+
+    >>> some("abcdefg")
+    'a, b, c, d, e and 2 more'
+    """
+    rest = (total or len(items)) - len(items[:most])
+    return ", ".join(items[:most]) + (f" and {rest:,} more" if rest else "")
+
+
+def quoted(text: Any) -> str:
+    """Someone's text in quotes, cut short if it is long."""
+    return repr(text[:57] + "..." if isinstance(text, str) and len(text) > 60 else text)
+
+
+def printable(text: Any) -> str:
+    r"""Someone's text, with whatever a terminal would obey spelled out instead.
+
+    >>> print(printable("\x1b[31mred"))
+    \x1b[31mred
+    """
+    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(text))
