@@ -1,6 +1,8 @@
 """milk: a tuned classifier, and an accuracy you can trust, in seconds."""
 
-from milk import datasets, ext, measures, preprocessing, supervised, unsupervised, utils
+from typing import TYPE_CHECKING, Any
+
+from milk import datasets, ext, measures, preprocessing, supervised, tables, unsupervised, utils
 from milk._core.errors import ConvergenceWarning
 from milk._core.record import rebuild as rebuild  # pickles call it
 from milk._core.storage import load, save
@@ -9,6 +11,9 @@ from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split
 from milk.supervised import autolearner, defaultclassifier, defaultlearner
 from milk.unsupervised import kmeans, pca, pdist, zscore
+
+if TYPE_CHECKING:
+    from milk.tables import evaluate, read_table, train
 
 __version__ = "1.0.0"
 
@@ -22,6 +27,7 @@ __all__ = [
     "datasets",
     "defaultclassifier",
     "defaultlearner",
+    "evaluate",
     "ext",
     "kmeans",
     "load",
@@ -30,11 +36,24 @@ __all__ = [
     "pca",
     "pdist",
     "preprocessing",
+    "read_table",
     "save",
     "scale",
     "supervised",
+    "tables",
+    "train",
     "train_test_split",
     "unsupervised",
     "utils",
     "zscore",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("evaluate", "read_table", "train"):  # these load Polars, so they wait until they are wanted
+        raise AttributeError(f"module 'milk' has no attribute {name!r}")
+    return getattr(tables, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -151,11 +151,13 @@ class FoldPlan:
         return cls.deal(codes, classes, origins, nfolds, wanted)
 
     @classmethod
-    def deal(cls, codes: Ints, classes: Array, origins: Ints | None, nfolds: Any = None, wanted: Any = None) -> Self:
-        """Check the caller's `nfolds` and choice of folds, and deal the rows. A class that misses a fold warns."""
+    def deal(
+        cls, codes: Ints, classes: Array | None, origins: Ints | None, nfolds: Any = None, wanted: Any = None
+    ) -> Self:
+        """Check the caller's `nfolds` and choice of folds, and deal the rows. Warns of `classes` that miss a fold."""
         count = _fold_count(nfolds, len(codes), origins)
         plan = cls(assign_folds(codes, count, origins), count, _wanted_folds(wanted, count))
-        if thin := classes[plan._reach(codes) < count].tolist():
+        if classes is not None and (thin := classes[plan.thin_classes(codes)].tolist()):
             names = ", ".join(map(repr, thin[:5])) + (f" and {len(thin) - 5} more" if len(thin) > 5 else "")
             warn(
                 f"Some classes have too few {'rows' if origins is None else 'origins'} to reach all {count} folds: "
@@ -187,12 +189,11 @@ class FoldPlan:
                 advance=advance,
             )
 
-    def _reach(self, codes: Ints) -> Ints:
-        """How many folds each class is in."""
+    def thin_classes(self, codes: Ints) -> Ints:
+        """The classes that miss some fold."""
         seen = np.zeros((codes.max() + 1, self.count), bool)
         seen[codes, self.folds] = True
-        reach: Ints = seen.sum(axis=1)
-        return reach
+        return np.flatnonzero(~seen.all(axis=1))
 
 
 def _run_fold(task: FoldTask[Result], data: TrainingSet, plan: FoldPlan, item: tuple[int, Learner]) -> Result:

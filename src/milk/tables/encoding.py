@@ -1,0 +1,62 @@
+"""From a table's columns to features that any learner takes, by rules learnt from training rows alone."""
+
+from typing import Self
+
+import numpy as np
+
+from milk._core.columns import ColumnStatistics, Rescaling
+from milk._core.memory import require_memory
+from milk._core.record import Record, record
+from milk._kernels.types import Bools, Floats, Ints
+
+MAX_LEVELS = 32
+
+
+@record
+class TableEncoding(Record):
+    """The `numbers` columns as z-scores, 0 where missing; then an indicator for each of `sources` and `levels`.
+
+    The cells that it reads are a matrix with NaN for what is missing, and a code for each category.
+    An indicator whose level is NaN says that its column is missing. A rare or new level sets no indicator.
+    """
+
+    numbers: Ints
+    zscores: Rescaling
+    sources: Ints
+    levels: Floats
+
+    @classmethod
+    def learn(cls, cells: Floats, categorical: Bools) -> Self:
+        numbers = np.flatnonzero(~categorical)
+        gappy = numbers[np.isnan(cells).sum(axis=0)[numbers] > 1]
+        indicators = [(column, np.nan) for column in gappy.tolist()]
+        indicators += [(column, level) for column in np.flatnonzero(categorical) for level in _common(cells[:, column])]
+        sources, levels = np.array(indicators, float).reshape(-1, 2).T
+        zscores = Rescaling(np.empty((4, 0)))
+        if len(numbers):
+            zscores = ColumnStatistics.of(cells.take(numbers, axis=1)).to_zscores()
+        return cls(numbers, zscores, sources.astype(np.intp), levels.copy())
+
+    def apply(self, cells: Floats) -> Floats:
+        count, width = len(self.numbers), len(self.numbers) + len(self.sources)
+        require_memory(16 * len(cells) * width, "The encoded table", "Leave out some rows, or some text columns.")
+        features = np.empty((len(cells), width))
+        if count and len(cells):
+            zscores = self.zscores.apply(cells.take(self.numbers, axis=1), "The table")
+            features[:, :count] = np.where(np.isnan(zscores), 0, zscores)
+        chosen = cells.take(self.sources, axis=1)
+        features[:, count:] = (chosen == self.levels) | (np.isnan(chosen) & np.isnan(self.levels))
+        return features
+
+    def _check(self) -> None:
+        if self.numbers.ndim != 1 or self.zscores.terms.shape != (4, len(self.numbers)):
+            raise ValueError("there must be one rescaling for each number column")
+        if self.sources.ndim != 1 or self.levels.shape != self.sources.shape:
+            raise ValueError("there must be one level for each indicator")
+
+
+def _common(codes: Floats) -> Floats:
+    """The commonest levels, missing among them. One seen only once teaches nothing, unless all are."""
+    levels, counts = np.unique(codes, return_counts=True)
+    ranked = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+    return levels[np.sort(ranked[counts[ranked] >= min(2, counts.max())])]

@@ -1,0 +1,98 @@
+"""Applying a table model to a new table, and writing answers beside a table's own columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from milk._kernels.types import Array, Floats
+from milk.tables.categories import level_key
+from milk.tables.columns import Column
+from milk.tables.model import TableFeature, TableModel
+from milk.tables.options import Reading
+from milk.tables.reading import notes_on, read_columns
+from milk.tables.sheet import Sheet, unused_name
+from milk.tables.sources import open_sheet
+from milk.tables.wording import quoted, some
+
+
+@dataclass
+class Predictions:
+    """For each row of a table, a label and, if the learner gives them, the probability of each class."""
+
+    cells: pl.DataFrame = field(repr=False)
+    classes: Array
+    labels: Array
+    probabilities: Floats | None
+    notes: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list, repr=False)
+    """The notes on cells that the model could make no use of."""
+
+    def to_frame(self) -> pl.DataFrame:
+        """The table's own columns, `prediction`, then `p_<class>` for each class."""
+        answers = {"prediction": pl.Series(self.labels.tolist())}
+        if self.probabilities is not None:
+            for label, column in zip(self.classes.tolist(), self.probabilities.round(8).T, strict=True):
+                answers[f"p_{label}"] = pl.Series(column, nan_to_null=True)
+        return beside(self.cells, answers)
+
+
+def beside(cells: pl.DataFrame, answers: Mapping[str, pl.Series]) -> pl.DataFrame:
+    """A table with more columns. One of its own that had such a name, say from an earlier run, gets 'input_'."""
+    renamed = {name: unused_name(f"input_{name}", cells.columns) for name in answers if name in cells}
+    return cells.rename(renamed).hstack([column.alias(name) for name, column in answers.items()])
+
+
+def predict(model: TableModel, table: Any, keywords: Mapping[str, Any]) -> Predictions:
+    reading = Reading(**{**keywords, "keep_case": model.keep_case})
+    sheet = open_sheet(table, reading)
+    names = _matched_names(sheet, model.features)
+    columns = read_columns(sheet, {name: each.kind for name, each in zip(names, model.features, strict=True)}, reading)
+    cells, novelties = np.empty((len(sheet.cells), len(columns))), []
+    for index, (column, feature) in enumerate(zip(columns, model.features, strict=True)):
+        cells[:, index] = _in_training_codes(column, feature, model.keep_case)
+        if column.kind == "category" and (cells[:, index] < 0).any():
+            novelties.append(_novelty_note(sheet, column, cells[:, index]))
+    return Predictions(
+        sheet.cells,
+        model.classes,
+        model.classes[model.model.codes(cells, model.classes)],
+        model.model.probabilities(cells, model.classes),
+        notes_on(sheet, columns) + novelties,
+        [column.notes[0] for column in columns if len(column.unreadable)] + novelties,
+    )
+
+
+def _matched_names(sheet: Sheet, features: list[TableFeature]) -> list[str]:
+    names = [sheet.match(feature.name) for feature in features]
+    lacking = [
+        quoted(feature.name)
+        for feature, name in zip(features, names, strict=True)
+        if name is None or (name != feature.name and names.count(name) > 1)
+    ]
+    if lacking:
+        raise ValueError(
+            f"The model needs columns that are not in {sheet.name}: {some(lacking, most=12)}. "
+            "Add them, empty if the values are unknown."
+        )
+    return [name for name in names if name is not None]
+
+
+def _in_training_codes(column: Column, feature: TableFeature, keep_case: bool) -> Floats:
+    """A column's values, with its categories numbered as in training, and -1 for new ones."""
+    if column.kind != "category":
+        return column.values
+    known = {level_key(level, keep_case): code for code, level in enumerate(feature.levels)}
+    codes = np.array([*(known.get(level_key(level, keep_case), -1) for level in column.levels), np.nan])
+    return codes[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+
+
+def _novelty_note(sheet: Sheet, column: Column, codes: Floats) -> str:
+    rows = np.flatnonzero(codes < 0)
+    levels = some([quoted(column.levels[int(code)]) for code in np.unique(column.values[rows])])
+    return (
+        f"Column {quoted(column.name)} has categories not seen in training: {levels}. "
+        f"The other columns decided {sheet.list_rows(rows, 'with them')}."
+    )

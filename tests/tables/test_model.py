@@ -1,0 +1,67 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import milk
+
+
+@pytest.fixture
+def model(patients):
+    return milk.train(patients, "outcome", learner="forest")
+
+
+def test_columns_are_matched_by_name(model, patients):
+    shuffled = pd.DataFrame({"extra": 1, "Ward ": patients["ward"], "BMI": patients["bmi"], "age": patients["age"]})
+    assert np.array_equal(model.probabilities(shuffled), model.probabilities(patients))
+    assert np.mean(model.apply_many(shuffled) == patients["outcome"]) > 0.9
+    assert model.apply(shuffled.iloc[0]) == model.apply_many(shuffled)[0]
+    with pytest.raises(ValueError, match="not in the table: 'bmi'"):
+        model.apply_many(shuffled.drop(columns="BMI"))
+
+
+def test_a_new_file_may_spell_things_its_own_way(patients, file):
+    days = np.datetime64("2020-01-01") + (10 * patients["age"]).astype(int)
+    frame = pl.DataFrame(patients | {"seen": days, "grade": np.arange(120) % 3})
+    european = frame.write_csv(separator=";", decimal_comma=True, date_format="%d.%m.%Y")
+    model = milk.train(file(european), "outcome", learner="forest", category=["grade"])
+    respelled = frame.with_columns(pl.col("ward").str.to_uppercase(), pl.col("grade").cast(float))
+    american = file(respelled.write_csv(date_format="%m/%d/%Y"), "new.csv")
+    assert np.array_equal(model.probabilities(american), model.probabilities(file(european)))
+    assert np.array_equal(model.probabilities(frame), model.probabilities(american))
+
+
+def test_new_categories_and_odd_cells_get_a_prediction_and_a_warning(model):
+    table = {"age": ["85", "30", "old", None], "bmi": [None] * 4, "ward": ["east", "south", "south", None]}
+    with pytest.warns(UserWarning, match="'old' in row 2|not seen in training: 'east'") as caught:
+        labels = model.apply_many(table)
+    assert len(caught) == 2
+    assert len(labels) == 4
+    assert labels[:2].tolist() == ["sick", "well"]
+
+
+def test_no_rows_in_gives_no_rows_out(model, file):
+    assert model.probabilities(file("age,bmi,ward\n")).shape == (0, 2)
+    assert model.apply_many(file("age,bmi,ward\n")).shape == (0,)
+
+
+def test_answers_stand_beside_the_input_and_overwrite_nothing(model, patients):
+    frame = model.predict(patients | {"prediction": ["old"] * 120}).to_frame()
+    assert frame.columns == [*patients, "input_prediction", "prediction", "p_sick", "p_well"]
+
+
+@pytest.mark.parametrize("learner", [None, "svm", "forest", "knn", "tree"])
+def test_saved_and_pickled_models_answer_alike(patients, tmp_path, learner):
+    model = milk.train(patients, "outcome", learner=learner)
+    milk.save(model, tmp_path / "m.milk")
+    for copy in [milk.load(tmp_path / "m.milk"), pickle.loads(pickle.dumps(model))]:
+        assert np.array_equal(copy.probabilities(patients), model.probabilities(patients))
+
+
+def test_a_file_whose_parts_do_not_fit_is_refused(model, tmp_path):
+    milk.save(replace(model, features=model.features[:1]), tmp_path / "m.milk")
+    with pytest.raises(ValueError, match="not among the features"):
+        milk.load(tmp_path / "m.milk")
