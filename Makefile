@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test check bench
 
 demo: $(VENV)/.has-milk
-	$(BIN)/python examples/demo.py
+	$(BIN)/milk demo
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n auto --dist loadfile $(ARGS)

@@ -1,0 +1,51 @@
+"""The options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from typer import Argument, Option
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+File = Annotated[Path, Argument(metavar="FILE", help="CSV or TSV (gzipped or not), a workbook, or Parquet.")]
+Target = Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
+Groups = Annotated[str | None, Option(metavar="COL", help="A column, such as the patient, that no split may part.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")]
+Learner = Annotated[Literal["auto", "svm", "forest", "knn", "tree"], Option(help="auto blends an SVM and a forest.")]
+Balanced = Annotated[bool, Option("--balanced", help="Weight the classes equally, however rare.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
+Page = Annotated[Path | None, Option("--report", metavar="OUT.html", help="Write a full report as one HTML file.")]
+
+_READING: dict[str, tuple[Any, str | None, str]] = {
+    "number": (list[str], "COL", "Read this column as numbers. May be repeated."),
+    "category": (list[str], "COL", "Read this column as categories. May be repeated."),
+    "keep_case": (bool, None, "Keep apart categories that differ only in letter case."),
+    "decimal": (str, ".|,", "The decimal mark, if 1,234 is in doubt."),
+    "dates": (Literal["day-first", "month-first"], "ORDER", "day-first or month-first, if 03/04/2020 is in doubt."),
+    "encoding": (str, "NAME", "For text that is neither Unicode nor Windows-1252."),
+    "separator": (str, "CHAR", "What parts the fields, or 'tab'."),
+    "sheet": (str, "NAME", "Which sheet of a workbook."),
+    "skip_rows": (list[int], "N", "Leave out this line of the file. May be repeated."),
+    "keep_rows": (list[int], "N", "This line is data, though it looks like units or totals."),
+}
+
+
+def reads_table(*without: str) -> Callable[[Command], Command]:
+    """Give a command the options of `read_table`, less those named, in place of its `**reading`."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = list(signature.parameters.values())[:-1]
+        shared = [_parameter(name, *details) for name, details in _READING.items() if name not in without]
+        command.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
+    option = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

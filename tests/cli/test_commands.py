@@ -1,0 +1,106 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import milk
+from milk.cli import main
+
+PENGUINS = milk.datasets.path("penguins")
+QUICK = ["--target", "species", "--learner", "forest"]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run the command in an empty folder, and give its standard output and error."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main([str(each) for each in arguments])
+        streams = capsys.readouterr()
+        assert ended.value.code == status, streams.err
+        return streams
+
+    return call
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_demo(run):
+    assert "beats the baseline" in run("demo").out
+    assert "Confusion matrix" in Path("milk-report.html").read_text(encoding="utf-8")
+
+
+def test_evaluate_prints_only_json_and_writes_its_files(run):
+    options = ["--ignore", "sex", "--ignore", "island", "--category", "year", "--folds", 3, "--seed", 5]
+    found = json.loads(run("evaluate", PENGUINS, *QUICK, *options, "--json", "--predictions", "p.csv").out)
+    report = milk.evaluate(
+        PENGUINS, "species", learner="forest", ignore=["sex", "island"], category="year", nfolds=3, R=5
+    )
+    assert found == report.to_dict()
+    rows = rows_of(Path("p.csv").read_text())
+    assert sum(row["species"] == row["prediction"] for row in rows) / 344 == found["accuracy"]
+
+
+def test_train_then_predict(run):
+    run("train", PENGUINS, *QUICK, "-o", "m.milk")
+    Path("new.csv").write_text(PENGUINS.read_text().replace("Torgersen", "=Atlantis", 1))
+    printed = run("predict", "m.milk", "new.csv")
+    assert "not seen in training: '=Atlantis'" in printed.err
+    rows, original = rows_of(printed.out), rows_of(PENGUINS.read_text())
+    assert list(rows[0]) == [*original[0], "prediction", "p_Adelie", "p_Chinstrap", "p_Gentoo"]
+    assert rows[0]["island"] == "'=Atlantis"
+    assert [row["bill_length_mm"] for row in rows] == [row["bill_length_mm"] for row in original]
+    assert sum(row["species"] == row["prediction"] for row in rows) > 340
+    assert run("predict", "m.milk", "new.csv", "-o", "out.csv").out == ""
+    assert Path("out.csv").read_text() == printed.out
+
+
+def test_cluster(run):
+    assert "3 clusters" in run("cluster", PENGUINS, "--k", 3, "-o", "c.csv", "--report", "c.html").out
+    assert {row["cluster"] for row in rows_of(Path("c.csv").read_text())} == {"0", "1", "2"}
+    assert "Profiles" in Path("c.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["evaluate", "absent.csv", *QUICK], "absent.csv does not exist"),
+        (["evaluate", ".", *QUICK], "error: "),
+        (["evaluate", "t.csv", "--target", "speceis"], "Did you mean 'species'"),
+        (["evaluate", "t.csv", *QUICK, "--decimal", "x"], "decimal must be one of"),
+        (["evaluate", "t.csv", *QUICK, "--predictions", "t.csv"], "would overwrite the input"),
+        (["evaluate", "t.csv", *QUICK, "--predictions", "o", "--report", "o"], "Give each its own name"),
+        (["evaluate", "absent.csv", *QUICK, "--report", "no/r.html"], "its folder does not exist"),
+        (["train", "t.csv", *QUICK, "-o", "t.csv"], "would overwrite the input"),
+        (["predict", "t.csv", "t.csv"], "not a milk model"),
+        (["evaluate", "t.csv"], "--target"),
+    ],
+)
+def test_bad_input_exits_with_2_and_changes_nothing(run, arguments, message):
+    Path("t.csv").write_bytes(PENGUINS.read_bytes())
+    printed = run(*arguments, status=2)
+    assert message in printed.err
+    assert printed.out == ""
+    assert [path.read_bytes() for path in Path().iterdir()] == [PENGUINS.read_bytes()]
+
+
+def test_predict_refuses_a_truncated_model_and_a_model_of_arrays(run):
+    milk.save(milk.supervised.tree_learner().train([0, 1], [0, 1]), "m.milk")
+    assert "model of arrays" in run("predict", "m.milk", PENGUINS, status=2).err
+    Path("m.milk").write_bytes(Path("m.milk").read_bytes()[:-30])
+    assert "truncated" in run("predict", "m.milk", PENGUINS, status=2).err
+
+
+def test_help_loads_nothing_heavy():
+    command, source = [sys.executable, "-X", "importtime", "-m", "milk", "--help"], Path(milk.__file__).parents[1]
+    done = subprocess.run(command, cwd=source, capture_output=True, text=True, check=True)
+    assert "evaluate" in done.stdout
+    assert not {"polars", "jinja2", "clevercsv", "scipy.linalg"} & set(done.stderr.split())
