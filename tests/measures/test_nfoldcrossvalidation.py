@@ -10,6 +10,9 @@ from numpy.testing import assert_array_equal
 import milk
 from milk import nfoldcrossvalidation
 from milk.measures.nfoldcrossvalidation import foldgenerator, getfold
+from milk.supervised.classifier import ctransforms
+from milk.supervised.featureselection import rank_corr, select_n_best
+from milk.supervised.randomforest import rf_learner
 from tests.learners import NearestMean, Rule
 
 IRIS, SPECIES = milk.datasets.load("iris")
@@ -59,6 +62,29 @@ def test_origins_reach_the_learner_and_are_never_parted():
     for call in learner.calls:
         assert_array_equal(call["origins"], patients[call["features"]])
         assert np.unique(call["origins"], return_counts=True)[1].tolist() == [10] * 5
+
+
+def test_noise_scores_chance_even_when_columns_are_selected(rng):
+    learner = ctransforms(select_n_best(10, rank_corr), NearestMean())
+    cmatrix, _ = nfoldcrossvalidation(rng.normal(size=(60, 2000)), np.arange(60) % 2, learner=learner)
+    assert cmatrix.trace() < 40
+
+
+def test_patients_score_chance_only_when_they_are_origins(rng):
+    patients = np.repeat(np.arange(60), 4)
+    scans, labels = rng.normal(size=(60, 5))[patients] + rng.normal(size=(240, 5)) / 100, patients % 2
+    assert nfoldcrossvalidation(scans, labels, 4)[0].trace() > 0.95 * 240
+    assert nfoldcrossvalidation(scans, labels, 4, origins=patients)[0].trace() < 0.67 * 240
+
+
+def test_seeds_are_settled_fold_by_fold_before_any_runs(on_threads):
+    def run(threads, **options):
+        np.random.seed(0)
+        return on_threads(threads, lambda: validate(np.arange(150) % 2, learner=rf_learner(1), **options))[2]
+
+    whole, fold = run(1), getfold(np.arange(150) % 2, 7)[1]
+    assert_array_equal(run(2), whole)
+    assert_array_equal(run(2, folds=[7])[fold], whole[fold])
 
 
 def test_a_small_class_warns_and_costs_no_folds():

@@ -229,6 +229,13 @@ def test_classifiers_learn_and_can_be_cross_validated(entry):
     assert cmatrix.trace() / cmatrix.sum() > 1 / len(names) + 0.2
 
 
+@each(classifies)
+def test_classifiers_work_inside_wrappers(entry):
+    features, labels = table(replace(entry, binary=False))
+    for wrapped in one_against_one(entry.learner), ctransforms(one_against_rest(entry.learner)):
+        assert np.mean(wrapped.train(features, labels).apply_many(features) == labels) > 0.6
+
+
 @each(lambda entry: entry.gives == "labels")
 def test_the_label_is_the_most_probable_class(entry):
     model = model_of(entry)

@@ -7,8 +7,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import milk
+from milk.supervised import gridsearch, svm_simple
+from milk.supervised.classifier import ctransforms
+from milk.supervised.featureselection import sda_filter
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
 from milk.supervised.logistic import logistic_learner
+from milk.supervised.svm import dot_kernel
 from tests.learners import NearestMean, Rule
 
 
@@ -59,6 +63,13 @@ def test_ragged_groups_are_cross_validated(rng, wrapper, base):
 def test_the_filter_keeps_its_share(rng, size, limit, kept):
     group = rng.normal(size=(size, 2))
     assert len(filter_outliers(limit).train([group]).apply(group)) == kept
+
+
+def test_groups_are_filtered_tuned_and_voted_on_in_one_pipeline(rng):
+    groups, labels = ragged(rng)
+    pipeline = ctransforms(filter_outliers(), voting_learner(ctransforms(sda_filter(), svm_simple(1, dot_kernel()))))
+    tuned = gridsearch(pipeline, params={(0, "limit"): [0.5, 1], (1, "C"): [0.1, 1]}, nfolds=3)
+    assert milk.nfoldcrossvalidation(groups, labels, 4, tuned)[0].trace() >= 37
 
 
 def test_outliers_are_judged_in_z_scores(rng):

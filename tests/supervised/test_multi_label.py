@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import milk
+from milk.supervised.classifier import ctransforms
 from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi_label import one_by_one
+from milk.supervised.normalise import zscore_normalise
 from tests.learners import NearestMean
 
 CORNERS = np.array(np.unravel_index(np.arange(32), (2,) * 5)).T
@@ -16,6 +18,11 @@ def test_every_row_may_have_its_own_set(base, collection):
     model = one_by_one(base).train(CORNERS, list(map(collection, TAGS)))
     assert model.apply_many(CORNERS).tolist() == list(map(model.apply, CORNERS)) == TAGS
     assert model.classes.tolist() == list("abcde")
+
+
+def test_it_can_end_a_pipeline():
+    model = ctransforms(zscore_normalise(), one_by_one(logistic_learner())).train(CORNERS, TAGS)
+    assert model.apply_many(CORNERS).tolist() == TAGS
 
 
 def test_a_label_that_every_row_has_is_always_given():

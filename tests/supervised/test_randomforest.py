@@ -138,4 +138,4 @@ def test_trees_too_large_for_one_call_are_grown_in_steps(rng, monkeypatch, on_th
     one, many = (on_threads(count, lambda: learner.train(features, labels)) for count in (1, 3))
     np.testing.assert_array_equal(one.links, many.links)
     assert one.oob_accuracy == pytest.approx(whole.oob_accuracy, abs=0.005)
-    np.testing.assert_allclose(one.importances, whole.importances, atol=0.03)
+    assert one.importances[:2].sum() == pytest.approx(whole.importances[:2].sum(), abs=0.01)

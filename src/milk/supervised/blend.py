@@ -47,8 +47,9 @@ class blend_learner(Learner):
     >>> import milk
     >>> from milk.supervised import tree_learner
     >>> features, labels = milk.datasets.load("iris")
-    >>> blend_learner(tree_learner(), rf_learner(R=0)).train(features, labels).apply(features[0])
-    'setosa'
+    >>> model = blend_learner(tree_learner(), rf_learner(R=0)).train(features, labels)
+    >>> model.probabilities(features[:1]).round(1)
+    array([[1., 0., 0.]])
     """
 
     learners: list[Any]
@@ -93,7 +94,7 @@ class AutoModel(MatrixModel, BlendModel):
 
     def _probabilities(self, rows: Rows) -> Floats:
         members: list[Any] = self.models
-        mean: Floats = sum(share * one._probabilities(rows) for one, share in zip(members, self.shares, strict=True))
+        mean: Floats = np.average([model._probabilities(rows) for model in members], axis=0, weights=self.shares)
         return mean
 
 

@@ -110,6 +110,10 @@ class ctransforms(Learner):
     def _needs_labels(self) -> bool:
         return any(step._needs_labels() for step in self.transforms)
 
+    def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
+        data: TrainingSet = self.transforms[-1]._training_set(rows, labels, weights, origins)
+        return data
+
     def _weights(self, data: TrainingSet) -> Floats | None:
         return weights_among(self.transforms, data)
 
