@@ -23,15 +23,15 @@ TASK_WORK = 2e6
 
 _IDLE_SECONDS = 0.5  # after which a worker ends
 _max_threads: int | None = None
+_passing_limits: list[int] = []
 
 
 def thread_count() -> int:
     """How many threads may work at once."""
     if _local.alone:
         return 1
-    if _max_threads:
-        return _max_threads
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    count = _max_threads or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+    return min([count, *_passing_limits])
 
 
 def set_thread_count(count: int | None) -> None:
@@ -48,6 +48,16 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         _local.alone = before
+
+
+@contextlib.contextmanager
+def at_most_threads(count: int) -> Iterator[None]:
+    """Cap the whole pool for a while."""
+    _passing_limits.append(count)
+    try:
+        yield
+    finally:
+        _passing_limits.remove(count)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, parallel: bool = True) -> list[Result]:

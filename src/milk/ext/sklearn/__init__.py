@@ -1,0 +1,15 @@
+"""milk's learners as scikit-learn estimators, and scikit-learn's estimators as learners.
+
+The estimators take the main parameters of their namesakes. A value that milk cannot honour is an error.
+"""
+
+from milk.ext import _extra
+
+with _extra("sklearn"):
+    from milk.ext.sklearn._classifiers import Classifier, KNeighborsClassifier, RandomForestClassifier
+    from milk.ext.sklearn._kmeans import KMeans
+    from milk.ext.sklearn._lasso import Lasso
+    from milk.ext.sklearn._learner import as_learner
+    from milk.ext.sklearn._svc import SVC
+
+__all__ = ["SVC", "Classifier", "KMeans", "KNeighborsClassifier", "Lasso", "RandomForestClassifier", "as_learner"]

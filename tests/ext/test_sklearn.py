@@ -1,0 +1,245 @@
+"""The adapters keep scikit-learn's contract, and agree with their namesakes."""
+
+import pickle
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from sklearn import cluster, compose, decomposition, ensemble, linear_model, naive_bayes, neighbors, svm
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import milk
+from milk._core.threads import thread_count
+from milk.ext.sklearn import SVC, Classifier, KMeans, KNeighborsClassifier, Lasso, RandomForestClassifier, as_learner
+from milk.measures.nfoldcrossvalidation import foldgenerator
+from milk.supervised import gridsearch, svm_simple
+from milk.supervised.blend import blend_learner
+from milk.supervised.classifier import ctransforms
+from milk.supervised.knn import kNN
+from milk.supervised.multi import one_against_rest
+from milk.supervised.randomforest import rf_learner
+from milk.supervised.svm import rbf_kernel
+from tests.learners import NearestMean
+
+RAW, Y = milk.datasets.load("wine")
+X, NAMES = milk.zscore(RAW), np.array(["red", "rosé", "white"])[Y]
+FRAME = pd.DataFrame(X, index=np.arange(len(X))[::-1], columns=list("abcdefghijklm"))
+
+# A weight of 2 is not a repeated row where rows are drawn or a tolerance is loose, in scikit-learn either.
+WEIGHTS_AS_REPEATS = {"check_sample_weight_equivalence_on_dense_data"}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "excused"),
+    [
+        (Classifier(), WEIGHTS_AS_REPEATS),
+        (SVC(), WEIGHTS_AS_REPEATS),
+        (RandomForestClassifier(), WEIGHTS_AS_REPEATS),
+        (KNeighborsClassifier(), set()),
+        (KMeans(), set()),
+        (Lasso(), set()),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_check_estimator(estimator, excused):
+    with warnings.catch_warnings(action="ignore"):
+        results = check_estimator(estimator, on_fail=None)
+    failed = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
+    assert len(results) > 40
+    assert {name: error for name, error in failed.items() if name not in excused} == {}
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"C": 3, "gamma": "auto", "class_weight": {"red": 0.1}},
+        {"kernel": "linear", "class_weight": "balanced"},
+        {"kernel": "poly", "degree": 2, "gamma": 0.3, "coef0": 1},
+        {"kernel": "precomputed"},
+    ],
+    ids=str,
+)
+def test_svc_finds_the_solution_of_scikit_learn(parameters, classes):
+    rows, labels = X[classes > Y, :5] * 2, NAMES[classes > Y]
+    train, test = rows[::2], rows[1::2]
+    if parameters.get("kernel") == "precomputed":
+        train, test = np.exp(-milk.pdist(train) / 20), np.exp(-milk.pdist(test, train) / 20)
+    parameters = {**parameters, "tol": 1e-7, "decision_function_shape": "ovo"}
+    ours, theirs = (kind(**parameters).fit(train, labels[::2]) for kind in (SVC, svm.SVC))
+    assert_allclose(ours.decision_function(test), theirs.decision_function(test), atol=2e-3)
+    for name in "classes_", "n_support_":
+        assert_array_equal(getattr(ours, name), getattr(theirs, name))
+    for name in ["support_vectors_", "dual_coef_", "intercept_"] + ["coef_"] * hasattr(theirs, "coef_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=2e-3, err_msg=name)
+    theirs.set_params(decision_function_shape="ovr", break_ties=True)
+    assert_array_equal(ours.predict(test), theirs.predict(test))
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_neighbours_are_those_of_scikit_learn(weights):
+    kinds = KNeighborsClassifier, neighbors.KNeighborsClassifier
+    ours, theirs = (kind(7, weights=weights).fit(X[::2], Y[::2] > 0) for kind in kinds)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+    assert_allclose(ours.kneighbors(X, 3), theirs.kneighbors(X, 3), atol=1e-6)
+
+
+@pytest.mark.parametrize("tol", [0, 1e-4, 0.3])
+def test_kmeans_from_the_same_start_stops_where_scikit_learn_does(tol):
+    ours, theirs = (kind(6, init=X[:6], tol=tol).fit(X) for kind in (KMeans, cluster.KMeans))
+    assert_array_equal(ours.labels_, theirs.labels_)
+    assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-6)
+    assert_allclose([ours.inertia_, ours.score(X[:9])], [theirs.inertia_, theirs.score(X[:9])])
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_more_runs_of_kmeans_do_better(init):
+    one, many = (KMeans(12, init=init, n_init=runs, random_state=1).fit(X).inertia_ for runs in (1, 30))
+    assert many < one
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("outputs", [0, slice(1), slice(2)], ids=str)
+def test_lasso_finds_the_solution_of_scikit_learn(intercept, outputs):
+    data = X[:, 2:] + 1, X[:, outputs] + 3, 1 + Y
+    options = {"fit_intercept": intercept, "tol": 1e-11, "max_iter": 10_000}
+    ours, theirs = (kind(0.05, **options).fit(*data) for kind in (Lasso, linear_model.Lasso))
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-6, strict=True)
+    assert_allclose(ours.predict(data[0]), theirs.predict(data[0]), atol=1e-6, strict=True)
+
+
+def test_the_forest_is_that_of_rf_learner():
+    options = {"max_depth": 3, "class_weight": "balanced"}
+    forest = RandomForestClassifier(
+        9, max_features=0.5, min_samples_split=0.1, max_samples=89, oob_score=True, random_state=2, **options
+    ).fit(X, NAMES)
+    model = rf_learner(9, 0.5, 2, subsample=6, min_split=18, **options).train(X, NAMES)
+    assert_array_equal(forest.predict_proba(X), model.probabilities(X))
+    assert_equal((forest.oob_score_, forest.feature_importances_), (model.oob_accuracy, model.importances))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVC(kernel="sigmoid"),
+        SVC(kernel=np.dot),
+        SVC(gamma="wide"),
+        SVC(probability=True),
+        SVC(tol=0),
+        KNeighborsClassifier(p=1),
+        KNeighborsClassifier(metric="cosine"),
+        KNeighborsClassifier(weights=np.exp),
+        KNeighborsClassifier(n_jobs=0),
+        RandomForestClassifier(criterion="entropy"),
+        RandomForestClassifier(min_samples_leaf=5),
+        RandomForestClassifier(bootstrap=False),
+        RandomForestClassifier(class_weight="balanced_subsample"),
+        RandomForestClassifier(max_features="all"),
+        RandomForestClassifier(max_samples=1.5),
+        KMeans(init="far"),
+        KMeans(n_clusters=500),
+        Lasso(alpha=-1),
+    ],
+    ids=repr,
+)
+def test_an_unsupported_value_is_an_error_that_names_its_parameter(estimator):
+    with pytest.raises(ValueError, match=repr(estimator).split("(")[1].split("=")[0]):
+        estimator.fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("step", "grid"),
+    [
+        (SVC(), {"C": [1e-3, 1]}),
+        (KNeighborsClassifier(), {"n_neighbors": [110, 5]}),
+        (RandomForestClassifier(random_state=0), {"n_estimators": [1, 30]}),
+        (Classifier(svm_simple(1, rbf_kernel(13))), {"learner__C": [1e-3, 1]}),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+@pytest.mark.parametrize("scaler", [milk.StandardScaler(), milk.MinMaxScaler((-2, 2))], ids=repr)
+def test_pipelines_in_searches(scaler, step, grid):
+    before, ((name, values),) = repr(step), grid.items()
+    pipeline = make_pipeline(scaler, step)
+    search = GridSearchCV(pipeline, {f"{pipeline.steps[1][0]}__{name}": values}, cv=3).fit(RAW, NAMES)
+    assert (search.best_index_, repr(step)) == (1, before)
+    assert search.best_score_ > 0.9
+
+
+def test_a_classifier_has_the_outputs_of_its_learner():
+    margins, plain = Classifier(svm_simple(1, rbf_kernel(13))), Classifier(NearestMean())
+    assert cross_val_score(margins, X, Y > 0, cv=3, scoring="roc_auc").min() > 0.99
+    assert cross_val_score(plain, FRAME, NAMES, cv=3).min() > 0.9
+    assert not hasattr(clone(plain).fit(X, Y), "predict_proba")
+    assert cross_val_predict(Classifier(kNN(3)), X, NAMES, cv=3, method="predict_proba").shape == (len(X), 3)
+    assert CalibratedClassifierCV(SVC(), ensemble=False, cv=3).fit(X, NAMES).score(X, NAMES) > 0.95
+
+
+@pytest.mark.parametrize(("n_jobs", "limit", "expected"), [(None, 8, 4), (2, 8, 2), (-2, 8, 3), (-1, 1, 1)])
+def test_threads_keep_to_n_jobs_and_to_the_limit_that_joblib_sets(n_jobs, limit, expected, on_threads, monkeypatch):
+    def counts():
+        with RandomForestClassifier(n_jobs=n_jobs)._threads():
+            during = thread_count()
+        return during, thread_count()
+
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", limit)
+    assert on_threads(4, counts) == (expected, 4)
+
+
+@pytest.mark.parametrize("labels", [Y, NAMES, Y + 0.5, [(code, "a") for code in Y.tolist()]], ids=range(4))
+def test_an_estimator_in_our_cross_validation(labels):
+    folds = [tuple(map(np.flatnonzero, fold)) for fold in foldgenerator(labels, 4)]
+    expected = cross_val_predict(naive_bayes.GaussianNB(), X, Y, cv=folds)
+    _, names, found = milk.nfoldcrossvalidation(X, labels, 4, as_learner(naive_bayes.GaussianNB()), None, True)
+    assert found.tolist() == [names[code] for code in expected]
+
+
+def test_an_estimator_in_our_grid_search_and_wrappers():
+    estimator = svm.SVC()
+    steps = ctransforms(as_learner(decomposition.PCA(5)), one_against_rest(as_learner(estimator)))
+    model = gridsearch(steps, nfolds=3, params={"gamma": [1e3, 0.1]}, annotate=True).train(X, NAMES, weights=1 + Y)
+    assert (model.arguments, estimator.gamma, model.apply(X[0])) == ([("gamma", 0.1)], "scale", "red")
+    assert len(model.apply_many(X[:0])) == 0
+    blend = blend_learner(as_learner(naive_bayes.GaussianNB()), kNN(3)).train(X, NAMES)
+    assert_allclose(blend.probabilities(X).sum(axis=1), 1)
+
+
+def test_frames_weights_and_seeds_reach_the_estimator():
+    columns = compose.make_column_transformer(("passthrough", ["a", "g"]))
+    learner = as_learner(make_pipeline(columns, ensemble.ExtraTreesClassifier(3, min_weight_fraction_leaf=0.01)), R=0)
+    model, again = (learner.train(FRAME, NAMES, weights=np.where(Y, 1e-9, 1)) for _ in range(2))
+    assert_array_equal(model.probabilities(FRAME[FRAME.columns[::-1]]), again.probabilities(X))
+    assert (model.apply_many(FRAME) == "red").all()
+    assert model.apply(FRAME.iloc[0]) == model.apply(X[0]) == "red"
+
+
+def test_a_learner_unpickles_in_a_process_that_has_imported_nothing():
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
+    sent, source = pickle.dumps(as_learner(svm.SVC(C=2))), Path(milk.__file__).parents[1]
+    assert subprocess.check_output([sys.executable, "-c", script], input=sent, cwd=source).split() == [
+        b"as_learner(SVC(C=2))"
+    ]
+
+
+def test_bad_estimators_options_and_weights(tmp_path):
+    with pytest.raises(TypeError, match="must be a scikit-learn estimator"):
+        as_learner(svm.SVC)
+    with pytest.raises(TypeError, match="classifier or a transformer"):
+        as_learner(svm.SVR())
+    with pytest.raises(ValueError, match="no parameter 'k'"):
+        as_learner(svm.SVC()).set_option("k", 1)
+    with pytest.raises(ValueError, match="cannot honour weights"):
+        as_learner(neighbors.KNeighborsClassifier()).train(X, Y, weights=1 + Y)
+    with pytest.raises(TypeError, match="pickle"):
+        milk.save(as_learner(svm.SVC()).train(X, Y), tmp_path / "model.milk")
