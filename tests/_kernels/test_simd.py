@@ -42,3 +42,19 @@ def test_exp_is_accurate_and_underflows_to_zero(dtype):
     exponentiate(values)
     np.testing.assert_allclose(values, expected, rtol=3 * np.finfo(dtype).eps)
     assert values[0] == 1
+
+
+@numba.njit
+def across_precisions(values, roots, sums):
+    vector = simd.load(values, 0)
+    simd.store(roots, 0, simd.rough_rsqrt(vector))
+    simd.accumulate(sums, 0, vector)
+    return simd.lane(vector, 1)
+
+
+def test_rough_roots_and_wide_sums(dtype):
+    values = np.geomspace(1e-12, 1e12, lane_count(dtype)).astype(dtype)
+    roots, sums = np.empty_like(values), np.ones(len(values))
+    assert across_precisions(values, roots, sums) == values[1]
+    np.testing.assert_allclose(roots, values**-0.5, rtol=0.04)
+    np.testing.assert_array_equal(sums, 1 + values.astype(np.float64))

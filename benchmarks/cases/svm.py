@@ -1,0 +1,108 @@
+"""Tuning, fitting and applying SVMs."""
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+
+import milk
+from benchmarks.harness import Case, benchmark, sklearn_peers
+from milk.measures.nfoldcrossvalidation import foldgenerator
+from milk.supervised import gridsearch, svm_simple
+from milk.supervised.multi import one_against_one
+from milk.supervised.svm import rbf_kernel, svm_raw, svm_to_binary
+
+COSTS, SIGMAS = 2.0 ** np.arange(-2, 4), 2.0 ** np.arange(-4, 4)
+SVCS = sklearn_peers("svm.SVC")
+
+
+def tunable(tables):
+    """Beyond this size, a peer's search takes many minutes."""
+    return [table for table in tables if len(table) <= 2500]
+
+
+def large(tables):
+    return [table for table in tables if len(table) >= 3000]
+
+
+def peer_searches(features, labels):
+    """Each gives its best count of held-out errors, on milk's folds."""
+    folds = [(train.nonzero()[0], test.nonzero()[0]) for train, test in foldgenerator(labels)]
+
+    def errors(model, rows, truth):
+        return -np.sum(model.predict(rows) != truth)
+
+    def search(svc):
+        grid = GridSearchCV(svc(), {"C": COSTS, "gamma": 1 / SIGMAS}, scoring=errors, cv=folds, n_jobs=-1)
+        return round(-grid.fit(features, labels).best_score_ * len(folds))
+
+    GridSearchCV(SVC(), {"C": COSTS}, n_jobs=-1).fit(features[::5], labels[::5] == labels[0])  # starts the workers
+    return {name: lambda svc=svc: search(svc) for name, svc in SVCS.items()}
+
+
+def width(features):
+    """scikit-learn's default, as a sigma."""
+    return features.shape[1] * features.var()
+
+
+def same_labels(ours, theirs):
+    return np.mean(ours == theirs) > 0.99
+
+
+@benchmark("svm/grid", target=60)
+def grid(tables):
+    params = {"C": COSTS, "kernel": [rbf_kernel(sigma) for sigma in SIGMAS]}
+    search = gridsearch(one_against_one(svm_to_binary(svm_raw())), params=params, annotate=True)
+    for table in tunable(tables):
+        features = table.scaled
+        yield Case(
+            table.name,
+            lambda: search.train(features, table.labels).value,
+            peer_searches(features, table.labels),
+            lambda ours, theirs: ours <= theirs + len(table) // 200,  # tied votes are broken differently
+        )
+
+
+@benchmark("svm/default", target=20)
+def default(tables):
+    for table in tunable(tables):
+        yield Case(
+            table.name,
+            lambda: milk.defaultclassifier().train(table.features, table.labels).value,
+            peer_searches(table.scaled, table.labels),
+            lambda ours, theirs: ours <= theirs + 2 * (theirs + 1) ** 0.5,  # theirs is the luckiest of 48
+        )
+
+
+@benchmark("svm/fit", target=2)
+def fit(tables):
+    for table in large(tables):
+        features, sigma = table.scaled, width(table.scaled)
+        yield Case(
+            table.name,
+            lambda: svm_simple(4, rbf_kernel(sigma)).train(features, table.labels),
+            {name: lambda svc=svc: svc(C=4, gamma=1 / sigma).fit(features, table.labels) for name, svc in SVCS.items()},
+            lambda ours, theirs: same_labels(ours.apply_many(features[::10]), theirs.predict(features[::10])),
+        )
+
+
+@benchmark("svm/apply_many", target=2)
+def apply_many(tables):
+    for table in large(tables):
+        features, sigma = table.scaled, width(table.scaled)
+        ours = svm_simple(4, rbf_kernel(sigma)).train(features, table.labels)
+        theirs = {name: svc(C=4, gamma=1 / sigma).fit(features, table.labels) for name, svc in SVCS.items()}
+        peers = {name: lambda model=model: model.predict(features) for name, model in theirs.items()}
+        yield Case(table.name, lambda: ours.apply_many(features), peers, same_labels)
+
+
+@benchmark("svm/apply", target=10)
+def apply(tables):
+    """One row through the whole default model, against the bare `SVC` with the options that it chose."""
+    for table in tables:
+        ours = milk.defaultclassifier().train(table.features, table.labels)
+        chosen, row = dict(ours.arguments), table.features[0]
+        features = table.scaled[:, chosen["columns"]]
+        theirs = SVC(C=chosen["C"], gamma=1 / chosen["kernel"].sigma).fit(features, table.labels)
+        yield Case(
+            table.name, lambda: ours.apply(row), {"scikit-learn": lambda: theirs.predict(features[:1])[0]}, np.equal
+        )

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from milk.supervised.classifier import ctransforms
+from milk.supervised.svm import dot_kernel, svm_binary, svm_raw, svm_sigmoidal_correction, svm_to_binary
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 1, 1], [1, 1, 0, 0]])
+def test_probabilities_agree_with_the_labels_given(labels):
+    model = ctransforms(svm_raw(dot_kernel()), svm_sigmoidal_correction()).train([0, 1, 2, 3], labels)
+    assert np.round(model.apply_many([0, 1, 2, 3])).tolist() == labels
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_the_sigmoid_that_made_the_labels_is_recovered(rng, unit):
+    margins = rng.normal(size=20_000)
+    model = svm_sigmoidal_correction().train(margins * unit, rng.random(20_000) < expit(2 * margins - 1))
+    assert model.apply_many(np.array([-1, 0, 1]) * unit) == pytest.approx(expit([-3, -1, 1]), abs=0.02)
+
+
+def test_both_ways_to_get_labels_agree():
+    for learner in svm_to_binary(svm_raw(dot_kernel())), ctransforms(svm_raw(dot_kernel()), svm_binary()):
+        assert learner.train([0, 1, 4, 5], list("bbaa")).apply_many([2, 3]).tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize("learner", [svm_raw(dot_kernel()), svm_binary(), svm_sigmoidal_correction()])
+def test_three_classes_are_refused(learner):
+    with pytest.raises(ValueError, match=r"is binary.*one_against_one"):
+        learner.train([0, 1, 2], [0, 1, 2])

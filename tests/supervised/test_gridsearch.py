@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+import milk
+from milk.supervised import gridsearch, svm_simple
+from milk.supervised.classifier import ctransforms
+from milk.supervised.featureselection import rank_corr, select_n_best
+from milk.supervised.gridsearch import gridminimise
+from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
+from milk.supervised.normalise import zscore_normalise
+from milk.supervised.svm import dot_kernel, rbf_kernel, solver, svm_raw, svm_to_binary
+from tests.learners import NearestMean, Rule
+from tests.naive.svm import grid_errors
+
+IRIS, SPECIES = milk.datasets.load("iris")
+GRID = {"C": [8, 0.5, 2], "kernel": [rbf_kernel(0.3), rbf_kernel(10), dot_kernel()]}
+TWO_KERNELS = {"kernel": [rbf_kernel(1e-3), rbf_kernel(4)]}
+
+
+def noisy(seed, classes, rows=60):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(rows) % classes
+    return rng.normal(size=(rows, 3)) + labels[:, None] / 2, labels
+
+
+def assert_finds_the_best(make, features, labels, params, nfolds, **keywords):
+    wanted = min(grid_errors(make, features, labels, params, nfolds, **keywords), key=lambda pair: round(pair[1], 9))
+    found = gridminimise(make(), features, labels, params, None, nfolds, True, **keywords)
+    assert found == (wanted[0], pytest.approx(wanted[1]))
+
+
+@settings(max_examples=20)
+@given(
+    seed=st.integers(0, 10**6),
+    classes=st.integers(2, 4),
+    strategy=st.sampled_from([one_against_one, one_against_rest, ecoc_learner, multi_tree_learner]),
+    class_weight=st.sampled_from([None, {0: 3}]),
+    grouped=st.booleans(),
+    weighted=st.booleans(),
+)
+def test_sharing_and_pruning_change_nothing(seed, classes, strategy, class_weight, grouped, weighted):
+    def make(C=1, kernel=None):
+        return strategy(svm_to_binary(svm_raw(kernel, C, 1e-8, class_weight=class_weight)))
+
+    (features, labels), rng = noisy(seed, classes), np.random.default_rng(seed)
+    origins, weights = rng.permutation(60) // 2 if grouped else None, rng.uniform(0.5, 2, 60) if weighted else None
+    if class_weight is None:
+        assert_finds_the_best(make, features, labels, GRID, 5, origins=origins, weights=weights)
+    else:  # class weights are row weights by another name, in the loss too
+        by_class = gridminimise(make(), features, labels, GRID, None, 5, True, origins=origins, weights=weights)
+        by_row = np.where(labels == 0, 3, 1) * (1 if weights is None else weights)
+        plain = strategy(svm_raw(eps=1e-8))
+        assert by_class == gridminimise(plain, features, labels, GRID, None, 5, True, origins=origins, weights=by_row)
+
+
+def test_tables_too_large_for_a_gram_matrix_give_the_same(monkeypatch):
+    monkeypatch.setattr(solver, "GRAM_BYTES", 0)
+    assert_finds_the_best(lambda C=1, kernel=None: one_against_one(svm_raw(kernel, C, 1e-8)), *noisy(0, 3), GRID, 3)
+
+
+def test_a_pipelines_steps_are_fitted_inside_the_folds():
+    def make(n=1, C=1):
+        return ctransforms(
+            zscore_normalise(), select_n_best(n, rank_corr), one_against_one(svm_raw(dot_kernel(), C, 1e-8))
+        )
+
+    features, labels = noisy(1, 3)
+    features = np.c_[features, np.random.default_rng(2).normal(size=(60, 200))]
+    assert_finds_the_best(make, features, labels, {"n": [1, 5, 20], "C": [0.01, 1]}, 4)
+
+
+def test_a_users_learner_is_tuned_by_its_attributes():
+    learner = NearestMean()
+    assert gridminimise(learner, IRIS, SPECIES, {"columns": [1, 4]}) == [("columns", 4)]
+    assert learner.columns is None
+
+
+def test_nfolds_is_honoured_and_origins_stay_whole():
+    calls = []
+
+    class Spy(Rule):
+        def train(self, features, labels, origins):
+            calls.append(origins)
+            return self
+
+    gridminimise(Spy(lambda row: 0), IRIS, SPECIES, {"calls": [[]]}, nfolds=3, origins=np.arange(150) // 5)
+    assert len(calls) == 3
+    assert all((np.unique(origins, return_counts=True)[1] == 5).all() for origins in calls)
+
+
+def test_the_inner_search_is_not_fooled_by_patients(rng):
+    patients = np.arange(240) // 4
+    scans, labels = rng.normal(size=(60, 5))[patients] + rng.normal(size=(240, 5)) / 100, patients % 2
+    search = gridsearch(svm_simple(10, rbf_kernel(1)), params={"C": [1, 10]}, annotate=True)
+    assert search.train(scans, labels).value == 0
+    assert search.train(scans, labels, origins=patients).value > 0.33 * 240
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        None,
+        milk.accuracy_score,
+        milk.measures.zero_one_loss,
+        metrics.accuracy_score,
+        metrics.zero_one_loss,
+        metrics.adjusted_rand_score,
+        metrics.matthews_corrcoef,
+    ],
+)
+def test_losses_and_scores_both_pick_the_most_accurate(measure):
+    model = gridsearch(svm_raw(), measure, params=TWO_KERNELS, annotate=True).train(IRIS[50:], SPECIES[50:])
+    assert model.arguments == [("kernel", TWO_KERNELS["kernel"][1])]
+
+
+def test_the_value_is_the_measure_of_all_held_out_predictions():
+    learner = svm_simple(1, rbf_kernel(4))
+    model = gridsearch(learner, metrics.balanced_accuracy_score, params=TWO_KERNELS, annotate=True).train(IRIS, SPECIES)
+    predictions = milk.nfoldcrossvalidation(IRIS, SPECIES, learner=learner, return_predictions=True)[2]
+    assert model.value == metrics.balanced_accuracy_score(SPECIES, predictions)
+
+
+@pytest.mark.parametrize("measure", [None, lambda labels, predictions: 1])
+def test_ties_go_to_the_first_in_grid_order(measure):
+    features, labels = np.r_[0:10, 100:110], np.arange(20) // 10
+    assert gridminimise(svm_raw(dot_kernel()), features, labels, {"C": [5, 1, 3, 9]}, measure) == [("C", 5)]
+
+
+def test_a_class_of_one_row_does_not_stop_the_search():
+    model = gridsearch(svm_simple(1, dot_kernel()), params={"C": [1, 10]}, annotate=True).train(
+        [0, 1, 2, 9], list("aaab")
+    )
+    assert (model.value, model.apply([8])) == (1, "b")
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"params": {"gamma": [1]}}, ValueError, "no option 'gamma'"),
+        ({"params": {"C": []}}, ValueError, "is empty"),
+        ({"params": {"C": 1}}, TypeError, "must be a list of values"),
+        ({"params": {"C": [1, -1]}}, ValueError, "C must be greater than 0"),
+        ({"params": [("C", [1])]}, TypeError, "params must map"),
+        ({"nfolds": 1}, ValueError, "nfolds must be at least 2"),
+        ({"measure": "accuracy"}, TypeError, "measure must be a function"),
+        ({"measure": metrics.confusion_matrix}, TypeError, "measure must give a number"),
+        ({"measure": lambda labels, predictions: np.nan}, ValueError, "NaN for every setting"),
+    ],
+)
+def test_bad_searches_are_refused(options, error, message):
+    with pytest.raises(error, match=message):
+        gridsearch(svm_simple(1, dot_kernel()), **options).train(IRIS, SPECIES)
+
+
+def test_weights_that_a_measure_cannot_honour_are_refused():
+    with pytest.raises(ValueError, match="measure cannot honour weights"):
+        gridminimise(svm_simple(1, dot_kernel()), IRIS, SPECIES, {}, lambda a, b: 0, weights=np.arange(1, 151))
