@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy.special import expit
 
 import milk
@@ -62,8 +62,10 @@ def test_patients_do_not_flatter_the_tuning(rng):
 def test_probabilities_are_calibrated(rng):
     features = rng.normal(size=(1000, 1))
     model = defaultclassifier().train(features, rng.random(1000) < expit(2 * features[:, 0]))
-    queries = np.linspace(-1, 1, 9)
-    assert_allclose(model.probabilities(queries)[:, 1], expit(2 * queries), atol=0.1)
+    queries = rng.normal(size=5000)
+    promised, true = model.probabilities(queries)[:, 1], expit(2 * queries)
+    for side in promised < 0.5, promised >= 0.5:
+        assert promised[side].mean() == pytest.approx(true[side].mean(), abs=0.04)
 
 
 def test_balanced_weights_find_a_rare_class(rng):

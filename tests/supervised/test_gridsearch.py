@@ -11,12 +11,12 @@ from milk.supervised.featureselection import rank_corr, select_n_best
 from milk.supervised.gridsearch import gridminimise
 from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
 from milk.supervised.normalise import zscore_normalise
-from milk.supervised.svm import dot_kernel, rbf_kernel, solver, svm_raw, svm_to_binary
+from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw, svm_to_binary
 from tests.learners import NearestMean, Rule
 from tests.naive.svm import grid_errors
 
 IRIS, SPECIES = milk.datasets.load("iris")
-GRID = {"C": [8, 0.5, 2], "kernel": [rbf_kernel(0.3), rbf_kernel(10), dot_kernel()]}
+GRID = {"C": [8, 0.5, 2], "kernel": [rbf_kernel(0.3), rbf_kernel(10), polynomial_kernel(2)]}
 TWO_KERNELS = {"kernel": [rbf_kernel(1e-3), rbf_kernel(4)]}
 
 

@@ -236,6 +236,11 @@ class ForeignModel(Classifier):
             raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {self.classes.tolist()}.")
         return codes
 
+    def _margins(self, rows: Rows) -> Floats:
+        if isinstance(self.model, Model) and np.array_equal(self.model._classes(), self.classes):
+            return self.model._margins(self.model._read(rows))
+        return super()._margins(rows)
+
 
 def as_learner(learner: Any) -> Learner:
     """`learner` itself if it is ours, else an adapter around it."""

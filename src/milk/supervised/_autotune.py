@@ -59,7 +59,8 @@ def tune(data: TrainingSet, problems: Problems, grid: Grid) -> Choice:
     searches = parallel_map(lambda columns: _Search(sample, columns, problems, grid), views)
     _race(searches)
     # SDA has seen the labels, which flatters its columns, so they must win by half a standard error.
-    winner = searches[-1] if _lead(searches[-1].best_losses(), searches[0].best_losses()) > 0.5 else searches[0]
+    lead = searches[0].lead(searches[-1].best_losses(), searches[0].best_losses())
+    winner = searches[-1] if lead > 0.5 else searches[0]
     for rows in later:
         winner = _Search(data.take(rows), winner.columns, problems, grid.around(*winner.best_powers()), winner.unit)
         _race([winner])
@@ -94,7 +95,8 @@ class _Search:
         self.losses = np.full((len(self.variants), len(data)), np.nan, np.float32)
         self.running = np.arange(len(self.variants))
         self.trial: MarginTrial = svm_raw._margin_trial(self.variants, view, self.folds, problems)
-        if len(columns) < data.features.shape[1] and 2 * data.features.shape[1] > len(data):
+        independent = len(data) if data.origins is None else len(np.unique(data.origins))
+        if len(columns) < data.features.shape[1] and independent < max(2 * data.features.shape[1], min(len(data), 200)):
             self.trial = _reselecting_trial(self.variants, data, self.folds, problems)
 
     def run(self, folds: Ints) -> None:
@@ -125,9 +127,16 @@ class _Search:
 
     def drop_hopeless(self, leader: Floats) -> None:
         """Stop the settings that are far behind the one with the losses `leader`, but keep our own best."""
-        self.running = self.running[
-            (_lead(leader, self.losses[self.running]) < _HOPELESS) | (self.running == self.best())
-        ]
+        hopeful = self.lead(leader, self.losses[self.running]) < _HOPELESS
+        self.running = self.running[hopeful | (self.running == self.best())]
+
+    def lead(self, ours: Floats, theirs: Floats) -> Floats:
+        """By how many standard errors our losses are below theirs, in the rows that both have. It errs towards zero."""
+        differences = np.nan_to_num(theirs - ours)
+        if (origins := self.data.origins) is not None:  # the rows of one origin are one piece of evidence
+            differences = np.apply_along_axis(functools.partial(np.bincount, origins), -1, differences)
+        lead: Floats = differences.sum(axis=-1) / np.sqrt((differences**2).sum(axis=-1) + 0.25)
+        return lead
 
     def best_powers(self) -> tuple[float, float]:
         width, cost = divmod(self.best(), len(self.grid.costs))
@@ -149,17 +158,19 @@ class _Search:
 
 
 def _reselecting_trial(variants: list[svm_raw], data: TrainingSet, folds: Ints, problems: Problems) -> MarginTrial:
-    """On a wide table, SDA can fit any labels. So it is run again in each fold, without the held-out rows."""
+    """Among many columns, or few origins, SDA can fit any labels. So it is run again without each fold's rows."""
 
-    def fold_trial(fold: int) -> MarginTrial:
-        columns = discriminating_columns(data.take(np.flatnonzero(folds != fold)))
-        view = data.features.take(columns, axis=1) if len(columns) else np.zeros((len(data), 1))
-        return svm_raw._margin_trial(variants, data.with_features(view), folds, problems)
-
-    trials = parallel_map(fold_trial, range(folds.max() + 1))
+    @functools.cache
+    def columns_without(fold: int) -> Ints:
+        return discriminating_columns(data.take(np.flatnonzero(folds != fold)))
 
     def trial(chosen: Ints, wanted: Ints, receive: Receiver) -> None:
-        parallel_map(lambda fold: trials[fold](chosen, np.array([fold]), receive), wanted)
+        def run(fold: int) -> None:
+            columns = columns_without(fold)
+            view = data.with_features(data.features.take(columns, axis=1) if len(columns) else np.zeros((len(data), 1)))
+            svm_raw._margin_trial(variants, view, folds, problems)(chosen, np.array([fold]), receive)
+
+        parallel_map(run, wanted.tolist())
 
     return trial
 
@@ -180,13 +191,6 @@ def _race(searches: list[_Search]) -> None:
             leader = min((search.best_losses() for search in searches), key=np.nansum)
             for search in searches:
                 search.drop_hopeless(leader)
-
-
-def _lead(ours: Floats, theirs: Floats) -> Floats:
-    """By how many standard errors our losses are below theirs, in the rows that both have. It errs towards zero."""
-    differences = np.nan_to_num(theirs - ours)
-    lead: Floats = differences.sum(axis=-1) / np.sqrt((differences**2).sum(axis=-1) + 0.25)
-    return lead
 
 
 def _blur(scores: Floats) -> Floats:

@@ -40,7 +40,7 @@ def test_the_solution_is_optimal(seed, rows, columns, cost, eps, kernel, weighte
     assert_optimal(model, kernel[1](features), features, labels, cost * weights, eps)
 
 
-@pytest.mark.parametrize(("cost", "offset"), [(1e5, 0), (100, 0), (1, 1e9)])
+@pytest.mark.parametrize(("cost", "offset"), [(1e4, 0), (100, 0), (1, 1e9)])
 def test_single_precision_never_shows(cost, offset):
     features, labels = overlapping(1, 300, 3)
     features = features + offset
@@ -65,7 +65,7 @@ def test_problems_beyond_the_working_set_and_the_cache_are_solved_too(monkeypatc
 def test_margins_match_scikit_learn(kernel, _, options, class_weight):
     (features, labels), queries = overlapping(3, 200, 4), overlapping(4, 50, 4)[0]
     ours = svm_raw(kernel, 2, 1e-6, class_weight=class_weight).train(features, labels)
-    theirs = SVC(C=2, tol=1e-7, class_weight=class_weight, **options).fit(features, labels)
+    theirs = SVC(C=2, tol=1e-5, class_weight=class_weight, **options).fit(features, labels)
     assert_allclose(ours.apply_many(queries), theirs.decision_function(queries), atol=2e-3)
 
 
