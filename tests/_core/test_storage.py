@@ -81,6 +81,11 @@ def test_code_is_refused_and_the_old_file_kept(path, value, what):
     assert path.read_bytes() == before
 
 
+def test_what_could_not_be_loaded_is_not_saved(path):
+    with pytest.raises(ValueError, match="could not be loaded again: in Classifier, classes must be"):
+        milk.save(Classifier(np.zeros((2, 2))), path)
+
+
 def test_swapped_arguments_are_refused(path):
     with pytest.raises(TypeError, match=r"save\(model, path\)"):
         milk.save(path, holding(0))

@@ -192,6 +192,18 @@ def test_models_pickle_copy_save_and_print(entry, tmp_path):
 
 
 @each()
+@pytest.mark.filterwarnings("ignore")
+def test_models_of_odd_tables_can_be_saved(entry, tmp_path):
+    features, labels = table(entry, rows=30)
+    lone = (np.arange(30) == 0).astype(int)
+    tables = [(0 * features, labels), (features.astype(np.float32), labels), (features, lone), (features[:3], lone[:3])]
+    for rows, classes in [*tables, (features + 100 * labels.reshape(-1, *[1] * (features.ndim - 1)), labels)]:
+        model = train(entry, rows, classes)
+        milk.save(model, tmp_path / "model.milk")
+        assert outputs(entry, milk.load(tmp_path / "model.milk")) == outputs(entry, model)
+
+
+@each()
 def test_nothing_that_the_caller_holds_changes(entry):
     (features, labels), rows = table(entry), queries(entry)
     keywords = {"origins": np.arange(90) // 2, **({"weights": 1.0 + labels} if entry.weights else {})}

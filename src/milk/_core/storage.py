@@ -36,7 +36,12 @@ def save(model: Any, path: PathLike) -> None:
             "or use pickle for a model of your own."
         )
     encoder = Encoder()
-    document = json.dumps({"format": "milk", "version": FORMAT_VERSION, "model": encoder.encode(model, "model")})
+    encoded = encoder.encode(model, "model")
+    try:
+        decode(encoded, encoder.arrays.__getitem__)
+    except ValueError as error:
+        raise ValueError(f"model could not be loaded again: {error}. Was it changed after training?") from error
+    document = json.dumps({"format": "milk", "version": FORMAT_VERSION, "model": encoded})
     if len(document) > MAX_JSON_BYTES:
         raise ValueError(f"model needs over {format_size(MAX_JSON_BYTES)} of JSON, the limit. Use pickle for it.")
     # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.

@@ -42,7 +42,7 @@ class LinearClassifier(Classifier, MatrixModel):
 
     @derived
     def _terms(self) -> tuple[Floats, Floats]:
-        return self.coefficients[None], np.array([self.intercept])
+        return self.coefficients[None], np.array([self.intercept], np.float64)
 
     def _margins(self, rows: Rows) -> Floats:
         return linear_outputs(rows, *self._terms)[:, 0]

@@ -11,7 +11,7 @@ from milk._core.distances import lane_count
 from milk._core.inputs import Allowed
 from milk._core.learner import Learner
 from milk._core.memory import aligned_empty
-from milk._core.model import MatrixModel, ProbabilisticClassifier
+from milk._core.model import MatrixModel, ProbabilisticClassifier, check_binary
 from milk._core.options import check_count
 from milk._core.record import record
 from milk._core.soundness import check_array, check_indices
@@ -77,6 +77,11 @@ class ShareOrLabelModel(TreesModel):
     """Trees whose `apply` gives a label or, unless `return_label`, the larger label's share."""
 
     return_label: bool
+
+    def _check(self) -> None:
+        super()._check()
+        if not self.return_label:
+            check_binary(self)
 
     def _outputs(self, rows: Floats) -> Any:
         return self.classes[self._codes(rows)] if self.return_label else self._probabilities(rows)[:, 1].copy()

@@ -10,6 +10,7 @@ from milk._core.inputs import Rows, as_matrix, as_sequence
 from milk._core.learner import Learner, as_learner
 from milk._core.model import MatrixModel, Model, ProbabilisticClassifier
 from milk._core.record import record
+from milk._core.soundness import check_array, require
 from milk._core.threads import parallel_map
 from milk._kernels.types import Floats
 from milk.supervised.classifier import set_option_among, weights_among
@@ -25,8 +26,12 @@ class BlendModel(ProbabilisticClassifier):
     shares: Floats
 
     def _check(self) -> None:
-        if self.shares.shape != (len(self.models),) or {len(m._classes()) for m in self.models} != {len(self.classes)}:
-            raise ValueError("models, shares and classes do not fit together")
+        super()._check()
+        check_array("shares", self.shares, len(self.models))
+        require((self.shares >= 0).all() and abs(self.shares.sum() - 1) < 1e-9, "shares must sum to 1")
+        for model in self.models:
+            require(len(model._classes()) == len(self.classes), "the models must have the same classes")
+            require(hasattr(model._public(), "probabilities"), "the models must give probabilities")
 
     def _read(self, rows: Any) -> Rows:
         return as_sequence(rows, "features")
@@ -94,7 +99,8 @@ class AutoModel(MatrixModel, BlendModel):
 
     def _probabilities(self, rows: Rows) -> Floats:
         members: list[Any] = self.models
-        mean: Floats = np.average([model._probabilities(rows) for model in members], axis=0, weights=self.shares)
+        each = [model._probabilities(model._read(rows)) for model in members]
+        mean: Floats = np.average(each, axis=0, weights=self.shares)
         return mean
 
 

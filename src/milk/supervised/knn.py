@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.inputs import check_values
 from milk._core.learner import Learner, Trial
 from milk._core.model import MatrixModel, ProbabilisticClassifier
 from milk._core.neighbours import NeighbourIndex
 from milk._core.options import check_count
 from milk._core.record import derived, record
+from milk._core.soundness import check_array, check_indices, require
 from milk._core.threads import parallel_map
 from milk._kernels.neighbours import vote
 from milk._kernels.types import Floats, Ints
@@ -87,13 +87,13 @@ class NeighbourModel(MatrixModel, ProbabilisticClassifier):
     votes: Floats = field(repr=False)
 
     def _check(self) -> None:
-        count = len(self.features)
-        if self.features.shape != (count, self.width) or not self.codes.shape == self.votes.shape == (count,):
-            raise ValueError("features must be of the width given, with codes and votes for each row")
+        super()._check()
+        count = len(self.codes)
+        check_indices("codes", self.codes, len(self.classes))
+        check_array("features", self.features, count, self.width, dtype=self.features.dtype.type)
+        check_array("votes", self.votes, count)
+        require((self.votes > 0).all(), "votes must be positive")
         _check_enough_rows(check_count("k", self.k), count)
-        check_values(self.votes, "votes")
-        if self.codes.min() < 0 or self.codes.max() >= len(self.classes) or self.votes.min() <= 0:
-            raise ValueError("codes must number the classes, and votes must be positive")
 
     @derived
     def _index(self) -> NeighbourIndex:

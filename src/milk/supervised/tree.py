@@ -11,6 +11,7 @@ import numpy as np
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
+from milk._core.soundness import require
 from milk._core.threads import parallel_spans
 from milk._kernels.tree_cuts import ENTROPY, GINI
 from milk._kernels.tree_growth import Rules, Sample
@@ -41,6 +42,10 @@ __all__ = [
 @record
 class TreeModel(ShareOrLabelModel):
     """A trained tree. `str(model)` shows its rules."""
+
+    def _check(self) -> None:
+        super()._check()
+        require(self.roots.tolist() == [0], "there must be one tree")
 
     def _codes(self, rows: Floats) -> Ints:
         rows, codes = rows.astype(np.float64, copy=False), np.empty(len(rows), np.intp)
