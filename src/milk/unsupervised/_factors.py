@@ -91,10 +91,10 @@ def hals_errors(factors: Factors) -> Iterator[float]:
     error, momentum, ceiling = math.inf, 0.5, 1.0
 
     def fit_W(panels: slice, cross: Floats, gram: Floats) -> None:
-        hals_pass(factors.V[panels], H, H_gram, factors.W[panels], W[panels], _W_SWEEPS, cross, gram)
+        hals_pass(factors.V[panels], rows, H_gram, factors.W[panels], W[panels], _W_SWEEPS, cross, gram)
 
     while True:
-        H_gram = np.dot(H, H.T)
+        rows, H_gram = H[:, : factors.columns].copy(), np.dot(H, H.T)
         cross, gram = factors.summed(fit_W)
         hals_sweeps(H[None], cross[None], gram, _H_SWEEPS)
         if (trial := error_of(factors.total, H, cross, gram)) < error:
@@ -115,15 +115,15 @@ def multiplicative_changes(factors: Factors, divergence: bool) -> Iterator[float
         np.maximum(factor, floor, out=factor)
 
     def lower_squares(panels: slice, cross: Floats, gram: Floats) -> None:
-        squares_pass(V[panels], H, H_gram, W[panels], floor, cross, gram)
+        squares_pass(V[panels], rows, H_gram, W[panels], floor, cross, gram)
 
     def lower_divergence(panels: slice, cross: Floats, sums: Floats) -> None:
-        divergence_pass(V[panels], H, columns, W[panels], floor, cross, sums)
+        divergence_pass(V[panels], rows, columns, W[panels], floor, cross, sums)
 
     while True:
-        before = H.copy()
+        before, rows = H.copy(), H[:, : factors.columns].copy()
         if divergence:
-            columns = H.T[: factors.columns].copy()
+            columns = rows.T.copy()
             cross, sums = factors.summed(lower_divergence, passes=4)
             multiply_by_ratio(H, cross, sums[:, :1].repeat(H.shape[1], axis=1), floor)
         else:
