@@ -21,6 +21,7 @@ def labellings():
     for rows in 150, 200_000:
         codes = np.random.default_rng(0).integers(10, size=(2, rows))
         yield f"{rows} ints", *codes
+        yield f"{rows} ints, lists", *codes.tolist()
         yield f"{rows} strings", *names[codes]
         yield f"{rows} strings, lists", *names[codes].tolist()
 
@@ -88,7 +89,7 @@ def _(tables):
 @benchmark("everyday/pdist", target=2)
 def _(tables):
     for name, X in matrices({"tiny": (150, 4), "tall": (4000, 10), "wide": (1000, 2000)}):
-        for kind, sets in ("within", [X]), ("between", [X, X[::4] + 1]):
+        for kind, sets in ("within", [X]), ("between", [X, X[::4] + 1]), ("to one", [X, X[:1] + 1]):
             peers = {"scikit-learn": lambda: metrics.euclidean_distances(*sets, squared=True)}
             yield Case(f"{name} {kind}", lambda: milk.pdist(*sets), peers, close)
 

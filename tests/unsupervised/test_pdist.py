@@ -40,9 +40,34 @@ def test_close_points_far_from_the_origin():
     assert pdist([0, 1e9, 1e9 + 1])[1, 2] == 1
 
 
-@pytest.mark.parametrize("unit", [1e300, 1e-300, 5e-324])
-def test_distances_whose_squares_float64_cannot_hold(unit):
-    assert_allclose(pdist([[0, 0], [3 * unit, -4 * unit]], distance="euclidean"), [[0, 5 * unit], [5 * unit, 0]])
+every_method = pytest.mark.parametrize("shape", [(2, 2), (9, 2), (9, 200)], ids=["differences", "panels", "BLAS"])
+
+
+@every_method
+@pytest.mark.parametrize("unit", [1e300, 1e-300, 5e-324, 0])
+def test_distances_whose_squares_float64_cannot_hold(shape, unit):
+    X = np.zeros(shape)
+    X[1, :2] = 3 * unit, -4 * unit
+    assert_allclose(pdist(X, distance="euclidean")[:2, :2], [[0, 5 * unit], [5 * unit, 0]])
+
+
+@every_method
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("value", "fault"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_a_value_that_is_not_finite_is_named(shape, dtype, value, fault):
+    good, bad = np.ones(shape, dtype), np.ones(shape, dtype)
+    bad[1, 0] = value
+    for name, sides in ("X", [bad]), ("X", [bad, good]), ("Y", [good, bad]):
+        with pytest.raises(ValueError, match=f"{name} has {fault} in row 1, column 0"):
+            pdist(*sides)
+
+
+@pytest.mark.parametrize("shape", [(600, 300, 130), (30, 20, 9000), (3, 900, 40)])
+def test_large_inputs_of_mixed_precision_on_any_threads(rng, on_threads, shape):
+    X = rng.normal(size=shape[::2]).astype(np.float32)
+    Y = np.vstack([X[:2] + np.float64(1e-9), rng.normal(size=shape[1:])])
+    assert_allclose(on_threads(3, lambda: pdist(X, Y)), cdist(X, Y, "sqeuclidean"), rtol=1e-11)
+    assert_array_equal(on_threads(3, lambda: pdist(X, Y)), on_threads(1, lambda: pdist(X, Y)))
 
 
 def test_one_huge_point_does_not_blur_the_rest():
@@ -53,8 +78,6 @@ def test_one_huge_point_does_not_blur_the_rest():
     ("arguments", "error", "message"),
     [
         (([[1, 2]], [[1, 2, 3]]), ValueError, "Y must have 2 columns"),
-        (([[1, 2]], [[1, np.nan]]), ValueError, "Y has NaN in row 0, column 1"),
-        (([1, np.inf],), ValueError, "X has infinity in row 1"),
         (([0, 1e300],), ValueError, "too large for float64"),
         (([1], None, "manhattan"), ValueError, "distance must be one of"),
         ((np.zeros(10**6),), MemoryError, "7.3 TiB"),

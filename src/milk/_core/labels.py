@@ -35,11 +35,12 @@ def as_labels(labels: Any, name: str) -> Rows:
         labels = labels.ravel().tolist()  # with None for what is masked
     values = labels if type(labels) in (np.ndarray, list) else as_sequence(labels, name)
     if isinstance(values, list):
-        return values
+        return np.fromiter(values, object, len(values)) if _shares_objects(values) else values
     if values.ndim != 1 and values.shape[1:] != (1,):
         raise ValueError(f"{name} must be flat, with one entry a row, but has shape {values.shape}.")
     values = values.ravel()
-    return values if values.dtype.kind in "biufUSMm" or _shares_objects(values) else values.tolist()
+    by_bits = _shares_objects(values) if values.dtype == object else values.dtype.kind in "biufUSMm"
+    return values if by_bits else values.tolist()
 
 
 def encode(labels: Any, name: str = "labels") -> Encoded:
@@ -120,9 +121,9 @@ def _side(values: Rows, name: str) -> tuple[Ints, Callable[[Ints], Encoded]]:
     return codes.reshape(-1, 1), lambda rows: Encoded(codes[rows], classes)
 
 
-def _shares_objects(values: Array) -> bool:
-    """Whether an array seems to repeat the same few objects, which can then be grouped by their addresses."""
-    return values.dtype == object and len(values) > 256 and len(set(map(id, values[:256]))) < 128
+def _shares_objects(values: Rows) -> bool:
+    """Whether a sequence seems to repeat the same few objects, which can then be grouped by their addresses."""
+    return len(values) > 256 and len(set(map(id, values[:256]))) < 128
 
 
 def _words(values: Array) -> Ints:

@@ -51,8 +51,7 @@ def _gram_by_sums(rows: Floats) -> Floats:
 def _gram_by_blocks(rows: Floats) -> Floats:
     count = len(rows)
     products = np.empty((count, count), rows.dtype)
-    edges = np.linspace(0, count, -(-count // _BLOCK) + 1).astype(int).tolist()
-    blocks = list(map(slice, edges, edges[1:]))
+    blocks = _even_slices(count, _BLOCK)
 
     def fill(pair: tuple[slice, slice]) -> None:
         a, b = pair
@@ -61,6 +60,27 @@ def _gram_by_blocks(rows: Floats) -> Floats:
 
     parallel_map(fill, [(a, b) for i, a in enumerate(blocks) for b in blocks[i:]])
     return products
+
+
+def cross(rows: Floats, others: Floats) -> Floats:
+    """`rows @ others.T`, in tiles or, where there would be only one, as a sum over stretches of the columns."""
+    products = np.empty((len(rows), len(others)), rows.dtype)
+    tiles = [(a, b) for a in _even_slices(len(rows), 2 * _BLOCK) for b in _even_slices(len(others), _BLOCK)]
+
+    def part(start: int, stop: int) -> Floats:
+        return rows[:, start:stop] @ others[:, start:stop].T
+
+    with serial_blas():
+        if len(tiles) == 1:
+            work = products.size + 16 * (len(rows) + len(others))
+            return functools.reduce(operator.iadd, parallel_spans(part, rows.shape[1], work, multiple=2 * _BLOCK))
+        parallel_map(lambda tile: np.matmul(rows[tile[0]], others[tile[1]].T, out=products[tile]), tiles)
+    return products
+
+
+def _even_slices(count: int, most: int) -> list[slice]:
+    edges = np.linspace(0, count, -(-count // most) + 1).astype(int).tolist()
+    return list(map(slice, edges, edges[1:]))
 
 
 def times(matrix: Floats, vector: Floats) -> Floats:

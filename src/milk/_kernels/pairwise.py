@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from milk._kernels.distances import CANCELLED, GROUP, product_tile, settled_distances
-from milk._kernels.jit import kernel, reordering_kernel
+from milk._kernels.jit import borrowing_kernel, kernel, reordering_kernel
 from milk._kernels.simd import lanes, load, sqrt, store
 from milk._kernels.types import Floats
 
 _CACHED_CELLS = 2**16  # how much of the panels stays in the second-level cache while all the rows pass by
+_STRETCH = 256  # entries that are searched again for one doubt, such as a row's distance to itself
 
 
 @kernel
@@ -39,20 +40,33 @@ def fill_distances(rows: Floats, row_norms: Floats, panels: Floats, norms: Float
 def _direct_distance(x: Floats, y: Floats) -> float:
     distance = 0.0
     for f in range(len(x)):
-        distance += (x[f] - y[f]) * (x[f] - y[f])
+        difference = np.float64(x[f]) - y[f]
+        distance += difference * difference
     return distance
 
 
-@kernel
-def settle_gram(gram: Floats, rows: Floats, norms: Floats, start: int, stop: int, root: bool) -> None:
-    """Turn some rows of `rows @ rows.T` into squared distances, or their roots, as `settled_distances` would."""
-    for i in range(start, stop):
-        out, norm, doubts = gram[i], norms[i], 0
-        for j in range(len(out)):
-            out[j] = norm + norms[j] - 2 * out[j]
-            doubts += (j != i) & (out[j] < (norm + norms[j]) * CANCELLED)
-        for j in range(len(out) if doubts else 0):
-            if out[j] < (norm + norms[j]) * CANCELLED:
-                out[j] = _direct_distance(rows[i], rows[j])
+@borrowing_kernel
+def fill_direct_distances(rows: Floats, others: Floats, out: Floats) -> None:
+    """Fill `out` with squared distances by differences, which suits few `others`: `rows` are read only once."""
+    for i in range(len(rows)):
+        for j in range(len(others)):
+            out[i, j] = _direct_distance(rows[i], others[j])
+
+
+@borrowing_kernel
+def settle_products(
+    products: Floats, rows: Floats, row_norms: Floats, others: Floats, norms: Floats, root: bool
+) -> None:
+    """Turn `rows @ others.T` into squared distances, or their roots, as `settled_distances` would."""
+    for i in range(len(rows)):
+        out, norm = products[i], row_norms[i]
+        for first in range(0, len(out), _STRETCH):
+            stretch, stretch_norms, doubts = out[first : first + _STRETCH], norms[first : first + _STRETCH], 0
+            for j in range(len(stretch)):
+                stretch[j] = norm + stretch_norms[j] - 2 * stretch[j]
+                doubts += stretch[j] < (norm + stretch_norms[j]) * CANCELLED
+            for j in range(len(stretch) if doubts else 0):
+                if stretch[j] < (norm + stretch_norms[j]) * CANCELLED:
+                    stretch[j] = _direct_distance(rows[i], others[first + j])
         for j in range(len(out) if root else 0):
             out[j] = math.sqrt(out[j])

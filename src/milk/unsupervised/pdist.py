@@ -6,17 +6,20 @@ import numpy as np
 
 from milk._core.columns import ColumnStatistics
 from milk._core.distances import Points, exact_centre
-from milk._core.inputs import as_matrix
+from milk._core.inputs import as_matrix, check_values
 from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_number
-from milk._core.products import gram
+from milk._core.products import cross, gram
 from milk._core.threads import parallel_spans
-from milk._kernels.pairwise import fill_distances, settle_gram
+from milk._kernels.pairwise import fill_direct_distances, fill_distances, settle_products
 from milk._kernels.types import Floats
 
 __all__ = ["pdist", "plike"]
 
-_WIDE = 128  # columns from which halving the products repays a second pass
+_FEW = 4  # points on one side, up to which differences are quicker than products
+_WIDE = 128  # columns from which BLAS repays a second pass over the result
+_TINY, _HUGE = 1e-130, 1e140  # between which the largest value must lie, for squares to be safe
+_FAR_FROM_ORIGIN = 2.0**-6  # distances as a share of the norms, below which centring saves settling most of them
 _TASK_ROWS = 48  # whole groups, and enough to repay reading the panels
 _ENTRY_WORK = 30  # writing one distance to fresh memory
 _BLOCKWISE = "Work on blocks of rows, with pdist(X[start:stop], Y)."
@@ -49,20 +52,12 @@ def pdist(X: Any, Y: Any = None, distance: str = "euclidean2") -> Floats:
     X = as_matrix(X, "X", allow="anything")
     Y = X if Y is None else as_matrix(Y, "Y", allow="anything", columns=X.shape[1])
     require_memory(8 * len(X) * len(Y), f"A {len(X)}×{len(Y)} matrix of distances", _BLOCKWISE)
-    statistics = ColumnStatistics.of(X, "X", allow="finite", moments=False)
     if not len(Y):
+        check_values(X, "X")
         return np.empty((len(X), 0))
-    if Y is not X:
-        statistics = statistics.merged(ColumnStatistics.of(Y, "Y", allow="finite", moments=False))
-    corners = np.array([statistics.low, statistics.high])
-    if not 1e-130 < abs(corners).max() < 1e140:
-        return _extreme_distances(X, Y, root)
-    centre = exact_centre(corners)
-    if Y is X and X.shape[1] >= _WIDE:
-        return _distances_by_gram(X, centre, root)
-    if len(X) < min(len(Y), 2 * X.shape[1]):  # the result is then cheaper to transpose than Y is to lay out
-        return _distances(Y, X, centre, root).T.copy()
-    return _distances(X, Y, centre, root)
+    method = _by_differences if min(len(X), len(Y)) <= _FEW else _by_blas if X.shape[1] >= _WIDE else _by_panels
+    distances = method(X, Y, root)
+    return _extreme_distances(X, Y, root) if distances is None else distances
 
 
 def plike(X: Any, sigma2: float | None = None) -> Floats:
@@ -97,7 +92,50 @@ def plike(X: Any, sigma2: float | None = None) -> Floats:
     return matrix
 
 
-def _distances(X: Floats, Y: Floats, centre: Floats, root: bool) -> Floats:
+# Each method gives None for values that are not finite, or whose squares might overflow or vanish.
+
+
+def _by_differences(X: Floats, Y: Floats, root: bool) -> Floats | None:
+    """With only a few points on one side, reading the other side once is all of the cost."""
+    many, few = (X, Y) if len(X) >= len(Y) else (Y, X)
+    out = _direct_distances(many, few)
+    if not (out.max() < _HUGE**2 and (out.max() > _TINY**2 or abs(few).max() > np.float64(_TINY))):
+        return None
+    out = np.sqrt(out, out=out) if root else out
+    return out if many is X else np.ascontiguousarray(out.T)
+
+
+def _by_blas(X: Floats, Y: Floats, root: bool) -> Floats | None:
+    """Long rows make the products all of the cost. They need no copy, and a Gram matrix needs only half of them."""
+    left = _with_norms(X)
+    right = left if Y is X else _with_norms(Y)
+    if not _TINY**2 < np.maximum(left.norms.max(), right.norms.max()) < _HUGE**2:
+        return None
+    step = -(-len(X) // _FEW)
+    if np.median(_direct_distances(X[::step].copy(), Y[-1:])) < left.norms[::step].mean() * _FAR_FROM_ORIGIN:
+        centre = exact_centre(_corners(X, Y))
+        left = Points.around(centre, X, float)
+        right = left if Y is X else Points.around(centre, Y, float)
+    out = gram(left.rows) if Y is X else cross(left.rows, right.rows)
+
+    def settle(start: int, stop: int) -> None:
+        settle_products(out[start:stop], left.rows[start:stop], left.norms[start:stop], right.rows, right.norms, root)
+
+    parallel_spans(settle, len(X), len(Y) * _ENTRY_WORK)
+    return out
+
+
+def _by_panels(X: Floats, Y: Floats, root: bool) -> Floats | None:
+    """The distance engine, which writes each entry only once."""
+    corners = _corners(X, Y)
+    if not _TINY < abs(corners).max() < _HUGE:
+        return None
+    if len(X) < min(len(Y), 2 * X.shape[1]):  # the result is then cheaper to transpose than Y is to lay out
+        return _engine_distances(Y, X, exact_centre(corners), root).T.copy()
+    return _engine_distances(X, Y, exact_centre(corners), root)
+
+
+def _engine_distances(X: Floats, Y: Floats, centre: Floats, root: bool) -> Floats:
     out, targets = np.empty((len(X), len(Y))), Points.around(centre, Y, float)
     panels = targets.panels
 
@@ -109,18 +147,36 @@ def _distances(X: Floats, Y: Floats, centre: Floats, root: bool) -> Floats:
     return out
 
 
-def _distances_by_gram(X: Floats, centre: Floats, root: bool) -> Floats:
-    """Long rows make the products all of the cost, and a Gram matrix needs only half of them."""
-    rows = X if X.dtype == np.float64 and not centre.any() else Points.around(centre, X, float).rows
-    out = gram(rows)
-    norms = out.diagonal().copy()
-    parallel_spans(lambda start, stop: settle_gram(out, rows, norms, start, stop, root), len(X), len(X) * _ENTRY_WORK)
+def _direct_distances(many: Floats, few: Floats) -> Floats:
+    out, few = np.empty((len(many), len(few))), few.astype(float, copy=False)
+    parallel_spans(
+        lambda start, stop: fill_direct_distances(many[start:stop], few, out[start:stop]),
+        len(many),
+        (many.shape[1] + 8) * (4 + 2 * len(few)),
+    )
     return out
+
+
+def _with_norms(X: Floats) -> Points:
+    origin = np.zeros(X.shape[1])
+    if X.dtype != np.float64:
+        return Points.around(origin, X, float)
+    return Points(X, _direct_distances(X, origin[None]).ravel())
+
+
+def _corners(X: Floats, Y: Floats) -> Floats:
+    """Each column's least and greatest value."""
+    statistics = ColumnStatistics.of(X, "X", allow="finite", moments=False)
+    if Y is not X:
+        statistics = statistics.merged(ColumnStatistics.of(Y, "Y", allow="finite", moments=False))
+    return np.array([statistics.low, statistics.high])
 
 
 def _extreme_distances(X: Floats, Y: Floats, root: bool) -> Floats:
     """Slowly, for values whose squares might overflow or vanish."""
-    out = np.empty((len(X), len(Y)))
+    out = np.zeros((len(X), len(Y)))
+    if not _corners(X, Y).any():
+        return out
     with np.errstate(over="ignore", under="ignore"):
         for i, point in enumerate(X.astype(float)):
             out[i] = np.hypot.reduce(Y - point, axis=1, initial=0.0) ** (1 if root else 2)
