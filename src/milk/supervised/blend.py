@@ -12,10 +12,15 @@ from milk._core.model import MatrixModel, Model, ProbabilisticClassifier
 from milk._core.record import record
 from milk._core.soundness import check_array, require
 from milk._core.threads import parallel_map
-from milk._kernels.types import Floats
+from milk._kernels.types import Floats, Ints
+from milk.supervised._trees import scaled_weights
 from milk.supervised.classifier import set_option_among, weights_among
 from milk.supervised.defaultlearner import defaultlearner
 from milk.supervised.randomforest import rf_learner
+
+_TREES = 200
+_USUAL_SHARE = 0.3  # the SVM's. It is under half since its votes are the bolder, and tuning has flattered them.
+_CAUTION = 30.0  # the weight of that share, in squared differences between the two models: a few hundred rows' worth
 
 
 @record
@@ -108,6 +113,9 @@ class AutoModel(MatrixModel, BlendModel):
 class autolearner(Learner):
     """The default classifier blended with a forest. It is deterministic, and NaN and infinity are missing values.
 
+    The model's `shares` say how much each of the two counts. They are fitted to the predictions that training
+    makes anyway for rows it has held out: the SVM's in tuning, and the forest's out of bag.
+
     Parameters
     ----------
     class_weight : 'balanced' or mapping, optional
@@ -131,9 +139,31 @@ class autolearner(Learner):
         return _without_infinity(as_matrix(features, "features", allow="anything"))
 
     def _fit(self, data: TrainingSet) -> AutoModel:
-        members = defaultlearner(class_weight=self.class_weight), rf_learner(200, R=0, class_weight=self.class_weight)
-        models = parallel_map(lambda member: member._fit(data), members)
-        return AutoModel(data.classes, models, np.full(2, 0.5), width=data.features.shape[1])
+        members: tuple[defaultlearner | rf_learner, ...] = (
+            defaultlearner(class_weight=self.class_weight),
+            rf_learner(_TREES, R=0, class_weight=self.class_weight),
+        )
+        (svm, by_svm), (forest, by_forest) = parallel_map(lambda member: member._fit_with_held_out(data), members)
+        share = _first_share(by_svm, by_forest, data.codes, _evidence(data, self._weights(data)))
+        return AutoModel(data.classes, [svm, forest], np.array([share, 1 - share]), width=data.features.shape[1])
+
+
+def _evidence(data: TrainingSet, weights: Floats | None) -> Floats:
+    """Weights that sum to the number of independent rows: uneven weights make that fewer, and an origin is one."""
+    weights = scaled_weights(weights, len(data))
+    units = weights if data.origins is None else np.bincount(data.origins, weights)
+    evidence: Floats = weights * (units.sum() / np.square(units).sum())
+    return evidence
+
+
+def _first_share(first: Floats, second: Floats, codes: Ints, evidence: Floats) -> float:
+    """The mixture of two models' held-out probabilities with the least Brier score: a ridge regression."""
+    rows = np.flatnonzero(~np.isnan(first[:, 0] + second[:, 0]))
+    differences, misses = first[rows] - second[rows], -second[rows]
+    misses[np.arange(len(rows)), codes[rows]] += 1
+    weighed = evidence[rows, None] * differences
+    share = ((weighed * misses).sum() + _CAUTION * _USUAL_SHARE) / ((weighed * differences).sum() + _CAUTION)
+    return float(np.clip(share, 0, 1))
 
 
 def _without_infinity(features: Floats) -> Floats:
