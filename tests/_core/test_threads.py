@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from milk._core.threads import checkpoint, parallel_map, serial_blas, spans
+from milk._core.threads import checkpoint, limited_map, parallel_map, serial_blas, spans
 
 PATIENCE = 30  # seconds after which a test that would have hung fails instead
 
@@ -135,3 +135,17 @@ def test_blas_is_held_to_one_thread_and_then_let_go():
                 pass
             assert limits() == {1}
         assert limits() == {2}
+
+
+def test_a_limited_map_keeps_its_order_and_its_limit(on_threads):
+    running, together = set(), threading.Barrier(3, timeout=20)
+
+    def task(item):
+        running.add(item)
+        together.wait()
+        seen = len(running)
+        together.wait()
+        running.remove(item)
+        return item, seen
+
+    assert on_threads(8, lambda: limited_map(task, range(9), 3)) == [(item, 3) for item in range(9)]

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 from milk._core.errors import Warnings, held_warnings, warn
-from milk._core.threads import one_thread, parallel_map, serial_blas
+from milk._core.threads import limited_map, one_thread, parallel_map, serial_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,12 +33,13 @@ def map_tasks(
     executor: Executor | None,
     *,
     threadable: bool = True,
+    at_once: int | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> list[Result]:
     """`[task(item) for item in items]`, calling `advance` after each. An executor may pickle the task and items.
 
     Put the data in `task`, and keep the items small. Unless it is `threadable`, no copy of the task runs on two
-    threads at once.
+    threads at once. `at_once` limits how many items run together on our own threads.
     """
 
     def run_here(item: Item) -> Result:
@@ -46,9 +47,11 @@ def map_tasks(
         advance()
         return result
 
-    if executor is None:
-        return parallel_map(run_here, items, parallel=threadable)
-    return WorkerTask(task, threadable).map(items, executor, advance)
+    if executor is not None:
+        return WorkerTask(task, threadable).map(items, executor, advance)
+    if threadable and at_once:
+        return limited_map(run_here, items, at_once)
+    return parallel_map(run_here, items, parallel=threadable)
 
 
 class WorkerTask(Generic[Item, Result]):

@@ -75,6 +75,19 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, p
     return results
 
 
+def limited_map(function: Callable[[Item], Result], items: Iterable[Item], at_once: int) -> list[Result]:
+    """`parallel_map` for items that need much memory. Only `at_once` run, and the other threads help inside them."""
+    waiting, results = enumerate(list(items)), {}
+
+    def take_turns(_: int) -> None:
+        for index, item in waiting:
+            checkpoint()
+            results[index] = function(item)
+
+    parallel_map(take_turns, range(at_once))
+    return [results[index] for index in range(len(results))]
+
+
 def spans(count: int, work_each: float, *, multiple: int = 1) -> list[tuple[int, int]]:
     """Cut `range(count)` into (start, stop) tasks, given the simple operations that one element costs.
 

@@ -23,6 +23,8 @@ from milk.supervised import defaultlearner
 __all__ = ["foldgenerator", "getfold", "nfoldcrossvalidation"]
 
 DEFAULT_FOLDS = 10
+_MANY_ROWS = 5000  # above which one fold may hold several hundred MiB of kernel values, and has work for many threads
+_LARGE_FOLDS_AT_ONCE = 3
 
 Result = TypeVar("Result")
 FoldTask: TypeAlias = Callable[[Learner, TrainingSet, Bools], Result]
@@ -186,6 +188,7 @@ class FoldPlan:
                 [(fold, learners[fold]) for fold in self.wanted],
                 executor,
                 threadable=learners[0]._threadable(),
+                at_once=_LARGE_FOLDS_AT_ONCE if len(data) > _MANY_ROWS else None,
                 advance=advance,
             )
 
