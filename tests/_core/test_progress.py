@@ -1,5 +1,6 @@
 import threading
 
+import numba
 import pytest
 
 from milk._core import progress
@@ -39,3 +40,19 @@ def test_an_error_frees_the_screen(capsys):
     with progress_bar("second", 1, True):
         pass
     assert "second" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("watching", "module", "notices"), [(True, "milk.x", 1), (False, "milk.x", 0), (True, "x", 0)])
+def test_a_person_is_told_once_that_our_kernels_are_compiling(monkeypatch, capsys, watching, module, notices):
+    monkeypatch.setattr(progress, "person_is_watching", lambda: watching)
+    monkeypatch.setattr(progress._notice, "given", False)
+    for function in [lambda: 1, lambda: 2]:
+        function.__module__ = module
+        numba.njit(function)()
+    assert capsys.readouterr().err.count("Compiling") == notices
+
+
+def test_time_left_goes_by_the_pace_since_the_start(monkeypatch):
+    monkeypatch.setattr(progress.time, "monotonic", lambda: 70)
+    assert progress._clock(0, [60, 60], 10) == "0:01:10 so far, about 0:03:50 left"
+    assert progress._clock(0, [], 10) == "0:01:10 so far"

@@ -72,10 +72,11 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         if not self.given and str(compilation.data["dispatcher"].py_func.__module__).startswith("milk."):
             self.given = True
             if person_is_watching():
-                print("milk is compiling for this processor. That happens only on first use.", file=sys.stderr)
+                print("Compiling for this processor. Only the first run of milk has to wait.", file=sys.stderr)
 
     def on_end(self, compilation: Any) -> None:
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+_notice = _CompileNotice()
+event.register("numba:compile", _notice)
