@@ -32,6 +32,8 @@ def test_a_new_file_may_spell_things_its_own_way(patients, file):
     american = file(respelled.write_csv(date_format="%m/%d/%Y"), "new.csv")
     assert np.array_equal(model.probabilities(american), model.probabilities(file(european)))
     assert np.array_equal(model.probabilities(frame), model.probabilities(american))
+    for numbers in [pl.col("seen").cast(int) + 25569, pl.col("seen").dt.to_string("%Y%m%d").cast(int)]:
+        assert np.array_equal(model.probabilities(frame.with_columns(numbers)), model.probabilities(frame))
 
 
 def test_new_categories_and_odd_cells_get_a_prediction_and_a_warning(model):
@@ -61,7 +63,6 @@ def test_saved_and_pickled_models_answer_alike(patients, tmp_path, learner):
         assert np.array_equal(copy.probabilities(patients), model.probabilities(patients))
 
 
-def test_a_file_whose_parts_do_not_fit_is_refused(model, tmp_path):
-    milk.save(replace(model, features=model.features[:1]), tmp_path / "m.milk")
+def test_a_model_whose_parts_do_not_fit_is_refused(model, tmp_path):
     with pytest.raises(ValueError, match="not among the features"):
-        milk.load(tmp_path / "m.milk")
+        milk.save(replace(model, features=model.features[:1]), tmp_path / "m.milk")

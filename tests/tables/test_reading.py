@@ -73,6 +73,7 @@ SAME = {
     "spaces before quotes": CLEAN.replace(",2020-01-31", ', "2020-01-31"'),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "another case": CLEAN.replace("Lund,8", "lund,8"),
+    "one date left as a serial": CLEAN.replace("2020-01-31", "43861"),
     "full stop": CLEAN.replace("Lund,8", "Lund.,8"),
     **{marker: CLEAN.replace(",,", f",{marker},") for marker in ["NA", "n/a", "#N/A", "NaN", "-", "#DIV/0!"]},
     **{form: dates_like(form) for form in ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", '"%B %d, %Y"']},
@@ -150,6 +151,8 @@ def test_what_is_in_doubt_names_the_option_that_settles_it(file, content, messag
         ("a,b\n03/04/2020,31/01/2020\n05/06/2020,30/01/2020\n", date(2020, 4, 3)),
         ("a,b\n2020-01-31T23:30:00-02:00,x\n2020-02-01 08:00,y\n", datetime(2020, 2, 1, 1, 30)),
         ("a,b\n123456789012345678,x\n123456789012345679,y\n", 123456789012345678),
+        ("a,b\n31/01/55,x\n28/02/25,y\n", date(1955, 1, 31)),
+        ("a,b\n43861,x\n43862,y\n", 43861),
         ("a,b\nTRUE,x\nfalse,y\n", True),
         ("a,b\n2,x\n3,x\n4,x\n5more,y\n5more,y\n", "2"),
         ("a,b\n1st,x\n2nd,x\n3rd,x\n3rd,y\n3rd,y\n", "1st"),
@@ -271,3 +274,9 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
     except ValueError as error:
         outcome = bool(re.search(r"t\.csv|olumn", str(error)))
     assert outcome
+
+
+def test_a_long_table_reads_like_a_short_one(file, on_threads):
+    header, body = CLEAN.replace("Lund,8", "lund,8").split("\n", 1)
+    long = on_threads(4, lambda: milk.read_table(file(f"{header}\n{body * 6000}")))
+    assert_frame_equal(long, pl.concat([EXPECTED] * 6000))

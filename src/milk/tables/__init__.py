@@ -6,6 +6,7 @@ Polars and the other table libraries load only once one of these functions is as
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from milk.tables import forks as forks
 from milk.tables.model import TableModel
 
 if TYPE_CHECKING:

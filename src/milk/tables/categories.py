@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 
-import numpy as np
 import polars as pl
 
 from milk._kernels.types import Floats
@@ -53,5 +52,5 @@ def read_levels(cells: pl.Series, keep_case: bool) -> tuple[Floats, list[str], l
 
 def looked_up(cells: pl.Series, values: dict[str, float]) -> Floats:
     """Each cell's entry in `values`, or NaN."""
-    positions = cells.cast(pl.Enum(list(values)), strict=False).to_physical().cast(pl.UInt32).fill_null(len(values))
-    return np.array([*values.values(), np.nan]).take(positions.to_numpy())
+    positions = cells.cast(pl.Enum(list(values)), strict=False).to_physical()
+    return pl.Series(list(values.values()), dtype=pl.Float64).gather(positions).to_numpy()

@@ -18,22 +18,29 @@ _SPELLINGS = [
     (re.compile(date + _TIME), orders)
     for date, orders in [
         (rf"(?P<year>\d{{4}})([-/.])(?P<month>\d\d?)\2{_DAY}", DATE_ORDERS),
+        (r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)", DATE_ORDERS),
         (rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_YEAR}", DATE_ORDERS),
         (rf"(?P<month>[a-z]+){_GAP}{_DAY}{_GAP}{_YEAR}", DATE_ORDERS),
         (rf"(?P<day>\d\d?)([-/.])(?P<month>\d\d?)\2{_YEAR}", DATE_ORDERS[:1]),
         (rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}", DATE_ORDERS[1:]),
     ]
 ]
+_SERIAL = re.compile(r"[1-6]\d{4}(\.\d+)?")  # a spreadsheet's count of days, from 1927 to 2091
+_SERIAL_ZERO = datetime(1899, 12, 30)
 
 
 def read_date(text: str) -> dict[str, datetime]:
     """What a cell means under each order of day and month that it allows. Times with a zone become UTC.
+
+    20240131 and 45322 are dates here, but a column is taken for one of dates only by cells that are not numbers.
 
     >>> read_date("31/01/24 1:30 PM")
     {'day-first': datetime.datetime(2024, 1, 31, 13, 30)}
     >>> len(set(read_date("03/04/2020").values())), read_date("2020-02-30")
     (2, {})
     """
+    if _SERIAL.fullmatch(text):
+        return dict.fromkeys(DATE_ORDERS, _SERIAL_ZERO + timedelta(seconds=round(float(text) * 86_400)))
     readings: dict[str, datetime] = {}
     for spelling, orders in _SPELLINGS:
         if parts := spelling.fullmatch(text.lower()):
@@ -45,7 +52,7 @@ def read_date(text: str) -> dict[str, datetime]:
 def _moment(parts: re.Match[str]) -> datetime:
     year, hour = int(parts["year"]), int(parts["hour"] or 0)
     if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900  # as POSIX has it
+        year += 2000 if year < 40 else 1900  # dates of birth are commoner than dates far ahead
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
     month = _MONTH_NUMBERS.get(parts["month"]) or int(parts["month"])

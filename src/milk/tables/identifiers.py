@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from milk.tables.columns import Column
+from milk.tables.numbers import all_whole
 from milk.tables.sheet import name_key
 
 _SUBJECT = "patient|subject|subj|participant|person|individual|donor|animal|mouse|customer|user|sample|specimen"
@@ -25,7 +26,7 @@ def why_useless(column: Column) -> str | None:
     values = column.values[~np.isnan(column.values)]
     if not len(values):
         return "it is empty"
-    if column.kind == "date" or (values % 1).any():
+    if column.kind == "date" or not all_whole(values):
         return None
     distinct, cells = len(column.levels) or len(np.unique(values)), len(values)
     if is_named_as_identifier(column.name) and (distinct > 20 or 2 * distinct > cells):

@@ -4,6 +4,10 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+import numpy as np
+
+from milk._kernels.types import Floats
+
 _WRITTEN = re.compile(
     r"(?P<sign>[-+]?) ?(?P<before>[$€£¥₹]?) ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)(?P<last_sign>-?)"
@@ -43,3 +47,8 @@ def read_number(text: str) -> Written | None:
         if valid.fullmatch(parts["digits"])
     }
     return Written(values, parts["before"] + (parts["after"] or "")) if values else None
+
+
+def all_whole(values: Floats) -> bool:
+    """Whether no value has a fraction. The first few usually settle it."""
+    return not any((part > np.floor(part)).any() for part in (values[:100], values))

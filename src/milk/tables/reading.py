@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 
 from milk._core.errors import warn
+from milk._core.threads import parallel_map
 from milk._kernels.types import Floats
 from milk.tables.columns import Column, ColumnReader
 from milk.tables.kinds import Kind
+from milk.tables.numbers import all_whole
 from milk.tables.options import Reading
 from milk.tables.sheet import Sheet
 from milk.tables.sources import open_sheet
@@ -68,7 +70,9 @@ def read_table(table: Any, *, return_notes: bool = False, **reading: Any) -> Any
     require_rows(sheet)
     declared = declared_kinds(sheet, options)
     columns = read_columns(sheet, {name: declared.get(name) for name in sheet.cells.columns}, options)
-    frame = pl.DataFrame([_typed(column, sheet, declared.get(column.name)) for column in columns])
+    frame = pl.DataFrame(
+        parallel_map(lambda column: _typed(column, sheet, declared.get(column.name)), columns, parallel=sheet.is_long)
+    )
     if return_notes:
         return frame, notes_on(sheet, columns)
     for column in columns:
@@ -95,7 +99,7 @@ def declared_kinds(sheet: Sheet, reading: Reading) -> dict[str, Kind]:
 def read_columns(sheet: Sheet, kinds: Mapping[str, Kind | None], reading: Reading) -> list[Column]:
     """Some of a sheet's columns, each of the given kind or, for `None`, of the kind that it looks like."""
     reader = ColumnReader(sheet, reading)
-    columns = [reader.read(name, kind) for name, kind in kinds.items()]
+    columns = parallel_map(lambda name: reader.read(name, kinds[name]), kinds, parallel=sheet.is_long)
     if sheet.handmade and len(sheet.cells) > 2:
         for row, looks_like, what in [(0, _is_units_row, "units"), (-1, _is_totals_row, "totals")]:
             if (place := int(sheet.places[row])) not in reading.keep_rows and looks_like(sheet, columns):
@@ -148,10 +152,10 @@ def _typed(column: Column, sheet: Sheet, declared: Kind | None) -> pl.Series:
         return levels.gather(values.cast(pl.UInt32))
     if column.kind == "date":
         moments = values.cast(pl.Int64).cast(pl.Datetime("us"))
-        return moments if (column.values % _DAY > 0).any() else moments.cast(pl.Date)
-    if (column.values[:100] % 1 > 0).any() or (column.values % 1 > 0).any():
+        return moments.cast(pl.Date) if all_whole(column.values / _DAY) else moments
+    if not all_whole(column.values):
         return values
-    if not (abs(column.values) >= 2**53).any():
+    if max(np.fmax.reduce(column.values), -np.fmin.reduce(column.values)) < 2**53:
         return values.cast(pl.Int64)
     exact = sheet.cells[column.name].cast(pl.Int64, strict=False)  # long identifiers, which a float would round
     return exact if exact.null_count() == values.null_count() else values

@@ -44,6 +44,11 @@ class Sheet:
         for name in self._exact:
             self._alike.setdefault(name_key(name), []).append(name)
 
+    @property
+    def is_long(self) -> bool:
+        """Whether a column's work is mostly in Polars and NumPy, and so worth a thread."""
+        return len(self.cells) > 20_000
+
     def place(self, row: int) -> str:
         return f"{self.unit} {self.places[row]}"
 

@@ -14,17 +14,16 @@ import polars as pl
 
 from milk._core.inputs import check_length
 from milk.tables import options
+from milk.tables.forks import refuse_after_fork
 from milk.tables.options import Reading, check_bytes, check_shape
 from milk.tables.sheet import Sheet, literal_name
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_HOME_PROCESS = os.getpid()
 
 
 def open_sheet(table: Any, reading: Reading) -> Sheet:
     """The cells of a path or a frame."""
-    if os.getpid() != _HOME_PROCESS:
-        raise RuntimeError("Polars hangs in a forked process, so tables cannot be used here. Start it with 'spawn'.")
+    refuse_after_fork()
     path = Path(table).expanduser() if isinstance(table, str | os.PathLike) else None
     sheet = _from_frame(table) if path is None else _from_file(path, reading)
     sheet.path = path and path.absolute()
