@@ -1,4 +1,7 @@
 import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -77,6 +80,21 @@ def test_the_seed_decides_and_nothing_else_does(patients, on_threads):
     assert np.array_equal(*own)
 
 
+def test_an_executor_runs_the_folds_and_changes_nothing(patients):
+    class Counting(ThreadPoolExecutor):
+        tasks = 0
+
+        def submit(self, task, item):
+            self.tasks += 1
+            return super().submit(pickle.loads(pickle.dumps(task)), item)
+
+    with Counting(2) as executor:
+        assert quickly(patients, executor=executor).to_dict() == quickly(patients).to_dict()
+    assert executor.tasks == 3
+    with pytest.raises(TypeError, match="executor must be"):
+        quickly(patients, executor=4)
+
+
 def test_scaling_and_filling_see_only_training_rows(patients):
     patients["age"][::7] = np.nan
     learner = NearestRow()
@@ -132,6 +150,12 @@ def test_leaks_are_noted(patients, rng):
     assert quickly(patients).notes == []
 
 
+def test_duplicates_that_chance_explains_are_not_called_a_leak(rng):
+    report = quickly({name: rng.integers(3, size=200) for name in ["a", "b", "c", "outcome"]})
+    assert noted(report, "chance alone")
+    assert not noted(report, "leak")
+
+
 def test_identifiers_are_left_out_and_many_levels_stay_narrow(patients, rng):
     extra = {
         "n": rng.permutation(120) + 1,
@@ -162,6 +186,13 @@ def test_labels_come_back_as_they_went_in(patients, classes):
     report = quickly(frame)
     assert [(label, type(label)) for label in report.classes] == [(label, type(label)) for label in classes]
     assert np.mean(report.predictions == frame["outcome"]) == report.accuracy > 0.75
+
+
+@pytest.mark.parametrize("classes", [[1, 2**70], [Decimal("0.5"), Decimal("1.5")]])
+def test_numbers_that_numpy_lacks_are_labels_as_text(patients, classes):
+    report = quickly(pl.DataFrame(patients).with_columns(outcome=pl.Series(classes[::-1] * 60)))
+    assert json.loads(json.dumps(report.to_dict()))["classes"] == [*map(str, classes)]
+    assert len(report.to_frame()) == 120
 
 
 def test_a_file_of_numbered_classes_gives_numbers():

@@ -1,24 +1,20 @@
 """Cross-validating a table: every step that learns anything is redone inside each fold."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 
-from milk._core.data import TrainingSet
-from milk._core.labels import positions
-from milk._core.learner import Learner
+from milk._core.executors import check_executor
 from milk._core.randomness import RandomSource
-from milk._kernels.types import Bools, Floats, Ints
 from milk.measures.nfoldcrossvalidation import DEFAULT_FOLDS, FoldPlan
-from milk.tables.model import EncodedModel
+from milk.tables.folds import FoldTest
 from milk.tables.options import Reading
 from milk.tables.report import HeldOut, Report
 from milk.tables.training import Task
 from milk.tables.wording import quoted, some
 
 _MOST_PROBED = 40  # columns whose importance is measured
-_PROBES = 120  # rows a fold and a column
 
 
 def evaluate(
@@ -31,6 +27,7 @@ def evaluate(
     nfolds: int = DEFAULT_FOLDS,
     R: RandomSource = 0,
     balanced: bool = False,
+    executor: Executor | None = None,
     progress: bool | None = None,
     **reading: Any,
 ) -> Report:
@@ -53,6 +50,8 @@ def evaluate(
         Seeds the folds, and every part of the learner that has no seed of its own.
     balanced : bool
         Whether each class counts equally in training, however few rows it has.
+    executor : concurrent.futures.Executor, optional
+        Where to run the folds, instead of on milk's threads. The result is the same.
     progress : bool, optional
         Whether to show a progress bar. By default, only on long runs that a person is watching.
     **reading
@@ -69,11 +68,12 @@ def evaluate(
     >>> report.classes, report.accuracy > 0.95, round(report.baseline, 2)
     (['Adelie', 'Chinstrap', 'Gentoo'], True, 0.44)
     """
+    check_executor(executor)
     task = Task.read(table, target, groups, ignore, learner, R, Reading(**reading))
     plan = _shuffled_folds(task, None if nfolds == DEFAULT_FOLDS else nfolds)
     probed = np.sort(np.argsort(-task.column_scores, kind="stable")[:_MOST_PROBED])
-    test = _FoldTest(task.table.categorical, bool(balanced), probed, task.seed)
-    results = plan.run(test, task.learner, task.data, progress=progress)
+    test = FoldTest(task.table.categorical, bool(balanced), probed, task.seed)
+    results = plan.run(test, task.learner, task.data, executor, progress)
 
     in_order = np.argsort(np.argsort(plan.folds, kind="stable"))
     given = [result.probabilities for result in results if result.probabilities is not None]
@@ -96,47 +96,3 @@ def _shuffled_folds(task: Task, nfolds: int | None) -> FoldPlan:
             f"Too rare to reach all {plan.count} folds, so their figures are rough: {some([*map(quoted, thin)])}."
         )
     return FoldPlan(plan.folds[np.argsort(order)], plan.count, plan.wanted)
-
-
-class _FoldResult(NamedTuple):
-    codes: Ints
-    probabilities: Floats | None
-    drops: Floats
-
-
-@dataclass(frozen=True)
-class _FoldTest:
-    """Trains without one fold, and predicts it. It pickles, so that it can run in another process."""
-
-    categorical: Bools
-    balanced: bool
-    probed: Ints
-    seed: int
-
-    def __call__(self, learner: Learner, data: TrainingSet, held_out: Bools) -> _FoldResult:
-        training, cells = data.take(np.flatnonzero(~held_out)), data.features[held_out]
-        if len(training.classes) == 1:
-            codes = np.repeat(positions(training.classes, data.classes), len(cells))
-            return _FoldResult(codes, np.eye(len(data.classes))[codes], np.zeros(len(self.probed)))
-        model = EncodedModel.learn(learner, training, self.categorical, self.balanced)
-        codes = model.codes(cells, data.classes)
-        drops = self._accuracy_drops(model, data, held_out, codes)
-        return _FoldResult(codes, model.probabilities(cells, data.classes), drops)
-
-    def _accuracy_drops(self, model: EncodedModel, data: TrainingSet, held_out: Bools, codes: Ints) -> Floats:
-        """Permutation importance (Breiman, 2001): the accuracy lost when a column's values come from other rows."""
-        random = np.random.default_rng([self.seed, int(held_out.argmax())])
-        chosen = np.resize(random.permutation(len(codes)), _PROBES)
-        rows, donors = np.flatnonzero(held_out)[chosen], random.integers(len(data), size=_PROBES)
-        weights = data.weighted("balanced" if self.balanced else None)
-
-        def accuracy(predicted: Ints) -> float:
-            return float(np.average(predicted == data.codes[rows], weights=None if weights is None else weights[rows]))
-
-        def spoilt(column: int) -> Ints:
-            cells = data.features[rows]
-            cells[:, column] = data.features[donors, column]
-            return model.codes(cells, data.classes)
-
-        intact = accuracy(codes[chosen])
-        return np.array([intact - accuracy(spoilt(column)) for column in self.probed])

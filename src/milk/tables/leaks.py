@@ -6,6 +6,7 @@ from milk._core.data import TrainingSet
 from milk._kernels.types import Floats, Ints
 from milk.tables.columns import Column
 from milk.tables.identifiers import is_named_as_identifier
+from milk.tables.numbers import all_whole
 from milk.tables.problem import Table
 from milk.tables.wording import argument, quoted, some
 
@@ -47,11 +48,12 @@ def leak_notes(table: Table, rows: Ints, data: TrainingSet, scores: Floats) -> l
             f"all but gives the label. If it is not known before the label is, use --ignore {argument(telling[0])}."
         )
     if len(copies := _copies(data)):
-        opening = "Possible leak: found" if 100 * len(copies) >= len(data) else "Found"
-        notes.append(
-            f"{opening} {table.sheet.list_rows(rows[copies], 'with an earlier duplicate')}. "
-            "Copies flatter the accuracy, so remove them unless they are coincidences."
-        )
+        listing = table.sheet.list_rows(rows[copies], "with an earlier duplicate")
+        if len(copies) <= 1.5 * len(_copies(_scrambled(data))):
+            notes.append(f"Found {listing}. With so few possible rows, chance alone gives about as many.")
+        else:
+            opening = "Possible leak: found" if 100 * len(copies) >= len(data) else "Found"
+            notes.append(f"{opening} {listing}. Copies flatter the accuracy: remove them unless they are coincidences.")
     if data.origins is None and (group := _likely_group(table, rows, data)):
         notes.append(
             f"Possible leak: column {quoted(group.name)} looks like a group, such as a patient with several rows. "
@@ -67,6 +69,11 @@ def _copies(data: TrainingSet) -> Ints:
     _, firsts, kinds = np.unique(whole_rows, return_index=True, return_inverse=True)
     origins = np.arange(len(data)) if data.origins is None else data.origins
     return np.flatnonzero(origins != origins[firsts[kinds]])
+
+
+def _scrambled(data: TrainingSet) -> TrainingSet:
+    """Each column shuffled on its own, so that any rows which are still alike are alike by chance."""
+    return data.with_features(np.random.default_rng(0).permuted(data.features, axis=0))
 
 
 def _likely_group(table: Table, rows: Ints, data: TrainingSet) -> Column | None:
@@ -90,7 +97,7 @@ def _likely_group(table: Table, rows: Ints, data: TrainingSet) -> Column | None:
 
 def _repeats(values: Floats, least_groups: int) -> Ints | None:
     """Up to 300 pairs of rows that share a value, if the values are whole and many of them recur."""
-    if (values % 1 > 0).any():
+    if not all_whole(values):
         return None
     order = np.argsort(values, kind="stable")
     tied = np.flatnonzero(values[order[1:]] == values[order[:-1]])

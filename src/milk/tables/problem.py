@@ -101,7 +101,8 @@ def _useless_note(column: Column, why: str) -> str:
 def _labels(target: Column, sheet: Sheet) -> Array | Sequence[Any]:
     """Each level as a label: in a frame's own type, or as a number if a file has only plain numbers."""
     cells = sheet.cells[target.name]
-    if cells.dtype == pl.Boolean or (cells.dtype.is_numeric() and not sheet.handmade):
+    plain_numbers = cells.dtype.is_numeric() and cells.dtype not in (pl.Decimal, pl.Int128)
+    if cells.dtype == pl.Boolean or (plain_numbers and not sheet.handmade):
         return cells.gather(np.unique(target.values, return_index=True)[1][: len(target.levels)]).to_list()
     keys = pl.Series([level_key(level) for level in target.levels])
     for number in (pl.Int64, pl.Float64) if sheet.handmade else ():

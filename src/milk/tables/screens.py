@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from milk.tables.report import Report
 
 _MOST_ROWS = 12
+_MOST_NOTES = 10
 _MOST_ACROSS = 4  # columns whose profiles fit side by side
 
 
@@ -62,8 +63,10 @@ def notes(sentences: Sequence[str]) -> list[RenderableType]:
     listing = Table.grid(padding=(0, 1))
     listing.add_column()
     listing.add_column(overflow="fold")
-    for note in sentences:
+    for note in sentences[:_MOST_NOTES]:
         listing.add_row("-", _text(note, "yellow" if note.startswith("Possible leak") else ""))
+    if len(sentences) > _MOST_NOTES:
+        listing.add_row("", f"and {len(sentences) - _MOST_NOTES:,} more, which the HTML report lists")
     return [_text("Notes", "bold"), listing] if sentences else []
 
 
