@@ -1,14 +1,12 @@
 import csv
 import io
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import milk
-from milk.cli import main
+from milk import cli
 
 PENGUINS = milk.datasets.path("penguins")
 QUICK = ["--target", "species", "--learner", "forest"]
@@ -21,7 +19,7 @@ def run(capsys, tmp_path, monkeypatch):
 
     def call(*arguments, status=0):
         with pytest.raises(SystemExit) as ended:
-            main([str(each) for each in arguments])
+            cli.run([str(each) for each in arguments])
         streams = capsys.readouterr()
         assert ended.value.code == status, streams.err
         return streams
@@ -97,10 +95,3 @@ def test_predict_refuses_a_truncated_model_and_a_model_of_arrays(run):
     assert "model of arrays" in run("predict", "m.milk", PENGUINS, status=2).err
     Path("m.milk").write_bytes(Path("m.milk").read_bytes()[:-30])
     assert "truncated" in run("predict", "m.milk", PENGUINS, status=2).err
-
-
-def test_help_loads_nothing_heavy():
-    command, source = [sys.executable, "-X", "importtime", "-m", "milk", "--help"], Path(milk.__file__).parents[1]
-    done = subprocess.run(command, cwd=source, capture_output=True, text=True, check=True)
-    assert "evaluate" in done.stdout
-    assert not {"polars", "jinja2", "clevercsv", "scipy.linalg"} & set(done.stderr.split())

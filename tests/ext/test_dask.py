@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import milk
+from milk import cli
 from milk.ext.dask import executor, kmeans
 from milk.supervised.randomforest import rf_learner
 from milk.unsupervised.kmeans import repeated_kmeans, residual_sum_squares, select_best_kmeans
@@ -162,3 +163,17 @@ def test_emptied_clusters_too_few_points_and_too_few_steps():
 def test_bad_input(rows, error, message):
     with pytest.raises(error, match=message):
         kmeans(rows, 2)
+
+
+def test_the_command_runs_its_folds_on_a_scheduler(client, capsys):
+    def printed(*more):
+        with pytest.raises(SystemExit, match="0"):
+            cli.run(["evaluate", str(milk.datasets.path("penguins")), "-t", "species", "--learner", "forest", *more])
+        return capsys.readouterr().out
+
+    def tasks_done():
+        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+    expected, before = printed("--json"), tasks_done()
+    assert printed("--json", "--scheduler", client.scheduler.address) == expected
+    assert tasks_done() >= before + 10

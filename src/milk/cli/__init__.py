@@ -1,6 +1,9 @@
 """The `milk` command. Results go to standard output; progress, notes and errors to standard error."""
 
+import atexit
+import gc
 import io
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,15 +14,26 @@ from milk.cli.streams import tell
 BAD_INPUT = 2
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command, and exit. Bad input gives a message and no traceback."""
+def main() -> None:
+    """Set up the process, and run the command."""
+    # Numba is made of a great many lasting objects. Searching them for garbage, above all on the way out,
+    # would take a quarter of a short run.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinds, so no draft is left behind
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    run(sys.argv[1:])
+
+
+def run(arguments: Sequence[str]) -> None:
+    """Run a command, and exit. Bad input gives a message and no traceback."""
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
         try:
             app(arguments, prog_name="milk")
-        except (ValueError, TypeError, OSError, MemoryError) as error:
+        except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
             tell(f"error: {_cause(error)}")
             sys.exit(BAD_INPUT)
 

@@ -1,5 +1,6 @@
 """The subcommands. Each checks its outputs, makes one call to `milk.tables`, and writes what that gives."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -50,13 +51,14 @@ def evaluate(
     report: Page = None,
     predictions: Annotated[Path | None, Option(metavar="OUT.csv", help="Write each row's held-out prediction.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")] = None,
     **reading: Any,
 ) -> None:
     """Estimate how well a column can be predicted for new rows."""
     check_outputs([report, predictions], file)
-    found = milk.tables.evaluate(
-        file, target, groups=groups, ignore=ignore, learner=learner, nfolds=folds, R=seed, balanced=balanced, **reading
-    )
+    options = dict(groups=groups, ignore=ignore, learner=learner, nfolds=folds, R=seed, balanced=balanced, **reading)
+    with contextlib.nullcontext() if scheduler is None else milk.ext.dask.executor(scheduler) as executor:
+        found = milk.tables.evaluate(file, target, executor=executor, **options)
     if as_json:
         print(json.dumps(found.to_dict(), allow_nan=False))
     else:
