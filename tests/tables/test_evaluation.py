@@ -203,7 +203,7 @@ def test_a_class_of_one_row_is_noted():
     report = milk.evaluate({"x": [0.1, 0.2, 0.3, 0.4, 5.0], "outcome": list("aaaab")}, "outcome")
     assert report.nfolds == 5
     assert report.per_class["b"].recall == 0
-    assert noted(report, "Too rare")
+    assert noted(report, "too few rows to reach all 5 folds")
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,13 @@ def test_new_categories_and_odd_cells_get_a_prediction_and_a_warning(model):
     assert labels[:2].tolist() == ["sick", "well"]
 
 
+@pytest.mark.parametrize("gap", ["", "\n", "  \n"])
+def test_a_row_of_missing_values_keeps_its_place(model, file, gap):
+    path = file(f"age,bmi,ward\n,,\n85,25,north\n{gap},,\n30,25,south\n,,\n")
+    assert model.predict(path).to_frame()["age"].to_list() == [None, "85", None, "30"]
+    assert len(milk.read_table(path)) == 2
+
+
 def test_no_rows_in_gives_no_rows_out(model, file):
     assert model.probabilities(file("age,bmi,ward\n")).shape == (0, 2)
     assert model.apply_many(file("age,bmi,ward\n")).shape == (0,)

@@ -280,3 +280,10 @@ def test_a_long_table_reads_like_a_short_one(file, on_threads):
     header, body = CLEAN.replace("Lund,8", "lund,8").split("\n", 1)
     long = on_threads(4, lambda: milk.read_table(file(f"{header}\n{body * 6000}")))
     assert_frame_equal(long, pl.concat([EXPECTED] * 6000))
+
+
+@pytest.mark.parametrize("end", ["", "\n,\n"])
+def test_an_empty_row_is_noted_whichever_way_the_file_is_parsed(file, end):
+    frame, notes = milk.read_table(file("a,b,c\n1,2,3\n,,\n4,5,6\n" + end), return_notes=True)
+    assert frame["a"].to_list() == [1, 4]
+    assert "without any value (line 3" in notes[0]

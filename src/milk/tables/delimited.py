@@ -33,14 +33,17 @@ def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
     text, notes = _decoded(name, content, reading.encoding)
     text, skipped = text.removeprefix("\ufeff"), set(reading.skip_rows)
     if text.count("\0", 0, 1000) > 2:
-        raise ValueError(f"{name} is not a text table, a workbook or Parquet. If it is text, give its --encoding.")
+        raise ValueError(
+            f"{name} is not a text table, a workbook or Parquet. "
+            "If it is packed other than by gzip, unpack it; if it is text, give its --encoding."
+        )
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if declared := _SEP_LINE.match(text):
         skipped.add(1)
     separator = reading.separator or (declared[1] if declared else _sniff_separator(text))
 
-    head = list(itertools.islice(_records(name, text, separator, skipped), HEAD_ROWS))
+    head = _head(_records(name, text, separator, skipped))
     if not head:
         raise ValueError(f"{name} is empty: it has neither a header nor rows.")
     *titles, header = head[: find_header([record.cells for record in head]) + 1]
@@ -79,18 +82,29 @@ def _line_count(text: str) -> int:
 
 
 def _records(name: str, text: str, separator: str, skipped: Container[int]) -> Iterator[Record]:
-    """The records that hold anything, with the spaces around their cells removed."""
+    """The records, but for blank lines, with the spaces around their cells removed."""
     lines = ("" if number in skipped else line[0] for number, line in enumerate(_LINE.finditer(text), 1))
     reader, line = csv.reader(itertools.chain(lines, [_END]), delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in itertools.takewhile(lambda cells: cells != [_END], reader):
             if cells and cells[-1].endswith(_END):
                 raise csv.Error("a quote is never closed")
-            if any(cells := [cell.strip() for cell in cells]):
-                yield Record(cells, line, reader.line_num)
+            if cells:
+                yield Record([cell.strip() for cell in cells], line, reader.line_num)
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"{name} cannot be read from line {line} on: {error}. Look for a stray quote.") from error
+
+
+def _head(records: Iterator[Record]) -> list[Record]:
+    """The first records that hold anything: fewer of them if they are very wide."""
+    head: list[Record] = []
+    for record in records:
+        if any(record.cells):
+            head.append(record)
+        if len(head) >= (HEAD_ROWS if len(record.cells) < 1000 else HEAD_ROWS // 10):
+            break
+    return head
 
 
 def _regular_body(text: str, separator: str, header: Record, lines: int) -> tuple[pl.DataFrame, Ints] | None:
@@ -120,7 +134,8 @@ def _occurrences(character: str, body: pl.DataFrame) -> int:
 def _irregular_body(name: str, header: Record, records: Iterator[Record]) -> tuple[pl.DataFrame, Ints]:
     """The rows, one record at a time, refusing any that does not fit the header."""
     schema = dict.fromkeys(map(str, range(len(header.cells))), pl.String)
-    below = (record for record in records if record.line > header.line)
+    rows = (record for record in records if any(record.cells) or len(record.cells) >= len(schema))
+    below = (record for record in rows if record.line > header.line)
     parts, places = [pl.DataFrame(schema=schema)], []
     while batch := list(itertools.islice(below, 10_000)):
         parts.append(pl.DataFrame([_fitted(name, record, header.cells) for record in batch], schema, orient="row"))

@@ -6,7 +6,7 @@ import numpy as np
 
 from milk._core.columns import ColumnStatistics, Rescaling
 from milk._core.memory import require_memory
-from milk._core.record import Record, record
+from milk._core.record import Record, derived, record
 from milk._kernels.types import Bools, Floats, Ints
 
 MAX_LEVELS = 32
@@ -36,6 +36,11 @@ class TableEncoding(Record):
         if len(numbers):
             zscores = ColumnStatistics.of(cells.take(numbers, axis=1)).to_zscores()
         return cls(numbers, zscores, sources.astype(np.intp), levels.copy())
+
+    @derived
+    def columns(self) -> Ints:
+        """The column that each feature comes from."""
+        return np.concatenate([self.numbers, self.sources])
 
     def apply(self, cells: Floats) -> Floats:
         count, width = len(self.numbers), len(self.numbers) + len(self.sources)

@@ -93,6 +93,7 @@ def _shuffled_folds(task: Task, nfolds: int | None) -> FoldPlan:
     plan = FoldPlan.deal(data.codes[order], None, None if data.origins is None else data.origins[order], nfolds)
     if thin := data.classes[plan.thin_classes(data.codes[order])].tolist():
         task.table.notes.append(
-            f"Too rare to reach all {plan.count} folds, so their figures are rough: {some([*map(quoted, thin)])}."
+            f"Some classes have too few {'rows' if data.origins is None else 'groups'} to reach all {plan.count} "
+            f"folds, so their figures are rough: {some([*map(quoted, thin)])}."
         )
     return FoldPlan(plan.folds[np.argsort(order)], plan.count, plan.wanted)

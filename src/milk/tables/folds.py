@@ -49,10 +49,10 @@ class FoldTest:
         def accuracy(predicted: Ints) -> float:
             return float(np.average(predicted == data.codes[rows], weights=None if weights is None else weights[rows]))
 
+        own, others = (model.encoding.apply(data.features[each]) for each in (rows, donors))
+
         def spoilt(column: int) -> Ints:
-            cells = data.features[rows]
-            cells[:, column] = data.features[donors, column]
-            return model.codes(cells, data.classes)
+            return model.classifier._codes_among(data.classes, np.where(model.encoding.columns == column, others, own))
 
         intact = accuracy(codes[chosen])
         return np.array([intact - accuracy(spoilt(column)) for column in self.probed])

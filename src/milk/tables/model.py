@@ -109,7 +109,7 @@ class TableModel(Record):
         return predictions
 
     def _check(self) -> None:
-        used = np.concatenate([self.model.encoding.numbers, self.model.encoding.sources])
+        used = self.model.encoding.columns
         if not len(used) or used.min() < 0 or used.max() >= len(self.features):
             raise ValueError("the encoding refers to columns that are not among the features")
         if self.classes.ndim != 1 or (positions(self.model.classifier._classes(), self.classes) < 0).any():

@@ -47,7 +47,7 @@ def beside(cells: pl.DataFrame, answers: Mapping[str, pl.Series]) -> pl.DataFram
 
 def predict(model: TableModel, table: Any, keywords: Mapping[str, Any]) -> Predictions:
     reading = Reading(**{**keywords, "keep_case": model.keep_case})
-    sheet = open_sheet(table, reading)
+    sheet = open_sheet(table, reading, every_record=True)
     names = _matched_names(sheet, model.features)
     columns = read_columns(sheet, {name: each.kind for name, each in zip(names, model.features, strict=True)}, reading)
     cells, novelties = np.empty((len(sheet.cells), len(columns))), []

@@ -74,6 +74,12 @@ class Sheet:
                 self.notes.append(f"Left out {self.list_rows(rows, why)}.")
             self.cells, self.places = self.cells.filter(~unwanted), self.places[~unwanted]
 
+    def drop_empty_rows(self, *, only_at_end: bool) -> None:
+        empty = _rows_where(self.cells, _is_blank)
+        if only_at_end:
+            empty[: np.flatnonzero(~empty).max(initial=0)] = False
+        self.drop_rows(empty, "without any value")
+
     def list_rows(self, rows: Ints, what: str) -> str:
         """Such as '2 rows without a label (line 4, line 9)'."""
         return f"{count(len(rows), 'row')} {what} ({some([self.place(row) for row in rows[:5]], len(rows))})"
@@ -113,7 +119,7 @@ def _could_be_names(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
 
 
 def under_header(name: str, header: Sequence[str], at: int, body: pl.DataFrame, places: Ints, unit: str) -> Sheet:
-    """The table that `body` makes under `header`, which stands at place `at`, without empty rows and columns."""
+    """The table that `body` makes under `header`, which stands at place `at`, without its empty columns."""
     header = [unicodedata.normalize("NFC", cell) for cell in header]
     if twice := [cell for cell, uses in Counter(header).items() if cell and uses > 1]:
         raise ValueError(
@@ -131,7 +137,6 @@ def under_header(name: str, header: Sequence[str], at: int, body: pl.DataFrame, 
     sheet = Sheet(name, body, places, unit)
     if sum(map(bool, map(_NUMERIC.fullmatch, header))) > len(header) / 2:
         sheet.notes.append(f"Took {unit} {at} as the header, though it holds numbers. If it is data, add a header.")
-    sheet.drop_rows(_rows_where(body, _is_blank), "without any value")
     sheet.drop_rows(_rows_where(sheet.cells, _is_own_name), "repeating the header")
     return sheet
 

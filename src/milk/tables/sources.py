@@ -21,13 +21,19 @@ from milk.tables.sheet import Sheet, literal_name
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_sheet(table: Any, reading: Reading) -> Sheet:
-    """The cells of a path or a frame."""
+def open_sheet(table: Any, reading: Reading, *, every_record: bool = False) -> Sheet:
+    """The cells of a path or a frame.
+
+    With `every_record`, a CSV line of separators alone is a row of missing values, as programs write one,
+    unless no value follows it. Otherwise it is a spacer, as spreadsheets write one.
+    """
     refuse_after_fork()
     path = Path(table).expanduser() if isinstance(table, str | os.PathLike) else None
     sheet = _from_frame(table) if path is None else _from_file(path, reading)
     sheet.path = path and path.absolute()
     sheet.drop_rows(np.isin(sheet.places, reading.skip_rows))
+    if sheet.handmade:
+        sheet.drop_empty_rows(only_at_end=every_record and sheet.separator is not None)
     return sheet
 
 

@@ -28,7 +28,8 @@ def read_workbook(name: str, content: bytes, reading: Reading) -> Sheet:
         title = _choose_sheet(name, book, reading.sheet)
         sheet = _read_sheet(name, book, title, reading)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{name} is not a workbook that can be read: {str(error).splitlines()[0]}") from error
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"{name} is not a workbook that can be read ({cause}). Unzip any other archive.") from error
     if reading.sheet is None and len(book.sheet_names) > 1:
         sheet.notes.insert(0, f"Read the sheet {quoted(title)}, which holds the most. --sheet names another.")
     return sheet
