@@ -1,9 +1,9 @@
-"""How often does `milk.evaluate`'s 95% interval hold the truth? `python -m benchmarks.coverage [TABLES_A_CASE]`
+"""How often does `milk.evaluate`'s 95% interval hold the truth?
 
 Each simulated table is evaluated. The truth is the accuracy, on 4,000 new rows, of the model trained on all of it.
 """
 
-import sys
+import argparse
 
 import numpy as np
 
@@ -42,9 +42,15 @@ def coverage(groups: int, size: int, distance: float, tables: int, learner: str)
     return np.mean(held), np.mean(widths)
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.coverage", description=__doc__)
+    parser.add_argument("--tables", type=int, default=200, help="how many to simulate for each case")
+    parser.add_argument("--learner", default="auto")
+    arguments = parser.parse_args()
+    for groups, size, distance in CASES:
+        held, width = coverage(groups, size, distance, arguments.tables, arguments.learner)
+        print(f"{groups} groups of {size}, {distance} apart: covered {held:.1%}, width {width:.3f}", flush=True)
+
+
 if __name__ == "__main__":
-    tables, learner = int(sys.argv[1]) if sys.argv[1:] else 200, sys.argv[2] if sys.argv[2:] else "auto"
-    for case in CASES:
-        print(
-            "{} groups of {}, {} apart: covered {:.1%}, width {:.3f}".format(*case, *coverage(*case, tables, learner))
-        )
+    main()
