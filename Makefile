@@ -26,7 +26,7 @@ wheel: $(BIN)/python
 oldest:
 	uv venv -q --clear --python $(PYTHON) build/oldest
 	uv pip install -q --python build/oldest --resolution lowest-direct -r pyproject.toml --extra test -e .
-	build/oldest/bin/python -m pytest -q -n auto --dist loadfile $(ARGS)
+	build/oldest/bin/python -m pytest -q -n auto --dist loadfile -W ignore::DeprecationWarning $(ARGS)
 
 api: $(VENV)/.has-test
 	$(BIN)/python docs/build_api.py

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,15 @@ def test_a_wrong_example_is_caught():
     page = "```python\nx = 1\n```\nText\n```python\n>>> x + 1\n{}\n```\n"
     assert not run_page(page.format(2), "page")
     assert "line 6" in run_page(page.format(3), "page")
+
+
+def test_the_api_reference_is_current():
+    builder = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
+    current = builder["PAGE"].read_text(encoding="utf-8") == builder["page"]()
+    assert current, "A docstring or a signature has changed. Run `make api`."
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_of(page):
+    targets = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
