@@ -57,14 +57,12 @@ def benchmark(name: str, target: float | None = None) -> Callable[[Any], Any]:
 
 
 def sklearn_peers(path: str) -> dict[str, Any]:
-    """Something like 'svm.SVC' from scikit-learn and, where it is installed, from scikit-learn-intelex."""
+    """Something like 'svm.SVC' from scikit-learn and, where it has one, from scikit-learn-intelex."""
     module, _, name = path.rpartition(".")
     packages = {"scikit-learn": "sklearn", "intelex": "sklearnex"}
-    return {
-        peer: getattr(importlib.import_module(f"{package}.{module}"), name)
-        for peer, package in packages.items()
-        if importlib.util.find_spec(package)
-    }
+    installed = {peer: package for peer, package in packages.items() if importlib.util.find_spec(package)}
+    modules = {peer: importlib.import_module(f"{package}.{module}") for peer, package in installed.items()}
+    return {peer: getattr(found, name) for peer, found in modules.items() if hasattr(found, name)}
 
 
 def best_time(function: Callable[[], Any], *, warm_up: bool) -> tuple[float, Any]:

@@ -1,16 +1,19 @@
 """Against a real cluster of worker processes on this machine."""
 
+import json
 import os
 from pathlib import Path
 
 import dask.array
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from typer.testing import CliRunner
 
 import milk
 from milk import cli
+from milk.cli.commands import app
 from milk.ext.dask import executor, kmeans
 from milk.supervised.randomforest import rf_learner
 from milk.unsupervised.kmeans import repeated_kmeans, residual_sum_squares, select_best_kmeans
@@ -66,6 +69,14 @@ def test_results_equal_the_local_ones(client, make, call):
     expected = call()  # first, so that the workers find the kernels compiled
     with make(client) as pool:
         assert_equal(call(executor=pool), expected)
+
+
+def test_the_command_evaluates_on_a_scheduler(client):
+    command = ["evaluate", str(milk.datasets.path("penguins")), "--target", "species", "--learner", "forest", "--json"]
+    with get_task_stream(client) as stream:
+        remote = CliRunner().invoke(app, [*command, "--scheduler", client.scheduler.address])
+    assert len(stream.data) >= 10
+    assert json.loads(remote.stdout) == json.loads(CliRunner().invoke(app, command).stdout)
 
 
 def test_the_data_leaves_the_client_once(client):
