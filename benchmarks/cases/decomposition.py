@@ -31,16 +31,19 @@ def sample(table, rows):
 
 
 def as_much_variance(ours, theirs):
-    return ours.shape == theirs.shape and ours.var(axis=0).sum() >= theirs.var(axis=0).sum() * (1 - 1e-9)
+    variance, peer_variance = (scores.var(axis=0, dtype=float).sum() for scores in (ours, theirs))
+    return ours.shape == theirs.shape and variance >= peer_variance * (1 - np.finfo(ours.dtype).eps ** 0.6)
 
 
 def pca_cases(tables, count):
     for table in (table for table in tables if min(table.features.shape) > (count or 0)):
-        X = table.features
+        X, peers = table.features, sklearn_peers("decomposition.PCA")
+        if X.shape[1] > 5000:
+            peers.pop("intelex", None)  # it decomposes the columns' covariance, which takes minutes
         yield Case(
             table.name,
             lambda: unsupervised.pca(X, zscore=False, n_components=count)[0],
-            {name: quietly(PCA(count).fit_transform, X) for name, PCA in sklearn_peers("decomposition.PCA").items()},
+            {name: quietly(PCA(count).fit_transform, X) for name, PCA in peers.items()},
             as_much_variance,
         )
 

@@ -51,6 +51,19 @@ def test_every_route_agrees_with_the_svd(rng, on_threads, rows, columns, count, 
     assert_array_equal(on_threads(3, lambda: pca(X, zscore=False, n_components=count))[0], Y)
 
 
+@pytest.mark.parametrize("columns", [1, 15, 16, 17, 33, 128, 129])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_every_width_and_layout_of_a_tall_table(rng, columns, order, dtype):
+    X = np.array(1000 + rng.normal(size=(1003, columns)) * np.arange(1, columns + 1), dtype, order=order)
+    X[0], X[:, 3:4] = 5000, 0.1  # an outlier first, and a constant column
+    Y, V = pca(X)
+    Z, slack = zscore(X.astype(float)), 3000 * np.finfo(dtype).eps
+    assert_allclose(Y, Z @ V.T, atol=slack * abs(Y).max())
+    variances = np.linalg.eigvalsh(Z.T @ Z)[::-1]
+    assert_allclose(Y.T.astype(float) @ Y, np.diag(variances), atol=slack * variances[0])
+
+
 @pytest.mark.parametrize("shape", [(1150, 1120), (1120, 1150)])
 def test_a_few_components_of_a_large_table_need_no_gram_matrix(rng, monkeypatch, shape):
     X = fading(rng, *shape)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milk._core.eigen import leading_eigenpairs, orthonormal, without
+from milk._core.narrow import NarrowTable
 from milk._core.products import gram, product
 from milk._kernels.types import Floats
 
@@ -19,6 +20,14 @@ class Standardised:
     matrix: Floats
     mean: Floats | None = None
     scale: Floats | float = 1.0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrix.shape
+
+    @property
+    def precision(self) -> np.dtype[np.floating]:
+        return self.matrix.dtype
 
     def project(self, axes: Floats, out: Floats | None = None) -> Floats:
         """Each row's score on each of `axes`."""
@@ -38,14 +47,15 @@ class Standardised:
         return product(self.matrix.T, self.project(rows)).T / self.scale
 
 
-def principal_axes(data: Standardised, scores: Floats) -> Floats:
+def principal_axes(data: Standardised | NarrowTable, scores: Floats) -> Floats:
     """The leading right singular vectors of `data`, as rows, each with its largest entry positive.
 
     `scores` has a column for each vector wanted, and is filled with the projections on them. If the matrix is
     tall, `scores` may be that matrix. If it is wide, it must have been standardised already.
     """
-    rows, columns = data.matrix.shape
-    return _tall_axes(data, scores) if rows >= columns else _wide_axes(data.matrix, scores)
+    if isinstance(data, Standardised) and data.shape[0] < data.shape[1]:
+        return _wide_axes(data.matrix, scores)
+    return _tall_axes(data, scores)
 
 
 def largest_signs(rows: Floats) -> Floats:
@@ -55,19 +65,21 @@ def largest_signs(rows: Floats) -> Floats:
     return signs
 
 
-def _tall_axes(data: Standardised, scores: Floats) -> Floats:
-    size, count = data.matrix.shape[1], scores.shape[1]
+def _tall_axes(data: Standardised | NarrowTable, scores: Floats) -> Floats:
+    size, count = data.shape[1], scores.shape[1]
     if size > 1000 + 50 * count:  # a few dozen passes over the data cost less than its Gram matrix
         values, vectors = leading_eigenpairs(data.times_gram, data.gram, size, count)
     else:
         squares = data.gram()
-        values, vectors = leading_eigenpairs(lambda rows: product(squares, rows.T).T, lambda: squares, size, count)
+        values, vectors = leading_eigenpairs(
+            lambda rows: product(squares, rows.T).T, lambda: squares.astype(data.precision, copy=False), size, count
+        )
     axes = (vectors * largest_signs(vectors)).astype(scores.dtype, order="C")
 
     # Squaring loses half the digits. Axes far weaker than the first are found again, among themselves.
-    lost = np.count_nonzero(values < abs(values[0]) * np.finfo(scores.dtype).eps ** (2 / 3))
+    lost = np.count_nonzero(values < abs(values[0]) * np.finfo(data.precision).eps ** (2 / 3))
     if lost and count < size:
-        axes = _tall_axes(data, np.empty(data.matrix.shape, scores.dtype))[:count].copy()
+        axes = _tall_axes(data, np.empty(data.shape, scores.dtype))[:count].copy()
     data.project(axes, scores)
     if count == size > lost > 1:
         weak_scores = scores[:, -lost:]

@@ -25,7 +25,9 @@ def leading_eigenpairs(
     if size > 8 * count:
         values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
     if len(values) < count:  # that solver can also come back short, where many eigenvalues are equal
-        values, vectors = np.linalg.eigh(matrix)
+        # NumPy's is quicker to call, but always works in float64.
+        single = matrix.dtype == np.float32
+        values, vectors = eigh(matrix, driver="evd", check_finite=False) if single else np.linalg.eigh(matrix)
     return values[::-1][:count], vectors.T[::-1][:count]
 
 

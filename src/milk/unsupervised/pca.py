@@ -1,6 +1,8 @@
 """Principal component analysis, and classical multi-dimensional scaling."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,12 @@ from milk._core.eigen import leading_eigenpairs
 from milk._core.errors import warn
 from milk._core.inputs import as_matrix, check_values
 from milk._core.memory import require_memory
+from milk._core.narrow import MOST_COLUMNS, NarrowTable
 from milk._core.options import check_choice, check_count
 from milk._core.products import product, safe_unit
 from milk._core.threads import parallel_spans, serial_blas
 from milk._kernels.symmetry import TILE, scan_mirrored
-from milk._kernels.types import Floats
+from milk._kernels.types import Floats, Ints
 
 __all__ = ["mds", "mds_dists", "pca"]
 
@@ -104,8 +107,13 @@ def mds_dists(distances: Any, ndims: int, *, distance: str = "euclidean2") -> Fl
     squares = matrix
     if plain or unit != 1 or matrix.dtype != np.float64:
         require_memory(8 * matrix.size, "A float64 copy of distances", "Use mds on the features, or fewer rows.")
-        squares = np.divide(matrix, unit, dtype=np.float64)
-        squares = np.square(squares, out=squares) if plain else squares
+        squares = np.empty(matrix.shape)
+
+        def fill(start: int, stop: int) -> None:
+            rows = matrix[start:stop] if unit == 1 else np.divide(matrix[start:stop], unit, dtype=np.float64)
+            np.multiply(rows, rows if plain else 1, out=squares[start:stop], dtype=np.float64)
+
+        parallel_spans(fill, size, 32 * size)
 
     def inner_products(rows: Floats) -> Floats:
         return _centred(product(squares, _centred(rows).T).T) / -2
@@ -123,15 +131,19 @@ def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -
     if not isinstance(zscore, bool | np.bool_):
         raise TypeError(f"zscore must be True or False, not {zscore!r}. Pass any further arguments by name.")
     require_memory(2 * matrix.nbytes, f"PCA of {name}", "Use fewer rows, or float32.")
-    statistics = ColumnStatistics.of(matrix, name, allow="finite")
-    scores = np.zeros((len(matrix), count), matrix.dtype)
+    (rows, columns), scores = matrix.shape, np.empty((len(matrix), count), matrix.dtype)
     with serial_blas():
+        if columns <= min(rows, MOST_COLUMNS) and (table := NarrowTable(matrix, zscore)).in_range:
+            return scores, _with_constants(lambda found: principal_axes(table, found), table.varying, columns, scores)
+        statistics = ColumnStatistics.of(matrix, name, allow="finite")
         if _needs_no_copy(matrix, statistics, count):
             data = Standardised(matrix, statistics.mean, statistics.scale if zscore else 1.0)
             return scores, principal_axes(data, scores)
         statistics.span(name, np.float64 if zscore else matrix.dtype)
         unit = 1.0 if zscore else safe_unit(statistics.deviation.max())
-        axes = _axes_of_copy(matrix, statistics, statistics.scale if zscore else unit, scores)
+        scale, varying = statistics.scale if zscore else unit, np.flatnonzero(statistics.deviation)
+        terms = Rescaling.of(statistics.mean, scale, 1.0, -statistics.residue / scale).terms.take(varying, axis=1)
+        axes = _with_constants(partial(_axes_of_copy, matrix, varying, Rescaling(terms)), varying, columns, scores)
     return _times_unit(scores, unit, name, matrix.dtype), axes
 
 
@@ -153,25 +165,29 @@ def _needs_no_copy(matrix: Floats, statistics: ColumnStatistics, count: int) -> 
     return bool((abs(statistics.mean) <= deviation * np.finfo(matrix.dtype).eps ** (-1 / 12)).all())
 
 
-def _axes_of_copy(matrix: Floats, statistics: ColumnStatistics, scale: Floats | float, scores: Floats) -> Floats:
-    """`principal_axes` of a standardised copy. Constant columns are left out of it: each is its own axis."""
-    (rows, columns), count = matrix.shape, scores.shape[1]
-    varying, constant = np.flatnonzero(statistics.deviation), np.flatnonzero(statistics.deviation == 0)
-    axes, found = np.zeros((count, columns), matrix.dtype), min(count, len(varying))
-    axes[np.arange(found, count), constant[: count - found]] = 1
-    if not found:
-        return axes
-    terms = Rescaling.of(statistics.mean, scale, 1.0, -statistics.residue / scale).terms
-    standardise = Rescaling(terms.take(varying, axis=1))
+def _with_constants(find: Callable[[Floats], Floats], varying: Ints, columns: int, scores: Floats) -> Floats:
+    """The axes that `find(scores)` gives for the `varying` columns, and then each constant column as its own axis."""
+    if len(varying) == columns:
+        return find(scores)
+    count = scores.shape[1]
+    axes, found = np.zeros((count, columns), scores.dtype), min(count, len(varying))
+    axes[np.arange(found, count), np.delete(np.arange(columns), varying)[: count - found]] = 1
+    if found:
+        axes[:found, varying] = find(scores[:, :found])
+    scores[:, found:] = 0
+    return axes
+
+
+def _axes_of_copy(matrix: Floats, varying: Ints, standardise: Rescaling, scores: Floats) -> Floats:
+    """`principal_axes` of a standardised copy of the `varying` columns."""
     # Fresh memory is slow to touch, so the copy goes where the scores will be, if it fits.
-    copy = scores[:, :found] if found == len(varying) else np.empty((rows, len(varying)), matrix.dtype)
+    copy = scores if scores.shape[1] == len(varying) else np.empty((len(matrix), len(varying)), matrix.dtype)
 
     def fill(start: int, stop: int) -> None:
         copy[start:stop] = standardise.apply(matrix[start:stop].take(varying, axis=1), inplace=True)
 
-    parallel_spans(fill, rows, 32 * columns)
-    axes[:found, varying] = principal_axes(Standardised(copy), scores[:, :found])
-    return axes
+    parallel_spans(fill, len(matrix), 32 * matrix.shape[1])
+    return principal_axes(Standardised(copy), scores)
 
 
 def _check_distances(matrix: Floats) -> float:
