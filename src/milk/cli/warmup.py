@@ -1,64 +1,131 @@
-"""Compiling every kernel ahead of time, by using each algorithm once in each precision."""
+"""Compiling every kernel ahead of time, by taking each path of each algorithm once in each precision.
+
+Paths that only large inputs take are reached by inputs just large enough. tests/test_warmup.py names any kernel
+that is missed.
+"""
 
 import functools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import milk
-from milk import measures, supervised, unsupervised
+from milk import supervised, unsupervised
 from milk._core.progress import progress_bar
 from milk._kernels.types import Floats, Ints
 from milk.supervised import svm
-from milk.tables.learners import RECIPES
+
+_PRECISIONS = (np.float64, np.float32)
+_USES: list[Callable[[Floats, Ints], None]] = []
 
 
 def compile_everything() -> None:
     """Fill the disk cache, so that later processes compile nothing."""
     features, labels = milk.datasets.load("wine")
-    uses = [use for dtype in (np.float64, np.float32) for use in _uses(milk.scale(features).astype(dtype), labels)]
-    with warnings.catch_warnings(action="ignore"), progress_bar("Compiling", len(uses)) as advance:
-        for use in uses:
-            use()
+    steps = [(use, dtype) for use in _USES for dtype in _PRECISIONS]
+    with warnings.catch_warnings(action="ignore"), progress_bar("Compiling", len(steps)) as advance:
+        for use, dtype in steps:
+            use(milk.scale(features).astype(dtype), labels)
             advance()
 
 
-def _uses(features: Floats, labels: Ints) -> Iterator[Callable[[], Any]]:
-    for learner in _learners():
-        yield functools.partial(_train_and_apply, learner, features, labels > 0)
-    for name in RECIPES:
-        yield functools.partial(milk.evaluate, milk.datasets.path("penguins"), "species", learner=name, nfolds=2)
-    yield lambda: _train_and_apply(milk.defaultclassifier(), features, labels)
-    yield lambda: milk.nfoldcrossvalidation(features, labels, 3, supervised.tree_learner(), np.arange(len(labels)) // 3)
-    yield lambda: supervised.lasso_walk(features.T, labels, nr_steps=4)
-    yield lambda: supervised.lasso(features, features[0], lam=0.01)
-    yield lambda: milk.MinMaxScaler().fit_transform(features)
-    yield lambda: milk.train_test_split(features, stratify=labels, random_state=0)
-    yield lambda: (measures.accuracy_score(labels, labels), measures.confusion_matrix(labels, labels))
-    yield lambda: (milk.pdist(features), milk.pdist(features, features[:9]), unsupervised.plike(features))
-    yield lambda: unsupervised.select_best_kmeans(features, [2, 3, 40], R=0)
-    yield lambda: (milk.pca(features), unsupervised.mds(features, 2))
-    yield lambda: unsupervised.som(features, (3, 3), iterations=1, R=0)
-    yield lambda: unsupervised.affinity.affinity_propagation(-milk.pdist(features))
-    for factorise in (unsupervised.lee_seung, unsupervised.sparse_nnmf, unsupervised.hals_nnmf):
-        yield functools.partial(factorise, abs(features), 2, max_iter=5, R=0)
+def _use(function: Callable[[Floats, Ints], None]) -> None:
+    _USES.append(function)
 
 
-def _learners() -> list[Any]:
-    kernels = [svm.rbf_kernel(10), svm.polynomial_kernel(2), svm.dot_kernel()]
-    return [
-        *(svm.svm_to_binary(svm.svm_raw(kernel)) for kernel in kernels),
-        milk.autolearner(),
-        supervised.knn.kNN(3),
-        supervised.adaboost.boost_learner(supervised.tree.stump_learner(), 3),
-        supervised.logistic.logistic_learner(1.0),
-        supervised.perceptron.perceptron_learner(),
-    ]
+def _noise(rows: int, columns: int, like: Floats) -> Floats:
+    return np.random.default_rng(0).random((rows, columns)).astype(like.dtype)
 
 
-def _train_and_apply(learner: Any, features: Floats, labels: Any) -> None:
-    model = learner.train(features, labels)
-    model.apply(features[0])
-    model.apply_many(features)
+def _train_and_apply(learner: Any, features: Floats, labels: Ints) -> None:
+    for classes in labels, labels > 0:
+        _apply(learner.train(features, classes), features)
+
+
+def _apply(model: Any, features: Floats) -> None:
+    for dtype in _PRECISIONS:
+        model.apply(features[0].astype(dtype))
+        model.apply_many(features[:50].astype(dtype))
+
+
+@_use
+def _everyday_tools(features: Floats, labels: Ints) -> None:
+    for kind in np.int64, np.int32, np.int8:
+        milk.confusion_matrix(labels.astype(kind), labels)
+    milk.MinMaxScaler().partial_fit(features).partial_fit(features).transform(features)
+    milk.scale(_noise(50_000, 20, features))
+    milk.train_test_split(features, stratify=labels, random_state=0)
+    milk.train_test_split(features, groups=np.arange(len(labels)) // 3, random_state=0)
+
+
+@_use
+def _distances(features: Floats, labels: Ints) -> None:
+    milk.pdist(features, features[:1])
+    milk.pdist(_noise(200, 2000, features))
+    unsupervised.plike(features)
+    distances = milk.pdist(features).astype(features.dtype)
+    unsupervised.pca(features)
+    unsupervised.mds_dists(distances, 2)
+    unsupervised.affinity.affinity_propagation(-distances, maxit=2)
+
+
+@_use
+def _trees(features: Floats, labels: Ints) -> None:
+    tall = _noise(600_000, 1, features).repeat(4, axis=1)
+    trees = [supervised.tree_learner(subsample=subsample, R=0) for subsample in (None, 2)]
+    for learner in *trees, supervised.randomforest.rf_learner(1, R=0):
+        _train_and_apply(learner, features, labels)
+        learner.train(tall, tall[:, 0] > 0.5)
+    _train_and_apply(supervised.adaboost.boost_learner(supervised.tree.stump_learner(), 3), features, labels)
+
+
+@_use
+def _machines(features: Floats, labels: Ints) -> None:
+    wide = _noise(8500, 100, features)
+    for kernel in svm.rbf_kernel(10), svm.dot_kernel(), np.dot:
+        _train_and_apply(supervised.multi.one_against_one(svm.svm_raw(kernel)), features[::6], labels[::6])
+    for eps in 1e-3, 1e-9:
+        svm.svm_raw(svm.rbf_kernel(10), eps=eps).train(wide + (wide[:, :1] > 0.5), wide[:, 0] > 0.5)
+
+
+@_use
+def _default_classifier(features: Floats, labels: Ints) -> None:
+    _train_and_apply(milk.autolearner(), features, labels)
+    milk.nfoldcrossvalidation(features, labels, 2, origins=np.arange(len(labels)) // 3)
+    for rows in features, _noise(len(labels), 200, features):
+        supervised.featureselection.sda(rows, labels)
+
+
+@_use
+def _neighbours(features: Floats, labels: Ints) -> None:
+    for rows in features, _noise(len(labels), 200, features):
+        _train_and_apply(supervised.knn.kNN(3), rows, labels)
+
+
+@_use
+def _linear_models(features: Floats, labels: Ints) -> None:
+    for learner in supervised.logistic.logistic_learner(1.0), supervised.perceptron.perceptron_learner():
+        _apply(learner.train(features, labels > 0), features)
+    _apply(supervised.lasso_learner(0.01).train(features.T, labels), features)
+    supervised.lasso_walk(features, features[0], nr_steps=4)
+
+
+@_use
+def _clusters(features: Floats, labels: Ints) -> None:
+    centroids = milk.kmeans(features, 3, R=0)[1]
+    milk.kmeans(_noise(20_000, 3, features), 40, max_iter=3, R=0)
+    unsupervised.select_best_kmeans(features, [2, 40], R=0)
+    grid = unsupervised.som(features, (3, 3), iterations=1, R=0)
+    for dtype in _PRECISIONS:
+        unsupervised.assign_centroids(features.astype(dtype), centroids)
+        unsupervised.putpoints(grid, features.astype(dtype), R=0)
+        unsupervised.closest(grid, features[0].astype(dtype))
+
+
+@_use
+def _factors(features: Floats, labels: Ints) -> None:
+    divergence = functools.partial(unsupervised.lee_seung, cost="i-div")
+    for factorise in unsupervised.lee_seung, divergence, unsupervised.sparse_nnmf, unsupervised.hals_nnmf:
+        factorise(abs(features), 2, max_iter=5, R=0)
