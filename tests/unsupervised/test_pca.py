@@ -143,6 +143,15 @@ def test_mds_recovers_distances(rng, rows):
     assert mds_dists(pdist(X).astype(np.float32), 2).dtype == np.float32
 
 
+@pytest.mark.parametrize("cell", [(0, 149), (149, 0), (140, 130), (16, 15), (3, 128)])
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (np.inf, "infinity"), (99, "symmetric"), (-1, "")])
+def test_one_bad_distance_is_found_wherever_it_is(rng, cell, value, message):
+    distances = pdist(rng.random((150, 3)))
+    distances[cell] = value
+    with pytest.raises(ValueError, match=f"{message}.*row {cell[0]}, column {cell[1]}"):
+        mds_dists(distances, 2)
+
+
 def test_mds_of_distances_that_no_points_have(rng):
     X = fading(rng, 300, 20)
     blocks = abs(X[:, None] - X).sum(axis=2)

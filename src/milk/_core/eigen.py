@@ -8,6 +8,7 @@ from milk._core.threads import checkpoint
 from milk._kernels.types import Floats
 
 _SPARE = 4  # Lanczos vectors beyond those asked for, which speed up the last of them
+_TOLERANCE = 1e-9  # of a residual, beside its eigenvalue
 
 
 def leading_eigenpairs(
@@ -32,14 +33,15 @@ def leading_eigenpairs(
 
 
 def _block_lanczos(multiply: Callable[[Floats], Floats], size: int, count: int) -> tuple[Floats, Floats] | None:
-    """Block Lanczos with thick restarts (Wu and Simon, 2000), or `None` once it has cost as much as LAPACK would.
+    """Block Lanczos with thick restarts (Wu and Simon, 2000), or `None` if it is on course to cost more than LAPACK.
 
     A block finds repeated eigenvalues, which a single vector can miss, and reads the matrix once for all its rows.
     """
     width = count + _SPARE
     basis, projected = np.empty((0, size)), np.empty((0, 0))
     remainder = np.random.default_rng(0).random((width, size)) - 0.5
-    for _ in range(size // width // 2):
+    steps = size // width // 2
+    for step in range(steps):
         checkpoint()
         block = orthonormal(remainder, basis)
         basis, image = np.concatenate([basis, block]), multiply(block)
@@ -49,8 +51,11 @@ def _block_lanczos(multiply: Callable[[Floats], Floats], size: int, count: int) 
         values, vectors = np.linalg.eigh(projected)
         values, vectors = values[::-1], vectors.T[::-1]
         residuals = np.linalg.norm(vectors[:count, -width:] @ remainder, axis=1)
-        if (residuals <= 1e-9 * abs(values[:count]) + 1e-14 * abs(values).max()).all():
+        allowed = _TOLERANCE * abs(values[:count]) + 1e-14 * abs(values).max()
+        if (residuals <= allowed).all():
             return values[:count], vectors[:count] @ basis
+        if step > max(steps // 4, 8) and (residuals > allowed * _TOLERANCE ** (step / steps - 1)).any():
+            break
         if len(basis) >= 6 * width:
             basis, projected = vectors[: 3 * width] @ basis, np.diag(values[: 3 * width])
     return None

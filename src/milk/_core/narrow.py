@@ -46,7 +46,7 @@ class NarrowTable:
 
     def gram(self) -> Floats:
         order = np.arange(len(self.lower))
-        squares = np.where(order[:, None] >= order, self.lower, self.lower.T)
+        squares: Floats = np.where(order[:, None] >= order, self.lower, self.lower.T)
         squares /= self.scale[:, None] * self.scale
         return squares
 

@@ -37,14 +37,16 @@ def product(left: Floats, right: Floats, out: Floats | None = None, less: Floats
 def gram(rows: Floats) -> Floats:
     """`rows @ rows.T`, exactly symmetric. `rows` may be a transposed view."""
     with serial_blas():
-        return _gram_by_blocks(rows) if len(rows) > _BLOCK else _gram_by_sums(rows)
+        return _gram_by_blocks(rows) if len(rows) > _BLOCK else _summed_products(rows, rows, 4 * _BLOCK)
 
 
-def _gram_by_sums(rows: Floats) -> Floats:
+def _summed_products(a: Floats, b: Floats, shortest: int) -> Floats:
+    """`a @ b.T`, as a sum over stretches of their long axis."""
+
     def part(start: int, stop: int) -> Floats:
-        return rows[:, start:stop] @ rows[:, start:stop].T
+        return a[:, start:stop] @ b[:, start:stop].T
 
-    parts = parallel_spans(part, rows.shape[1], len(rows) * (len(rows) / 2 + 16), multiple=4 * _BLOCK)
+    parts = parallel_spans(part, a.shape[1], len(a) * (len(b) / 2 + 16), multiple=shortest)
     return functools.reduce(operator.iadd, parts)
 
 
@@ -55,7 +57,7 @@ def _gram_by_blocks(rows: Floats) -> Floats:
 
     def fill(pair: tuple[slice, slice]) -> None:
         a, b = pair
-        products[a, b] = block = rows[a] @ rows[b].T
+        products[a, b] = block = _summed_products(rows[a], rows[b], 16 * _BLOCK)
         products[b, a] = block.T
 
     parallel_map(fill, [(a, b) for i, a in enumerate(blocks) for b in blocks[i:]])

@@ -2,10 +2,14 @@
 
 import math
 
+import numpy as np
+
 from milk._kernels.jit import kernel
+from milk._kernels.simd import PART, convert, fma, largest, load, load_part, maximum, minimum, smallest, splat, total
 from milk._kernels.types import Floats
 
-TILE = 64  # rows whose mirror images are read together
+STRIP = PART  # rows whose mirror images are read together
+_LENGTH = 128  # of the part of a strip that is transposed at a time
 
 
 @kernel
@@ -14,13 +18,20 @@ def scan_mirrored(matrix: Floats, start: int, stop: int) -> tuple[float, float, 
 
     NaN or infinity makes the gap infinite.
     """
-    low = high = widest = 0.0
-    for first in range(start, stop, TILE):
-        last = min(first + TILE, stop)
-        for j in range(last):
-            for i in range(first, last):
-                entry = matrix[j, i]
-                gap = abs(entry - matrix[i, j])
-                if not (gap <= widest and low <= entry <= high):
-                    low, high, widest = min(low, entry), max(high, entry), max(widest, gap if gap == gap else math.inf)
-    return low, high, widest
+    tile = np.empty((_LENGTH, STRIP))
+    low = high = widest = poison = splat(tile, 0)
+    for first in range(start, stop, STRIP):
+        count = min(STRIP, stop - first)
+        tile.fill(0)
+        for left in range(0, first + count, _LENGTH):
+            length = min(_LENGTH, first + count - left)
+            for i in range(count):
+                row = matrix[first + i, left:]
+                for j in range(length):
+                    tile[j, i] = row[j]
+            for j in range(length):
+                entries = load(tile, (j, 0))
+                gaps = entries - convert(load_part(matrix, (left + j, first), count), tile)
+                low, high = minimum(low, entries), maximum(high, entries)
+                widest, poison = maximum(widest, maximum(gaps, 0 - gaps)), fma(gaps, 0, poison)
+    return smallest(low), largest(high), largest(widest) if total(poison) == 0 else math.inf

@@ -17,7 +17,7 @@ from milk._core.narrow import MOST_COLUMNS, NarrowTable
 from milk._core.options import check_choice, check_count
 from milk._core.products import product, safe_unit
 from milk._core.threads import parallel_spans, serial_blas
-from milk._kernels.symmetry import TILE, scan_mirrored
+from milk._kernels.symmetry import STRIP, scan_mirrored
 from milk._kernels.types import Floats, Ints
 
 __all__ = ["mds", "mds_dists", "pca"]
@@ -195,7 +195,7 @@ def _check_distances(matrix: Floats) -> float:
     if len(matrix) != matrix.shape[1]:
         raise ValueError(f"distances must be square, but has shape {matrix.shape}. For features, use mds.")
     scans = parallel_spans(
-        lambda start, stop: scan_mirrored(matrix, start, stop), len(matrix), 8 * len(matrix), multiple=TILE
+        lambda start, stop: scan_mirrored(matrix, start, stop), len(matrix), 16 * len(matrix), multiple=STRIP
     )
     lows, highs, gaps = zip(*scans, strict=True)
     if max(gaps) == math.inf:
