@@ -150,6 +150,11 @@ def test_leaks_are_noted(patients, rng):
     assert quickly(patients).notes == []
 
 
+def test_a_count_is_no_group_just_because_the_file_is_sorted(rng):
+    table = {"x": rng.normal(size=3000), "visits": rng.integers(14, size=3000), "outcome": np.arange(3000) < 1500}
+    assert milk.train(table, "outcome", learner=NearestRow()).notes == []
+
+
 def test_duplicates_that_chance_explains_are_not_called_a_leak(rng):
     report = quickly({name: rng.integers(3, size=200) for name in ["a", "b", "c", "outcome"]})
     assert noted(report, "chance alone")

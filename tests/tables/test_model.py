@@ -52,6 +52,17 @@ def test_a_row_of_missing_values_keeps_its_place(model, file, gap):
     assert len(milk.read_table(path)) == 2
 
 
+def test_a_change_of_unit_is_never_passed_over(patients):
+    def in_unit(unit):
+        return patients | {"age": [f"{age} {unit}" for age in patients["age"]]}
+
+    model = milk.train(in_unit("years"), "outcome", learner="forest")
+    with pytest.warns(UserWarning, match="has no unit, but had the unit 'years'"):
+        assert np.array_equal(model.apply_many(patients), model.apply_many(in_unit("years")))
+    with pytest.raises(ValueError, match="has the unit 'months', but had the unit 'years'"):
+        model.apply_many(in_unit("months"))
+
+
 def test_no_rows_in_gives_no_rows_out(model, file):
     assert model.probabilities(file("age,bmi,ward\n")).shape == (0, 2)
     assert model.apply_many(file("age,bmi,ward\n")).shape == (0,)

@@ -170,6 +170,11 @@ def test_an_odd_cell_leaves_a_number_column_and_is_reported(file):
         assert milk.read_table(path)["a"].to_list() == [1.5, 2.5, None, 4.5]
 
 
+def test_a_first_row_below_a_detection_limit_is_no_row_of_units(file):
+    frame, _ = milk.read_table(file("a,b\n<0.5,q\n1.5,x\n2.5,x\n3.5,y\n"), return_notes=True)
+    assert frame["a"].to_list() == [None, 1.5, 2.5, 3.5]
+
+
 def test_kinds_can_be_overridden_and_then_read_back_the_same(file):
     path = file("a,b\n01,1\n02,x\n01,y\n03,2\n")
     frame, _ = milk.read_table(path, category="a", number=["B"], return_notes=True)

@@ -32,6 +32,8 @@ class Column:
     kind: Kind
     values: Floats
     levels: Sequence[str] = ()
+    unit: str = ""
+    """What was written beside its numbers."""
     unreadable: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     """The rows whose cells held something else, and count as missing."""
     notes: list[str] = field(default_factory=list)
@@ -90,7 +92,7 @@ class ColumnReader:
             number = read_number(text)
             return number.values if number and number.unit in ("", unit) else {}
 
-        column = self._completed(Column(cells.name, "number", values), cells, readings)
+        column = self._completed(Column(cells.name, "number", values, unit=unit), cells, readings)
         if unit:
             column.notes.append(f"Read column {quoted(cells.name)} as numbers, without their unit {quoted(unit)}.")
         return column

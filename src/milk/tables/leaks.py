@@ -96,12 +96,14 @@ def _likely_group(table: Table, rows: Ints, data: TrainingSet) -> Column | None:
 
 
 def _repeats(values: Floats, least_groups: int) -> Ints | None:
-    """Up to 300 pairs of rows that share a value, if the values are whole and many of them recur."""
+    """Up to 300 pairs of rows that share a value, if the values are whole, many recur, and none is half of all."""
     if not all_whole(values):
         return None
-    order = np.argsort(values, kind="stable")
+    shuffled = np.random.default_rng(0).permutation(len(values))  # neighbours in a sorted file agree anyway
+    order = shuffled[np.argsort(values[shuffled], kind="stable")]
     tied = np.flatnonzero(values[order[1:]] == values[order[:-1]])
-    if len(np.unique(values[order[tied]])) < least_groups or 10 * len(tied) < len(values):
+    repeats = np.unique(values[order[tied]], return_counts=True)[1]
+    if len(repeats) < least_groups or 10 * len(tied) < len(values) or 2 * repeats.max() > len(values):
         return None
     tied = tied[:: len(tied) // 300 + 1]
     return np.array([order[tied], order[tied + 1]])

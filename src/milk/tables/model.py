@@ -26,6 +26,7 @@ class TableFeature(Record):
     name: str
     kind: Literal["number", "category", "date"]
     levels: list[str] = field(repr=False)
+    unit: str = field(default="", repr=False)
 
 
 @record

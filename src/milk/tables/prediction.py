@@ -28,7 +28,7 @@ class Predictions:
     probabilities: Floats | None
     notes: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list, repr=False)
-    """The notes on cells that the model could make no use of."""
+    """The notes on cells that the model could make no use of, or may have misread."""
 
     def to_frame(self) -> pl.DataFrame:
         """The table's own columns, `prediction`, then `p_<class>` for each class."""
@@ -55,6 +55,8 @@ def predict(model: TableModel, table: Any, keywords: Mapping[str, Any]) -> Predi
         cells[:, index] = _in_training_codes(column, feature, model.keep_case)
         if column.kind == "category" and (cells[:, index] < 0).any():
             novelties.append(_novelty_note(sheet, column, cells[:, index]))
+        if column.unit != feature.unit and not np.isnan(column.values).all():
+            novelties.append(_unit_note(column, feature))
     return Predictions(
         sheet.cells,
         model.classes,
@@ -96,3 +98,12 @@ def _novelty_note(sheet: Sheet, column: Column, codes: Floats) -> str:
         f"Column {quoted(column.name)} has categories not seen in training: {levels}. "
         f"The other columns decided {sheet.list_rows(rows, 'with them')}."
     )
+
+
+def _unit_note(column: Column, feature: TableFeature) -> str:
+    """A unit on one side only is likely the same one, left unwritten. Two different ones cannot both be right."""
+    now, before = (f"the unit {quoted(unit)}" if unit else "no unit" for unit in (column.unit, feature.unit))
+    change = f"Column {quoted(column.name)} has {now}, but had {before} in training."
+    if column.unit and feature.unit and column.unit.casefold() != feature.unit.casefold():
+        raise ValueError(f"{change} Convert its numbers or, if the two are the same, write it as in training.")
+    return f"{change} Its numbers were taken to be on the same scale."

@@ -20,6 +20,7 @@ from milk.tables.sources import open_sheet
 from milk.tables.wording import option, quoted
 
 _DAY = 86_400e6  # microseconds
+_UNIT = re.compile(r"[^\d\s.,<>≤≥=~+-]")
 _TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE)
 
 
@@ -123,7 +124,7 @@ def _is_units_row(sheet: Sheet, columns: Sequence[Column]) -> bool:
         return False
     words = [str(sheet.cells[0, column.name]) for column in columns if 0 in column.unreadable[:1]]
     recurs = any(column.values[0] in column.values[1:] for column in columns if column.kind == "category")
-    return bool(words) and not recurs
+    return any(map(_UNIT.search, words)) and not recurs
 
 
 def _is_totals_row(sheet: Sheet, columns: Sequence[Column]) -> bool:

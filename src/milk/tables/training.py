@@ -74,7 +74,7 @@ def train(
     return TableModel(
         task.table.roles["target"].name,
         task.data.classes,
-        [TableFeature(column.name, column.kind, list(column.levels)) for column in task.table.features],
+        [TableFeature(column.name, column.kind, list(column.levels), column.unit) for column in task.table.features],
         model,
         bool(task.table.reading.keep_case),
         task.table.notes,
