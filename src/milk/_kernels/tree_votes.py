@@ -18,6 +18,16 @@ LEFT, RIGHT, MISSING, COLUMN = range(4)
 MORE = LEFT
 WALKERS = 512  # pairs of a row and a tree that are under way together
 CACHED = 2**16  # numbers in the rows that they read
+STREAMED = 64  # nodes that can be read in order while one walker waits for those that are not in the cache
+
+
+@inline
+def stream(links: Ints, values: Floats, start: int, stop: int, sink: Ints) -> None:
+    """Bring a tree into the cache by reading it in order, which is far quicker than meeting it node by node."""
+    touched = 0
+    for node in range(start, stop, 4):
+        touched += links[np.uint32(node), COLUMN] + (values[np.uint32(node)] > 0)
+    sink[0] = touched
 
 
 @inline
@@ -42,7 +52,7 @@ def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Flo
 
     If `skip` has rows, tree t passes over row i where `skip[t, offset + i]`.
     """
-    space = np.empty((3, WALKERS), np.uint32)
+    space = np.empty((4, WALKERS), np.uint32)
     owners, at, active = space[0], space[1], space[2]
     block = min(max(CACHED // rows.shape[1], 32), WALKERS)
     for start in range(0, len(rows), block):
@@ -55,6 +65,9 @@ def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Flo
                 for i in range(start, stop):
                     owners[walkers], at[walkers] = i, roots[tree]
                     walkers += not (len(skip) and skip[tree, offset + i])
+                end = roots[tree + 1] if tree + 1 < len(roots) else len(values)
+                if STREAMED < end - roots[tree] < STREAMED * (walkers - first):
+                    stream(links, values, roots[tree], end, space[3])
                 if links[roots[tree], COLUMN] >= 0:
                     for walker in range(first, walkers):
                         active[moving] = walker
