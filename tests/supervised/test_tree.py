@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import entropy
+from scipy.stats import entropy, rankdata
 from sklearn.tree import DecisionTreeClassifier
 
 import milk
+from milk._core.data import TrainingSet
 from milk._kernels.tree_votes import COLUMN, MORE, RIGHT
+from milk.supervised._ranking import rank_columns
 from milk.supervised.tree import gini_gain, information_gain, neg_z1_loss, stump_learner, tree_learner, z1_loss
 from tests.naive import trees as naive
 
@@ -191,15 +193,14 @@ def test_bad_input_is_named(options, keywords, error, message):
         ("roots", 0, -1),
     ],
 )
-def test_a_damaged_tree_is_not_loaded(tmp_path, field, place, value):
+def test_a_damaged_tree_is_refused(tmp_path, field, place, value):
     features, labels = milk.datasets.load("iris")
     model = tree_learner().train(features, labels)
     milk.save(model, tmp_path / "tree.milk")
     assert str(milk.load(tmp_path / "tree.milk")) == str(model)
     getattr(model, field)[place] = value
-    milk.save(model, tmp_path / "tree.milk")
-    with pytest.raises(ValueError, match="damaged"):
-        milk.load(tmp_path / "tree.milk")
+    with pytest.raises(ValueError, match="could not be loaded again: in TreeModel"):
+        milk.save(model, tmp_path / "tree.milk")
 
 
 def test_values_that_differ_only_in_their_last_bits_are_sorted(rng):
@@ -208,3 +209,22 @@ def test_values_that_differ_only_in_their_last_bits_are_sorted(rng):
     model = tree_learner().train(features, steps > 600)
     assert len(model.values) == 3
     np.testing.assert_array_equal(model.apply_many(features), steps > 600)
+
+
+@given(st.integers(0, 10**6), st.integers(2, 3000), st.integers(1, 400))
+def test_columns_are_ranked_alike_whether_their_values_are_few_or_many(seed, rows, distinct):
+    rng = np.random.default_rng(seed)
+    features = rng.choice(np.r_[0.0, -0.0, rng.normal(size=distinct), np.arange(distinct)], size=(rows, 3))
+    features[:, 1] = features[:, 1] > 0
+    ranked, orders = rank_columns(TrainingSet.unlabelled(features), exact=True)
+    np.testing.assert_array_equal(ranked.ranks, rankdata(features.T, "dense", axis=1) - 1)
+    np.testing.assert_array_equal(orders, features.T.argsort(kind="stable"))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, 1, 10]))
+def test_a_stump_is_the_best_among_many_classes_and_uneven_weights(seed, spread):
+    rng = np.random.default_rng(seed)
+    features, labels, weights = rng.normal(size=(60, 2)), rng.integers(9, size=60), rng.lognormal(0, spread, 60)
+    left = next(naive.reached(stump_learner().train(features, labels, weights=weights), features))[2]
+    best = max(score(gini_gain, labels, weights, side) for side in naive.splits(features))
+    assert score(gini_gain, labels, weights, left) == pytest.approx(best, abs=1e-11)

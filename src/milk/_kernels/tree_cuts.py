@@ -90,6 +90,17 @@ def within_run(ranks: Ints, order: Ints, codes: Ints, i: int) -> bool:
 
 
 @inline
+def gini_ceiling(total: float, parent: float, moved: float, squares: float, products: float) -> float:
+    """A little more than Gini's gain, without a pass over the classes.
+
+    `squares` sums each class's weight on the right times itself, and `products` times the class's total.
+    """
+    share, left = moved / total, total - moved
+    excess = squares - 2 * share * products + moved * moved * (1 - parent / total + 1e-7)
+    return excess / (share * left) if left > 1e-4 * total and moved > 1e-100 else math.inf
+
+
+@inline
 def exact_cut(
     ranks: Ints,
     order: Ints,
@@ -114,11 +125,15 @@ def exact_cut(
     for code in classes:
         right[code], total = 0.0, total + tally.totals[code]
     parent = impurity(criterion, tally.totals, classes, table)
-    best, cut, moved, hopeless = floor, 0, 0.0, 0.0
+    best, cut, screened = floor, 0, criterion == GINI and present > 4
+    moved = hopeless = squares = products = 0.0
     for i in range(len(order) - 1, 0, -1):
         row = order[np.uint32(i)]
-        right[codes[row]] += weights[row]
-        moved += weights[row]
+        code, weight = codes[row], weights[row]
+        if screened:
+            squares, products = squares + weight * (2 * right[code] + weight), products + weight * tally.totals[code]
+        right[code] += weight
+        moved += weight
         if moved < hopeless:
             continue
         if ranks[row] == lowest:
@@ -126,11 +141,13 @@ def exact_cut(
         below = ranks[order[np.uint32(i - 1)]]
         if below == ranks[row] or (below != lowest and within_run(ranks, order, codes, i)):
             continue
-        for code in classes:
-            left[code] = tally.totals[code] - right[code]
-        gain = parent - impurity(criterion, left, classes, table) - impurity(criterion, right, classes, table)
-        if gain > best + TIE * total:
-            best, cut = gain, below
+        gain = gini_ceiling(total, parent, moved, squares, products) if screened else math.inf
+        if gain > best:
+            for code in classes:
+                left[code] = tally.totals[code] - right[code]
+            gain = parent - impurity(criterion, left, classes, table) - impurity(criterion, right, classes, table)
+            if gain > best + TIE * total:
+                best, cut = gain, below
         hopeless = moved + (best - gain) / slope
         if hopeless > total:
             break

@@ -1,27 +1,83 @@
-"""Turning columns into ranks, which is all that a tree needs to know of them.
+"""Turning columns into ranks, which is all that a tree, or a rank correlation, needs to know of them.
 
-NumPy sorts integers several times faster than it argsorts floats. So each value becomes an integer that sorts
-as it does, and its lowest bits, those of `mask`, are replaced by its row.
+Each value becomes an integer that sorts as it does. A column with few distinct values is then sorted by counting.
+For the others, NumPy sorts integers several times faster than it argsorts, so the lowest bits of each, those of
+`mask`, are replaced by its row.
 """
 
 import numpy as np
 
-from milk._kernels.jit import borrowing_kernel
-from milk._kernels.types import Floats, Ints
+from milk._kernels.jit import borrowing_kernel, inline, kernel
+from milk._kernels.types import Bools, Floats, Ints
 
 _LARGEST = 2**63 - 1
+FEW = 256  # distinct values
 
 
 @borrowing_kernel
-def sort_keys(features: Floats, sources: Ints, twins_from: int, mask: int, values: Ints, keys: Ints) -> None:
-    """Fill a row of `values` and of `keys` for each of `sources`. NaN sorts last, or first from `twins_from` on."""
+def sortable(features: Floats, sources: Ints, twins_from: int, values: Ints) -> None:
+    """Fill a row of `values` for each of `sources`. NaN sorts last, or first from `twins_from` on."""
     for row in range(len(features)):
         for c in range(len(sources)):
             x = features[row, np.uint32(sources[c])] + 0.0  # which is never minus zero
             bits = np.float64(x).view(np.int64)
             missing = _LARGEST if c < twins_from else -_LARGEST
-            values[c, row] = value = missing if x != x else bits ^ (bits >> 63 & _LARGEST)
-            keys[c, row] = value & ~mask | row
+            values[c, row] = missing if x != x else bits ^ (bits >> 63 & _LARGEST)
+
+
+@inline
+def number_values(values: Ints, numbers: Ints, distinct: Ints, slots: Ints) -> int:
+    """Number the distinct values as they come, and count them. Give zero if `distinct` has too little room."""
+    count = 0
+    for i in range(len(slots)):
+        slots[i] = -1
+    for row in range(len(values)):
+        value = values[row]
+        hashed = np.uint64(value ^ value >> 32) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+        slot = np.uint32(hashed * np.uint64(len(slots)) >> np.uint64(32))
+        while slots[slot] >= 0 and distinct[np.uint32(slots[slot])] != value:
+            slot = np.uint32((slot + 1) % len(slots))
+        if slots[slot] < 0:
+            if count == len(distinct):
+                return 0
+            slots[slot], distinct[count], count = count, value, count + 1
+        numbers[row] = slots[slot]
+    return count
+
+
+@inline
+def counting_sort(ranks: Ints, ends: Ints, order: Ints) -> None:
+    """Put the rows in `order` of rank. `ends` is scratch space, one longer than there are ranks."""
+    for rank in range(len(ends)):
+        ends[rank] = 0
+    for row in range(len(ranks)):
+        ends[ranks[row] + np.uint32(1)] += 1
+    for rank in range(1, len(ends)):
+        ends[rank] += ends[rank - 1]
+    for row in range(len(ranks)):
+        order[ends[ranks[row]]] = row
+        ends[ranks[row]] += 1
+
+
+@kernel
+def rank_few(values: Ints, ranks: Ints, orders: Ints, done: Bools) -> None:
+    """Rank each column that has few distinct values, put its rows in order if `orders` has room, and mark it `done`."""
+    most = min(FEW, values.shape[1] // 8 + 2)
+    distinct, slots, places = np.empty(most, np.int64), np.empty(8 * most, np.int16), np.empty(most + 1, np.uint32)
+    for c in range(len(values)):
+        column = ranks[c]
+        count = number_values(values[c], column, distinct, slots)
+        done[c] = count > 0
+        if count:
+            for i in range(count):
+                smaller = 0
+                for j in range(count):
+                    smaller += distinct[j] < distinct[i]
+                places[i] = smaller
+            for row in range(len(column)):
+                column[row] = places[column[row]]
+            if len(orders):
+                counting_sort(column, places[: count + 1], orders[c])
 
 
 @borrowing_kernel
@@ -39,3 +95,22 @@ def rank_sorted(values: Ints, keys: Ints, mask: int, ranks: Ints) -> bool:
             ordered &= values[c, row] >= last
             keys[c, i], ranks[c, row], last = row, rank, values[c, row]
     return ordered
+
+
+@kernel
+def correlate_ranks(ranks: Ints, orders: Ints, codes: Ints, spreads: Floats, scores: Floats) -> None:
+    """Each column's largest squared correlation with a class, given the sum of squares of each class's indicator."""
+    sums, rows = np.empty(len(spreads)), len(codes)
+    for c in range(len(scores)):
+        column, order, squares, start, best = ranks[c], orders[c], 0.0, 0, 0.0
+        for code in range(len(sums)):
+            sums[code] = 0
+        for stop in range(1, rows + 1):
+            if stop == rows or column[order[stop]] != column[order[start]]:
+                centred = (start + stop - rows) / 2  # tied rows share the mean of their places
+                for i in range(start, stop):
+                    sums[codes[order[i]]] += centred
+                squares, start = squares + (stop - start) * centred * centred, stop
+        for code in range(len(sums)):
+            best = max(best, sums[code] * sums[code] / spreads[code])
+        scores[c] = best / squares if squares else 0.0

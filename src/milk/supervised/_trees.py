@@ -1,4 +1,4 @@
-"""What trees, forests and boosting share: ranked columns, the builder's scratch space, and the model."""
+"""What trees, forests and boosting share: the builder's scratch space, and the model."""
 
 import sys
 from collections.abc import Sequence
@@ -15,11 +15,9 @@ from milk._core.model import MatrixModel, ProbabilisticClassifier, check_binary
 from milk._core.options import check_count
 from milk._core.record import record
 from milk._core.soundness import check_array, check_indices
-from milk._core.threads import parallel_spans
-from milk._kernels.checks import has_nonfinite
+from milk._core.threads import parallel_spans, thread_count
 from milk._kernels.tree_cuts import CUTS, Lanes, Tally
-from milk._kernels.tree_growth import Nodes, Ranked, Workspace
-from milk._kernels.tree_ranks import rank_sorted, sort_keys
+from milk._kernels.tree_growth import Nodes, Workspace
 from milk._kernels.tree_votes import COLUMN, MORE, WALKERS, add_votes
 from milk._kernels.types import Bools, Floats, Ints
 
@@ -27,7 +25,6 @@ Trees: TypeAlias = tuple[Ints, Floats, Ints]
 """The links, values and roots of a `TreesModel`."""
 
 _NOBODY = np.zeros((0, 0), bool)
-_SHORT_RANKS = 2**16
 
 
 @record
@@ -68,7 +65,9 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
             add_votes(self.links, self.values, self.roots, rows[start:stop], votes[start:stop], skip, start)
 
         depth = (len(self.values) // len(self.roots)).bit_length()
-        parallel_spans(walk, len(rows), 30 * depth * len(self.roots), multiple=WALKERS)
+        # Each task reads every tree, so few are best. How the rows are cut changes no vote.
+        together = min(max(len(rows) // (2 * thread_count()), 64), WALKERS)
+        parallel_spans(walk, len(rows), 30 * depth * len(self.roots), multiple=together)
         return votes
 
 
@@ -129,38 +128,6 @@ def join(parts: Sequence[Trees]) -> Trees:
     links, values, roots = zip(*parts, strict=True)
     starts = np.cumsum([0, *map(len, values[:-1])])
     return np.concatenate(links), np.concatenate(values), np.concatenate(list(map(np.add, roots, starts)))
-
-
-def rank_columns(data: TrainingSet, *, exact: bool) -> tuple[Ranked, Ints]:
-    """The ranked table and, if `exact`, the rows in each column's order. If not, ranks have only 16 bits."""
-    features = data.features.astype(np.float64, copy=False)
-    rows, width = features.shape
-    incomplete = np.flatnonzero(np.isnan(features).any(axis=0) if has_nonfinite(features.ravel(), True) else [])
-    sources, twins = np.concatenate([np.arange(width), incomplete]), np.zeros(width, np.intp)
-    twins[incomplete] = np.arange(width, len(sources))
-    ranks: Ints = np.empty((len(sources), rows), np.uint32 if exact else np.uint16)
-    orders = np.empty((len(sources) if exact else 0, rows), np.uint32)
-
-    def rank(start: int, stop: int) -> None:
-        full, order = _ranks_and_orders(features, sources[start:stop], width - start)
-        if exact:
-            orders[start:stop] = order
-        elif rows > _SHORT_RANKS:  # neighbouring values may have to share a rank
-            full = full // (full.max(axis=1, keepdims=True) // _SHORT_RANKS + 1)
-        ranks[start:stop] = full
-
-    parallel_spans(rank, len(sources), 100 * rows, multiple=1 if width < 64 else 8)
-    return Ranked(features, data.codes.astype(np.uint32), ranks, twins, sources), orders
-
-
-def _ranks_and_orders(features: Floats, sources: Ints, twins_from: int) -> tuple[Ints, Ints]:
-    shape, mask = (len(sources), len(features)), (1 << len(features).bit_length()) - 1
-    values, keys, ranks = np.empty(shape, np.int64), np.empty(shape, np.int64), np.empty(shape, np.uint32)
-    sort_keys(features, sources, twins_from, mask, values, keys)
-    keys.sort()
-    while not rank_sorted(values, keys, mask, ranks):  # nearly in order, and so quick to merge
-        keys = np.take_along_axis(keys, np.take_along_axis(values, keys, 1).argsort(kind="stable"), 1)
-    return ranks, keys
 
 
 def rows_by_class(data: TrainingSet) -> Ints:

@@ -14,8 +14,10 @@ from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._core.soundness import check_array
-from milk._core.threads import serial_blas
+from milk._core.threads import parallel_spans, serial_blas
+from milk._kernels.tree_ranks import correlate_ranks
 from milk._kernels.types import Array, Floats, Ints
+from milk.supervised._ranking import rank_columns
 from milk.supervised._stepwise import discriminating_columns
 
 __all__ = [
@@ -99,15 +101,14 @@ def rank_corr(features: Any, labels: Any) -> Floats:
     >>> rank_corr([[1, 7, 1], [1, 7, 2], [5, 7, 1], [5, 7, 2]], ["a", "a", "b", "b"])
     array([1., 0., 0.])
     """
-    from scipy.stats import rankdata
-
     data = TrainingSet.read(as_matrix(features, "features"), labels)
-    ranks = rankdata(data.features, axis=0).astype(np.float64, copy=False) - (len(data) + 1) / 2
-    sizes = np.bincount(data.codes)
-    sums = np.add.reduceat(ranks[np.argsort(data.codes)], np.cumsum(sizes) - sizes)
-    explained = (sums**2 / (sizes * (1 - sizes / len(data)))[:, None]).max(axis=0)
-    squares = np.einsum("ij,ij->j", ranks, ranks)
-    scores: Floats = np.divide(explained, squares, out=np.zeros(len(squares)), where=squares > 0)
+    (ranked, orders), sizes = rank_columns(data, exact=True), np.bincount(data.codes)
+    spreads, scores = sizes * (1 - sizes / len(data)), np.empty(len(orders))
+
+    def score(start: int, stop: int) -> None:
+        correlate_ranks(ranked.ranks[start:stop], orders[start:stop], ranked.codes, spreads, scores[start:stop])
+
+    parallel_spans(score, len(scores), 40 * len(data))
     return scores
 
 

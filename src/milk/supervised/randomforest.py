@@ -15,13 +15,13 @@ from milk._kernels.tree_cuts import GINI
 from milk._kernels.tree_growth import Bagging, Ranked, Rules, Sample, Workspace, bootstrap, grow_bagged
 from milk._kernels.types import Bools, Floats
 from milk.supervised._grower import Grower
+from milk.supervised._ranking import rank_columns
 from milk.supervised._trees import (
     ShareOrLabelLearner,
     ShareOrLabelModel,
     Trees,
     empty_nodes,
     join,
-    rank_columns,
     rows_by_class,
     scaled_weights,
     workspace,

@@ -19,10 +19,10 @@ from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT, WALKERS, find
 from milk._kernels.types import Floats, Ints
 from milk.supervised._criteria import compiled_code, gini_gain, information_gain, neg_z1_loss, z1_loss
 from milk.supervised._grower import Grower, InterpretedGrower
+from milk.supervised._ranking import rank_columns
 from milk.supervised._trees import (
     ShareOrLabelLearner,
     ShareOrLabelModel,
-    rank_columns,
     rows_by_class,
     scaled_weights,
 )
