@@ -1,4 +1,4 @@
-"""The `milk evaluate` process from start to end, and reading a large CSV file."""
+"""The `milk evaluate` process from start to end, `milk --help`, and reading a large CSV file."""
 
 import json
 import subprocess
@@ -28,13 +28,29 @@ def evaluate(_):
     )
 
 
+@benchmark("tables/help", target=2.5)
+def usage(_):
+    def printed(*arguments):
+        return lambda: subprocess.check_output([sys.executable, *arguments])
+
+    peers = {"import sklearn.svm": printed("-c", "import sklearn.svm")}
+    yield Case("milk --help", printed("-m", "milk", "--help"), peers, lambda ours, _: b"evaluate" in ours)
+
+
 @benchmark("tables/read", target=0.2)
 def read(_):
     random, rows = np.random.default_rng(0), 470_000
     colours = pl.Series(["red", "green", "blue", "violet"])
     columns = {f"x{i}": random.normal(size=rows).round(5) for i in range(22)}
     columns |= {f"c{i}": colours.gather(random.integers(4, size=rows)) for i in range(5)}
+    header, body = milk.datasets.path("penguins").read_text().split("\n", 1)
+    texts = {"numbers": pl.DataFrame(columns).write_csv(), "penguins": f"{header}\n{body * (10**8 // len(body))}"}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.csv")
-        pl.DataFrame(columns).write_csv(path)
-        yield Case("100 MB", lambda: milk.read_table(path), {"Polars": lambda: pl.read_csv(path)}, pl.DataFrame.equals)
+        peers = {"Polars": lambda: pl.read_csv(path, null_values="NA")}
+        for name, text in texts.items():
+            path.write_text(text)
+            yield Case(f"100 MB of {name}", lambda: milk.read_table(path), peers, pl.DataFrame.equals)
+            yield Case(
+                f"{name}, encoding given", lambda: milk.read_table(path, encoding="utf-8"), peers, pl.DataFrame.equals
+            )

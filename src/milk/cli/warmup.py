@@ -66,7 +66,8 @@ def _distances(features: Floats, labels: Ints) -> None:
     milk.pdist(_noise(200, 2000, features))
     unsupervised.plike(features)
     distances = milk.pdist(features).astype(features.dtype)
-    unsupervised.pca(features)
+    for components in None, 2:
+        unsupervised.pca(features, n_components=components)
     unsupervised.mds_dists(distances, 2)
     unsupervised.affinity.affinity_propagation(-distances, maxit=2)
 
