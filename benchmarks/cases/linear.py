@@ -1,16 +1,18 @@
-"""The lasso and logistic regression."""
+"""The lasso, logistic regression and the perceptron."""
 
 import warnings
 
 import celer
 import numpy as np
-from sklearn.linear_model import Lasso, lasso_path
+from sklearn.linear_model import Lasso, Perceptron, lasso_path
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
 from benchmarks.harness import Case, benchmark, sklearn_peers
+from benchmarks.tables import awkward
 from milk.supervised.lasso import lasso_learner, lasso_walk
 from milk.supervised.logistic import logistic_learner
+from milk.supervised.perceptron import perceptron_learner
 
 
 def quietly(function, *arguments, **keywords):
@@ -20,20 +22,22 @@ def quietly(function, *arguments, **keywords):
 
 
 def halved(labels):
-    return labels % 2 if len(set(labels)) > 2 else labels
+    """Two classes, made of every other one."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    return classes[codes % 2]
 
 
-def path_case(name, design, outputs):
-    """`design` has a sample a row, in the Fortran order that the peers want; its transpose is our X."""
-    design = np.asfortranarray(design)
-    lams = abs(outputs @ design).max() / len(outputs) * 0.9 ** np.arange(64)
+def path_case(name, matrix, outputs, form=np.asfortranarray):
+    """`matrix` has a sample a row. The peers get it in the Fortran order that they want; we get it in any `form`."""
+    design, given, outputs = np.asfortranarray(matrix), form(matrix).T, outputs.astype(matrix.dtype)
+    lams = (abs(outputs @ matrix).max() / len(outputs) * 0.9 ** np.arange(64)).astype(matrix.dtype)
 
     def objectives(betas):
-        return np.square(outputs - betas @ design.T).mean(axis=1) / 2 + lams * abs(betas).sum(axis=1)
+        return np.square(outputs - betas.astype(float) @ matrix.T).mean(axis=1) / 2 + lams * abs(betas).sum(axis=1)
 
     return Case(
         name,
-        lambda: lasso_walk(design.T, outputs, tol=1e-6),
+        lambda: lasso_walk(given, outputs, tol=1e-6),
         {
             "scikit-learn": lambda: quietly(lasso_path, design, outputs, alphas=lams, tol=1e-6)[1].T,
             "celer": lambda: quietly(celer.celer_path, design, outputs, "lasso", alphas=lams, tol=1e-6)[1].T,
@@ -52,29 +56,51 @@ def paths(tables):
             yield path_case(f"{table.name} wide", rows[1:].T, rows[0])
 
 
+def logistic_case(name, features, labels):
+    def ours():
+        model = logistic_learner(alpha=1).train(features, labels)
+        return model.apply_many(features), model.coefficients
+
+    def theirs(kind):
+        model = quietly(kind(C=1).fit, features, labels)
+        return model.predict_proba(features)[:, 1], model.coef_[0]
+
+    def objective(probabilities, coefficients):
+        return log_loss(labels, probabilities.astype(float), normalize=False) + coefficients @ coefficients / 2
+
+    peers = sklearn_peers("linear_model.LogisticRegression")
+    return Case(
+        name,
+        ours,
+        {peer: lambda kind=kind: theirs(kind) for peer, kind in peers.items()},
+        lambda ours, theirs: objective(*ours) <= objective(*theirs) * 1.0001,
+    )
+
+
 @benchmark("logistic/fit", target=1)
 def logistic_fits(tables):
+    return (logistic_case(table.name, scale(table.features), halved(table.labels)) for table in tables)
+
+
+@benchmark("perceptron/fit", target=1)
+def perceptron_fits(tables):
+    """Each is allowed 128 passes."""
     for table in tables:
         features, labels = scale(table.features), halved(table.labels)
-
-        def ours():
-            model = logistic_learner(alpha=1).train(features, labels)
-            return model.apply_many(features), model.coefficients
-
-        def theirs(kind):
-            model = quietly(kind(C=1).fit, features, labels)
-            return model.predict_proba(features)[:, 1], model.coef_[0]
-
-        def objective(probabilities, coefficients):
-            return log_loss(labels, probabilities, normalize=False) + coefficients @ coefficients / 2
-
-        peers = sklearn_peers("linear_model.LogisticRegression")
         yield Case(
             table.name,
-            ours,
-            {name: lambda kind=kind: theirs(kind) for name, kind in peers.items()},
-            lambda ours, theirs: objective(*ours) <= objective(*theirs) * 1.0001,
+            lambda: quietly(perceptron_learner().train, features, labels).apply_many(features),
+            {"scikit-learn": lambda: Perceptron(max_iter=128, tol=None).fit(features, labels).predict(features)},
+            lambda ours, theirs: np.mean(ours == labels) >= np.mean(theirs == labels) - 0.02,
         )
+
+
+@benchmark("linear/awkward", target=1)
+def awkward_inputs(_):
+    for table, form in awkward():
+        features, codes = scale(table.features), np.unique(table.labels, return_inverse=True)[1]
+        yield logistic_case(f"{table.name} logistic", form(features), halved(table.labels))
+        yield path_case(f"{table.name} lasso", features, scale(codes.astype(float)), form)
 
 
 @benchmark("linear/one-row", target=10)

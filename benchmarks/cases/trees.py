@@ -1,13 +1,11 @@
 """One tree, a forest, and boosted stumps: training on three quarters of a table, and predicting the rest."""
 
 import numpy as np
-import pandas as pd
-from sklearn.datasets import make_classification
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.harness import Case, benchmark, sklearn_peers
-from benchmarks.tables import Table
+from benchmarks.tables import awkward
 from milk.supervised.adaboost import boost_learner
 from milk.supervised.randomforest import rf_learner
 from milk.supervised.tree import gini_gain, stump_learner, tree_learner
@@ -67,24 +65,8 @@ def boosted_stumps(tables):
 
 
 @benchmark("trees/awkward", target=1)
-def awkward(_):
-    rng = np.random.default_rng(0)
-
-    def made(name, rows, columns, **options):
-        return Table(name, *make_classification(rows, columns, n_informative=10, random_state=0, **options))
-
-    plain = made("plain", 4000, 20, n_classes=3)
-    inputs = [
-        (Table("float32", plain.features.astype(np.float32), plain.labels), np.ascontiguousarray),
-        (Table("Fortran", plain.features, plain.labels), np.asfortranarray),
-        (Table("frame, text", plain.features, np.array(["ant", "bee", "cow"], object)[plain.labels]), pd.DataFrame),
-        (made("100 classes", 4000, 20, n_classes=100), np.ascontiguousarray),
-        (made("1:100", 8000, 20, weights=[0.99], flip_y=0), np.ascontiguousarray),
-        (made("100x20000", 100, 20_000), np.ascontiguousarray),
-        (Table("noise", rng.normal(size=(4000, 20)), rng.integers(2, size=4000)), np.ascontiguousarray),
-        (made("200k rows", 200_000, 12), np.ascontiguousarray),
-    ]
-    for table, form in inputs:
+def awkward_inputs(_):
+    for table, form in awkward():
         for kind, case in ("tree", tree_case), ("forest", forest_case), ("stumps", stumps_case):
             yield case(f"{table.name} {kind}", table, form)
 
