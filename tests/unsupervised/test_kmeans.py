@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import milk
-from milk.unsupervised import _lloyd, _nearest
+from milk._core import team
+from milk.unsupervised import _lloyd
 from milk.unsupervised.kmeans import assign_centroids, kmeans, repeated_kmeans, residual_sum_squares, select_best_kmeans
 from tests.naive import kmeans as naive
 
@@ -49,8 +50,9 @@ def test_it_takes_lloyds_own_steps(rng, dtype, steps, rows, columns, k):
 def test_answers_do_not_depend_on_how_the_work_is_cut(rng, monkeypatch):
     points = rng.normal(size=(3000, 4))
     expected = kmeans(points, 150, R=0)
-    monkeypatch.setattr(_nearest, "_BOUND_CELLS", 2 * len(points))  # fewer, larger groups
-    monkeypatch.setattr(_lloyd, "_BLOCK_CELLS", 5000)
+    monkeypatch.setattr(_lloyd, "may_copy", lambda _: False)  # no panels are kept, and groups are few and large
+    for module in _lloyd, team:
+        monkeypatch.setattr(module, "LONGEST_TASK", 50_000)
     np.testing.assert_equal(kmeans(points, 150, R=0), expected)
 
 

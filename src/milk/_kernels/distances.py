@@ -6,7 +6,7 @@ enough for the first-level cache and consumes it at once, so no n×m matrix exis
 """
 
 from milk._kernels.jit import inline, kernel, reordering_kernel
-from milk._kernels.simd import Vector, fma, lane_bits, lanes, load, splat, store, where
+from milk._kernels.simd import Vector, fma, lane_bits, lanes, load, prefetch, splat, store, where
 from milk._kernels.types import Floats
 
 GROUP = 6  # rows that share one pass over a panel: twelve accumulating registers
@@ -41,11 +41,19 @@ def group_products(panels: Floats, p: int, rows: Floats, first: int) -> tuple[Ve
     """Dot products of panel `p` with the `GROUP` rows from `first` on. Past the end, the last row repeats."""
     last = len(rows) - 1
     r1, r2, r3 = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    r4, r5 = min(first + 4, last), min(first + 5, last)
+    return chosen_products(panels, p, rows, (first, r1, r2, r3, min(first + 4, last), min(first + 5, last)), 0)
+
+
+@inline
+def chosen_products(panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], ahead: int) -> tuple[Vector, ...]:
+    """Dot products of panel `p` with any `GROUP` of the rows. Panels from memory are fetched `ahead` columns early."""
+    r0, r1, r2, r3, r4, r5 = chosen
     s0 = s1 = s2 = s3 = s4 = s5 = splat(panels, 0)
     for f in range(rows.shape[1]):
+        if ahead:
+            prefetch(panels, (p, f + ahead, 0))
         x = load(panels, (p, f, 0))
-        s0, s1, s2 = fma(x, rows[first, f], s0), fma(x, rows[r1, f], s1), fma(x, rows[r2, f], s2)
+        s0, s1, s2 = fma(x, rows[r0, f], s0), fma(x, rows[r1, f], s1), fma(x, rows[r2, f], s2)
         s3, s4, s5 = fma(x, rows[r3, f], s3), fma(x, rows[r4, f], s4), fma(x, rows[r5, f], s5)
     return s0, s1, s2, s3, s4, s5
 

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from milk._kernels.jit import borrowing_kernel, inline
 from milk._kernels.screening import exact_distance
-from milk._kernels.simd import PART, convert, fma, lane_bits, load, load_part, lowest_bit, splat, store
+from milk._kernels.simd import PART, convert, fma, lane_bits, load, load_part, lowest_bit, prefetch, splat, store
 from milk._kernels.types import Floats, Ints
+
+_AHEAD = 8  # moves by which a row is fetched early
 
 
 class Totals(NamedTuple):
@@ -21,36 +23,37 @@ class Totals(NamedTuple):
 
 
 @borrowing_kernel
-def list_moves(known: Floats, labels: Ints, moves: Ints) -> int:
-    """Bring the `known` labels up to date, listing each change as (row, old, new). Give their count."""
-    count = 0
-    for first in range(0, len(labels), PART):
-        left = len(labels) - first
-        same = load_part(known, first, left) == convert(load_part(labels, first, left), known)
-        changed = lane_bits(same) ^ ((1 << PART) - 1)
-        while changed:
-            i, changed = first + lowest_bit(changed), changed & (changed - 1)
-            moves[count, 0], moves[count, 1], moves[count, 2] = i, known[i], labels[i]
-            known[i], count = labels[i], count + 1
-    return count
-
-
-@borrowing_kernel
-def transfer_rows(points: Floats, moves: Ints, totals: Totals, start: int, stop: int) -> None:
-    """Take rows out of their old clusters (-1 for none) and into their new, in clusters `start` to `stop` only.
+def sum_rows(points: Floats, labels: Ints, start: int, stop: int, totals: Totals, low: int, high: int) -> None:
+    """Add rows `start` to `stop` to their clusters, which begin afresh at row 0, in clusters `low` to `high` only.
 
     Threads can so share the clusters among themselves, and each sum is still taken in the order of the rows.
     """
+    for j in range(low, low if start else high):
+        totals.counts[j] = 0
+    for first in range(start, stop, PART):
+        own = convert(load_part(labels, first, stop - first), totals.sums)
+        ours = lane_bits((own >= low) & (own < high)) & ((1 << min(stop - first, PART)) - 1)
+        while ours:
+            i, ours = first + lowest_bit(ours), ours & (ours - 1)
+            _add(points, i, totals, labels[i], 1.0)
+
+
+@borrowing_kernel
+def transfer_rows(points: Floats, moves: Ints, totals: Totals, low: int, high: int) -> None:
+    """For each (row, old, new), take the row out of one cluster and into the other, in clusters `low` to `high`."""
     for move in range(len(moves)):
+        soon = moves[min(move + _AHEAD, len(moves) - 1)]
+        for f in range(0, min(points.shape[1], 4 * PART), PART):
+            prefetch(points, (soon[0], f))
         i, old, new = moves[move, 0], moves[move, 1], moves[move, 2]
-        if start <= old < stop:
-            _add(points, i, totals, old, -1)
-        if start <= new < stop:
-            _add(points, i, totals, new, 1)
+        if low <= old < high:
+            _add(points, i, totals, old, -1.0)
+        if low <= new < high:
+            _add(points, i, totals, new, 1.0)
 
 
 @inline
-def _add(points: Floats, i: int, totals: Totals, j: int, sign: int) -> None:
+def _add(points: Floats, i: int, totals: Totals, j: int, sign: float) -> None:
     for f in range(0, points.shape[1], PART):
         part = convert(load_part(points, (i, f), points.shape[1] - f), totals.sums)
         if totals.counts[j]:
@@ -58,13 +61,13 @@ def _add(points: Floats, i: int, totals: Totals, j: int, sign: int) -> None:
         else:
             store(totals.anchors, (j, f), part)
             store(totals.sums, (j, f), splat(totals.sums, 0))
-    totals.counts[j] += sign
+    totals.counts[j] += int(sign)
 
 
 @borrowing_kernel
-def fill_means(totals: Totals, means: Floats) -> None:
-    """Write the mean of each cluster. An empty one gets no sensible value."""
-    for j in range(len(means)):
+def fill_means(totals: Totals, means: Floats, low: int, high: int) -> None:
+    """Write the means of clusters `low` to `high`. An empty one gets no sensible value."""
+    for j in range(low, high):
         count = totals.counts[j]
         for f in range(means.shape[1]):
             means[j, f] = totals.anchors[j, f] + totals.sums[j, f] / count

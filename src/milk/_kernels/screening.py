@@ -84,13 +84,6 @@ def gather_panel(screen: Screen, points: Floats, rows: Ints, tile: Floats, panel
     return norms
 
 
-@borrowing_kernel
-def screen_panels(screen: Screen, points: Floats, rows: Ints, tile: Floats, panels: Floats, norms: Floats) -> None:
-    """Screen `rows`, which fill whole vectors, into `panels` and squared `norms`."""
-    for p in range(len(panels)):
-        store(norms, p * LANES, gather_panel(screen, points, rows[p * LANES :], tile, panels, p))
-
-
 @reordering_kernel
 def screen_rows(screen: Screen, points: Floats, order: Ints, rows: Floats, norms: Floats) -> None:
     """Screen `points[order]` into `rows` and squared `norms`."""

@@ -25,6 +25,7 @@ PART = VECTOR_BYTES // 8  # the lanes of a float64 vector, or of half a float32 
 LANES = 2 * PART  # the lanes of a float32 vector
 
 _INT32 = ir.IntType(32)
+_BYTES = ir.IntType(8).as_pointer()
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -110,7 +111,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: _Vec
     else:
         given = [(args[1], index_type)]
     index = [context.cast(builder, value, kind, types.intp) for value, kind in given]
-    if context.enable_boundscheck:
+    if context.enable_boundscheck and touched:
         last = [*index[:-1], builder.add(index[-1], index[-1].type(touched - 1))]
         cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
@@ -165,6 +166,20 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args, vector, vector.count), align=1)
 
     return types.void(array, index, vector), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring the vector at `array[index]` into the cache. The index may be out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first = builder.bitcast(_address(context, builder, signature, args, _VectorType(array.dtype), 0), _BYTES)
+        hint = ir.FunctionType(ir.VoidType(), [_BYTES, _INT32, _INT32, _INT32])
+        for line in range(0, VECTOR_BYTES, 64):
+            arguments = [builder.gep(first, [_INT32(line)]), _INT32(0), _INT32(3), _INT32(1)]  # read, keep, data
+            builder.call(cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0"), arguments)
+
+    return types.void(array, index), emit
 
 
 @_intrinsic

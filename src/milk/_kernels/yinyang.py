@@ -1,20 +1,21 @@
-"""Each row's nearest centroid, skipping the distances that cannot matter.
+"""Following the centroids as they move, while skipping the distances that cannot matter.
 
 This is Yinyang k-means (Ding, Zhao, Shen, Musuvathi and Mytkowicz, 2015). A row keeps an upper bound on the
 distance to its own centroid and, for each group of centroids, a lower bound on the distance to the others
-in it. When centroids move, the triangle inequality loosens the bounds. A row whose bounds then overlap queues
-for the groups in question, and for its own. A queue is searched a panel at a time, with a row in each lane,
-so what is not skipped runs at the engine's full speed. The answer is that of a full search in float64.
+in it. When centroids move, the triangle inequality loosens the bounds, and only groups whose bound then
+reaches the row's own are searched.
+
+Rows are not decided one by one, which costs more than it saves, but in blocks with one to a lane. They are
+sorted by their first centroid, so those of a block lie together and want much the same few groups.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from milk._kernels.distances import GROUP, group_products
-from milk._kernels.jit import borrowing_kernel, inline, reordering_kernel
-from milk._kernels.screening import FAR, Screen, at_least, at_most, exact_distance, gather_panel
+from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.nearest import DOWN, SECONDS, UP, WINNERS, Centroids, Desk, search_panel
+from milk._kernels.screening import FAR, Screen, at_least, at_most, gather_panel
 from milk._kernels.simd import (
     LANES,
     Vector,
@@ -23,8 +24,7 @@ from milk._kernels.simd import (
     lane_bits,
     load,
     lowest_bit,
-    maximum,
-    minimum,
+    prefetch,
     splat,
     sqrt,
     store,
@@ -32,181 +32,142 @@ from milk._kernels.simd import (
 )
 from milk._kernels.types import Floats, Ints
 
-_UP, _DOWN = np.float32(1 + 2**-22), np.float32(1 - 2**-22)  # round every bound outwards
+_BATCH = 8  # blocks whose upper bounds are raised together: a vector is slow to load just after its lanes are stored
 
 
-class Centroids(NamedTuple):
-    """The centroids, `exact` and screened, and how far they last moved. The lower rank wins a tie."""
+class Blocks(NamedTuple):
+    """The sorted `rows`, the last repeated to fill its block, and their `labels` and bounds.
 
-    exact: Floats
-    ranks: Ints
-    rows: Floats
-    norms: Floats
-    drifts: Floats
-    group_drifts: Floats
-    group_size: int
-
-
-class Bounds(NamedTuple):
-    """What is known of each row. Rows come in blocks, one to a lane: `lower[block, group, lane]`.
-
-    While a row is searched, `runners_up` has the lower bound for its best group so far. For other rows it is -1.
+    `bounds[block, group]` is a vector of lower bounds, and the upper bounds come after the last group's.
+    `panels[block]` has the screened rows and then their norms, unless there are no `panels`, to save memory.
     """
 
+    rows: Ints
     labels: Ints
-    upper: Floats
-    lower: Floats
-    runners_up: Floats
-
-
-class Desk(NamedTuple):
-    """One thread's room: a queue of rows for each group, and a panel and a tile to search them in."""
-
-    queues: Ints
-    lengths: Ints
+    bounds: Floats
     panels: Floats
-    tile: Floats
-
-
-@reordering_kernel
-def move_centroids(screen: Screen, centroids: Centroids, targets: Floats) -> None:
-    """Move the centroids to `targets`, noting how far each goes."""
-    exact, rows, centre, scales = centroids.exact, centroids.rows, screen.centre, screen.scales
-    for j in range(len(exact)):
-        drift = norm = 0.0
-        for f in range(exact.shape[1]):
-            target = np.float64(targets[j, f])
-            step, coordinate = (target - exact[j, f]) * scales[f], (target - centre[f]) * scales[f]
-            exact[j, f], rows[j, f] = target, coordinate
-            drift, norm = drift + step * step, norm + coordinate * coordinate
-        centroids.norms[j], centroids.drifts[j] = norm, math.sqrt(drift) * _UP
-        group, place = divmod(j, centroids.group_size)
-        centroids.group_drifts[group] = max(centroids.drifts[j], centroids.group_drifts[group] if place else 0)
+    group_drifts: Floats
 
 
 @borrowing_kernel
-def assign_blocks(
-    screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, desk: Desk, start: int, stop: int
+def sort_rows(labels: Ints, start: int, stop: int, places: Ints, blocks: Blocks) -> None:
+    """Put the rows from `start` to `stop` into their blocks by a counting sort. `places` has room for each label."""
+    for j in range(len(places)):
+        places[j] = 0
+    for label in labels[start:stop]:
+        places[np.uint64(label)] += 1
+    place = start
+    for j in range(len(places)):
+        places[j], place = place, place + places[j]
+    for i in range(start, stop):
+        own = np.uint64(labels[i])
+        blocks.rows[places[own]], blocks.labels[places[own]] = i, own
+        places[own] += 1
+    for spare in range(stop, stop + -stop % LANES):
+        blocks.rows[spare], blocks.labels[spare] = blocks.rows[stop - 1], blocks.labels[stop - 1]
+
+
+@inline
+def note_drifts(centroids: Centroids, group_drifts: Floats) -> None:
+    """Find how far any centroid of each group last moved."""
+    for group in range(len(group_drifts)):
+        group_drifts[group] = 0
+        for drift in centroids.drifts[group * centroids.group_size : (group + 1) * centroids.group_size]:
+            group_drifts[group] = max(group_drifts[group], drift)
+
+
+@borrowing_kernel
+def follow_blocks(
+    screen: Screen,
+    points: Floats,
+    centroids: Centroids,
+    blocks: Blocks,
+    desk: Desk,
+    start: int,
+    stop: int,
+    first_time: bool,
+    labels: Ints,
+    moves: Ints,
 ) -> int:
-    """Bring blocks `start` to `stop` up to date with the centroids' last move. Give the panels searched."""
-    searched = 0
+    """Bring blocks `start` to `stop` and their rows' `labels` up to date with the centroids' last move.
+
+    List each change in `moves` as (row, old label, new label), and give their count.
+    """
+    count, columns, kept = 0, points.shape[1], len(blocks.panels) > 0
     for block in range(start, stop):
-        reach, labels = _loosen(centroids, bounds, block), convert(load(bounds.labels, block * LANES), bounds.upper)
-        doubtful, last = lane_bits(reach >= 0), block == stop - 1
-        for group in range(len(desk.queues) if doubtful or last else 0):
-            needed = (load(bounds.lower, (block, group, 0)) <= reach) | _within(centroids, labels, group)
-            _enqueue(desk, group, block, lane_bits(needed) & doubtful)
-            while desk.lengths[group] >= (1 if last else LANES):
-                _search_queue(screen, points, centroids, bounds, desk, group)
-                searched += 1
+        if (block - start) % _BATCH == 0:
+            _raise_upper_bounds(centroids, blocks, block, min(block + _BATCH, stop), first_time)
+        own = convert(load(blocks.labels, block * LANES), blocks.bounds)
+        groups = _loosen(centroids, blocks, desk, block, own)
+        if not groups:
+            continue
+        rows, (panels, p) = blocks.rows[block * LANES :], (blocks.panels, block) if kept else (desk.panels, 0)
+        if first_time or not kept:
+            store(panels, (p, columns, 0), gather_panel(screen, points, rows, desk.tile, panels, p))
+        prefetch(rows, 0)
+        norms = load(panels, (p, columns, 0))
+        best = search_panel(screen, points, rows, panels, p, norms, centroids, desk, groups)
+        _tighten(screen, centroids, blocks.bounds, desk, block, groups, norms, best)
+        changed = lane_bits(load(desk.tile, (WINNERS, 0)) == own) ^ ((1 << LANES) - 1)
+        while changed:
+            lane, changed = lowest_bit(changed), changed & (changed - 1)
+            place, new = np.uint64(block * LANES + lane), np.int32(desk.tile[WINNERS, lane])
+            if place < len(points):
+                moves[count, 0], moves[count, 1], moves[count, 2] = rows[lane], blocks.labels[place], new
+                labels[rows[lane]], count = new, count + 1
+            blocks.labels[place] = new
+    return count
+
+
+@inline
+def _raise_upper_bounds(centroids: Centroids, blocks: Blocks, start: int, stop: int, first_time: bool) -> None:
+    """Add to each its centroid's drift. The first time there are no bounds yet, and zeros leave all in doubt."""
+    bounds, groups = blocks.bounds, len(blocks.group_drifts)
     for block in range(start, stop):
-        ties = _close(centroids, bounds, block)
-        while ties:
-            _settle(screen, points, centroids, bounds, block, lowest_bit(ties))
-            ties &= ties - 1
-    return searched
+        for group in range(groups + 1 if first_time else 0):
+            store(bounds, (block, group, 0), splat(bounds, 0))
+        prefetch(bounds, (block + _BATCH, groups, 0))
+        prefetch(blocks.labels, (block + _BATCH) * LANES)
+        upper, labels = bounds[block, groups], blocks.labels[block * LANES :]
+        for lane in range(LANES):
+            upper[lane] += centroids.drifts[np.uint32(labels[lane])]
 
 
 @inline
-def _loosen(centroids: Centroids, bounds: Bounds, block: int) -> Vector:
-    """Loosen a block's bounds, and open a search for the rows left in doubt. Give their upper bounds, else -1."""
-    first, least = block * LANES, splat(bounds.upper, FAR)
-    labels, drifts = bounds.labels[first:], bounds.runners_up[first:]
-    for lane in range(LANES):
-        drifts[lane] = centroids.drifts[np.uint32(labels[lane])]
-    for group in range(len(centroids.group_drifts)):
-        lower = fma(load(bounds.lower, (block, group, 0)), _DOWN, -centroids.group_drifts[group])
-        store(bounds.lower, (block, group, 0), lower)
-        least = minimum(least, lower)
-    upper = (load(bounds.upper, first) + load(drifts, 0)) * _UP
-    reach = where(least <= upper, upper, -1)
-    store(bounds.upper, first, where(least <= upper, FAR, upper))
-    store(bounds.runners_up, first, reach)
-    return reach
+def _loosen(centroids: Centroids, blocks: Blocks, desk: Desk, block: int, own: Vector) -> int:
+    """Loosen a block's lower bounds. If a row is then in doubt, list the groups to search and give their count."""
+    bounds, groups = blocks.bounds, len(blocks.group_drifts)
+    upper = load(bounds, (block, groups, 0)) * UP
+    store(bounds, (block, groups, 0), upper)
+    listed = doubtful = earlier = 0
+    for group in range(groups):
+        prefetch(bounds, (block + 4, group, 0))
+        lower = fma(load(bounds, (block, group, 0)), DOWN, -blocks.group_drifts[group])
+        store(bounds, (block, group, 0), lower)
+        reached, so_far = lane_bits(lower <= upper), lane_bits(own < (group + 1) * centroids.group_size)
+        desk.groups[np.uint64(listed)] = group
+        listed += (reached | (so_far ^ earlier)) != 0  # a row reaches this group, or belongs to it
+        doubtful, earlier = doubtful | reached, so_far
+    return listed if doubtful else 0
 
 
 @inline
-def _within(centroids: Centroids, labels: Vector, group: int) -> Vector:
-    return (labels >= group * centroids.group_size) & (labels < (group + 1) * centroids.group_size)
-
-
-@inline
-def _enqueue(desk: Desk, group: int, block: int, bits: int) -> None:
-    queue, length = desk.queues[group], np.uint64(desk.lengths[group])
-    while bits:
-        queue[length] = block * LANES + lowest_bit(bits)
-        bits, length = bits & (bits - 1), length + np.uint64(1)
-    desk.lengths[group] = length
-
-
-@inline
-def _search_queue(screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, desk: Desk, group: int) -> None:
-    """Search a group for the first panel's worth of rows in its queue."""
-    queue, length, tile = desk.queues[group], desk.lengths[group], desk.tile
-    for lane in range(length, LANES):
-        queue[lane] = queue[0]
-    norms = gather_panel(screen, points, queue, tile, desk.panels, 0)
-    best, second, winners = _two_nearest(centroids, desk.panels, group)
-    store(tile, (0, 0), sqrt(at_least(screen, norms, best + norms)))
-    store(tile, (1, 0), sqrt(at_least(screen, norms, second + norms)))
-    store(tile, (2, 0), winners)
-    for lane in range(LANES):
-        block, place = divmod(queue[lane], np.uint64(LANES))
-        bounds.lower[block, group, place], tile[3, lane] = tile[0, lane], bounds.upper[queue[lane]]
-    upper = sqrt(at_most(screen, norms, best + norms))
-    improved = lane_bits(upper < load(tile, (3, 0)))
-    store(tile, (3, 0), upper)
-    while improved:
-        lane, improved = lowest_bit(improved), improved & (improved - 1)
-        i = queue[lane]
-        bounds.runners_up[i], bounds.labels[i], bounds.upper[i] = tile[1, lane], tile[2, lane], tile[3, lane]
-    for lane in range(LANES):
-        queue[lane] = queue[LANES + lane]
-    desk.lengths[group] = max(length - LANES, 0)
-
-
-@inline
-def _two_nearest(centroids: Centroids, panels: Floats, group: int) -> tuple[Vector, Vector, Vector]:
-    """Each lane's two lowest scores in a group, short of the row's own norm, and which centroid has the lowest."""
-    best = second = winners = splat(panels, FAR)
-    start = group * centroids.group_size
-    for first in range(start, min(start + centroids.group_size, len(centroids.rows)), GROUP):
-        products, number = group_products(panels, 0, centroids.rows, first), np.float32(first)
-        for offset in range(GROUP):
-            scores = fma(products[offset], -2, centroids.norms[np.uint64(first + offset)])
-            second = minimum(second, maximum(best, scores))
-            winners = where(scores < best, number + np.float32(offset), winners)
-            best = minimum(scores, best)
-    return best, second, winners
-
-
-@inline
-def _close(centroids: Centroids, bounds: Bounds, block: int) -> int:
-    """End a block's search: leave each winner out of its group's bound. Give the rows still in doubt, as bits."""
-    runners_up = load(bounds.runners_up, block * LANES)
-    searched = runners_up >= 0
-    if not lane_bits(searched):
-        return 0
-    labels, least = convert(load(bounds.labels, block * LANES), bounds.upper), runners_up
-    for group in range(len(centroids.group_drifts)):
-        lower = where(searched & _within(centroids, labels, group), runners_up, load(bounds.lower, (block, group, 0)))
-        store(bounds.lower, (block, group, 0), lower)
-        least = minimum(least, lower)
-    ties: int = lane_bits(searched & (least <= load(bounds.upper, block * LANES)))
-    return ties
-
-
-@inline
-def _settle(screen: Screen, points: Floats, centroids: Centroids, bounds: Bounds, block: int, lane: int) -> None:
-    """Decide a near tie by exact distances."""
-    i, size = block * LANES + lane, centroids.group_size
-    screened = best = bounds.labels[i]
-    least = exact_distance(screen.weights, points, i, centroids.exact, best)
-    for group in range(len(centroids.group_drifts)):
-        if bounds.lower[block, group, lane] <= bounds.upper[i]:
-            for j in range(group * size, min((group + 1) * size, len(centroids.exact))):
-                distance = exact_distance(screen.weights, points, i, centroids.exact, j)
-                if distance < least or (distance == least and centroids.ranks[j] < centroids.ranks[best]):
-                    best, least = j, distance
-    if best != screened:
-        bounds.labels[i], bounds.lower[block, screened // size, lane] = best, 0
+def _tighten(
+    screen: Screen,
+    centroids: Centroids,
+    bounds: Floats,
+    desk: Desk,
+    block: int,
+    groups: int,
+    norms: Vector,
+    best: Vector,
+) -> None:
+    """Take new bounds from a search's scores. Each winner is left out of its own group's."""
+    second = load(desk.tile, (SECONDS, 0))
+    if centroids.group_size == 1:
+        second = where(best < second, FAR, second)
+    for slot in range(groups):
+        lowest = load(desk.lowest, (slot, 0))
+        lower = at_least(screen, norms, where(lowest == best, second, lowest) + norms)
+        store(bounds, (block, desk.groups[slot], 0), sqrt(lower))
+    store(bounds, (block, bounds.shape[1] - 1, 0), sqrt(at_most(screen, norms, best + norms)))

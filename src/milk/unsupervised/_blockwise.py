@@ -17,7 +17,7 @@ from milk._core.options import check_choice, check_count
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, draw_seed
 from milk._kernels.types import Floats, Ints
-from milk.unsupervised._lloyd import Sums, costliest
+from milk.unsupervised._lloyd import cluster_means, costliest
 from milk.unsupervised._nearest import nearest_centroids, row_costs
 from milk.unsupervised._seeding import greedy_seeds, sample_size, sampling_odds, weighted_sample
 from milk.unsupervised._space import DISTANCES, Space, zscore_scatter
@@ -107,7 +107,7 @@ def _statistics(block: Block) -> tuple[ColumnStatistics, np.dtype[np.floating]]:
 
 
 def _labels(metric: _Metric, centroids: Floats, block: Block) -> Ints:
-    return metric.assign(block.rows, centroids, with_costs=False)[0].astype(np.intp)
+    return metric.assign(block.rows, centroids, with_costs=False)[0]
 
 
 def _seeds(blocks: Blocks, metric: _Metric, k: int, seed: int) -> Floats:
@@ -154,11 +154,7 @@ def _lloyd(
 
 
 def _cluster_means(metric: _Metric, centroids: Floats, block: Block) -> tuple[Ints, Floats]:
-    sums, means = Sums(block.rows, len(centroids)), np.empty(centroids.shape)
-    sums.follow(metric.assign(block.rows, centroids, with_costs=False)[0])
-    sums.fill_means(means)
-    means[sums.counts == 0] = 0
-    return sums.counts, means
+    return cluster_means(block.rows, metric.assign(block.rows, centroids, with_costs=False)[0], len(centroids))
 
 
 def _merged_means(a: tuple[Ints, Floats], b: tuple[Ints, Floats]) -> tuple[Ints, Floats]:

@@ -1,21 +1,30 @@
 """Lloyd's algorithm: assign each row to its nearest centroid, move each centroid to its mean, and repeat."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
 from milk._core.distances import padded
-from milk._core.memory import aligned_empty
+from milk._core.memory import aligned_empty, may_copy
 from milk._core.screening import spatial_order
-from milk._core.threads import TASK_WORK, checkpoint, parallel_map, thread_count
-from milk._kernels.means import Totals, fill_means, list_moves, transfer_rows
+from milk._core.team import LONGEST_TASK, new_board, share_count, work_together
+from milk._core.threads import thread_count
+from milk._kernels.distances import GROUP
+from milk._kernels.lloyd import CHANGED, EMPTIED, MEMORY, PLACE, SETTLED, UPDATES, Plan, Run, take_part
+from milk._kernels.means import Totals, fill_means, sum_rows
+from milk._kernels.nearest import Desk
 from milk._kernels.screening import Screen
+from milk._kernels.simd import LANES
 from milk._kernels.types import Floats, Ints
-from milk.unsupervised._nearest import Search, group_size, row_costs
+from milk._kernels.yinyang import Blocks
+from milk.unsupervised._nearest import new_centroids, new_desk, row_costs, search_work
 
-_BLOCK_CELLS = 2**25  # of the data, summed between chances for Ctrl-C
+_BOUND_CELLS = 2**22  # lower bounds that any table may have. A larger one has half as many as it has cells
+_MOST_GROUPS = 128
+_WINDOW = 2**16  # rows that are sorted together: near enough in a file to be read together
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,66 +44,89 @@ def lloyd(
 
     An update whose squared moves add up to less than `tol` is also the last.
     """
-    size = group_size(points, len(start))
-    order = spatial_order(start.astype(np.float64, copy=False), screen.weights, size)
-    centroids = start[order].astype(points.dtype, copy=False)
-    search, sums = Search(screen, points, order, size), Sums(points, len(order))
-    updates, fresh, settled = 0, False, False
-    while True:
-        changed = sums.follow(search.follow(centroids))
-        while not sums.counts.all():
-            if not reseed(screen.weights, points, search.labels, centroids, sums.counts):
-                return _in_order(order, search.labels, centroids, sums.counts, updates, converged=True)
-            sums.follow(search.follow(centroids))
-        if updates == max_iter or settled or (fresh and not changed):
-            return _in_order(order, search.labels, centroids, sums.counts, updates, converged=settled or not changed)
-        updates += changed
-        # Rows that joined a sum and left it again leave rounding errors, so the last means come from fresh sums.
-        if fresh := updates == max_iter or not changed:
-            sums.restart(search.labels)
-        before = centroids.copy() if tol else centroids
-        sums.fill_means(centroids)
-        settled = bool(tol and np.square(centroids - before, dtype=np.float64).sum() < tol)
-        advance()
-        checkpoint()
+    run = _new_run(screen, points, start, max_iter, tol and math.sqrt(tol) * float(screen.scales.max()))
+    kind = _carry_on(run, advance)
+    while kind == EMPTIED and reseed(screen.weights, points, run.labels, run.means, run.totals.counts):
+        kind = _carry_on(run, advance)
+    kept = run.centroids.ranks.argsort()
+    kept = kept[run.totals.counts[kept] > 0]
+    numbers = np.empty(len(start), np.intp)
+    numbers[kept] = np.arange(len(kept))
+    converged = kind == EMPTIED or run.memory[SETTLED] or not run.memory[CHANGED]
+    labels = numbers.take(run.labels, out=run.labels, mode="clip")
+    return Clustering(labels, run.means[kept], bool(converged), int(run.memory[UPDATES]))
 
 
-class Sums:
-    """The `counts` and sums of `k` clusters, kept up to date from the rows that change label."""
+def _carry_on(run: Run, advance: Callable[[], None]) -> int:
+    """Place the centroids at `run.means`, and go on until the run is done or a cluster is empty. Say which."""
+    reported = int(run.memory[UPDATES])
 
-    def __init__(self, points: Floats, k: int) -> None:
-        count, columns = points.shape
-        self.points, self.labels, self.counts = points, np.full(count, -1, np.float32), np.zeros(k, np.intp)
-        self.totals = Totals(self.counts, *aligned_empty((2, k, padded(columns, np.float64)), np.float64))
-        self.moves = np.empty((min(count, max(_BLOCK_CELLS // (columns + 256), 1)), 3), np.int32)
+    def step(desk: Desk, seat: float, quota: int) -> bool:
+        nonlocal reported
+        busy = take_part(run, desk, seat, quota)
+        while not seat and reported < run.memory[UPDATES]:
+            advance()
+            reported += 1
+        return busy
 
-    def follow(self, labels: Ints) -> bool:
-        """Take on these labels, and say whether any has changed."""
-        changed = False
-        for start in range(0, len(labels), len(self.moves)):
-            block = slice(start, start + len(self.moves))
-            if count := list_moves(self.labels[block], labels[block], self.moves):
-                self._transfer(self.points[block], self.moves[:count])
-                changed = True
-        return changed
+    first, work = (PLACE, run.plan.cluster_tasks), len(run.points) * search_work(*run.means.shape)
+    return work_together(run.board, first, run.plan.shares, work, lambda: partial(step, new_desk(run.centroids)))
 
-    def restart(self, labels: Ints) -> None:
-        """Sum every row afresh."""
-        self.labels[:], self.counts[:] = -1, 0
-        self.follow(labels)
 
-    def fill_means(self, means: Floats) -> None:
-        """Write the mean of each cluster. An empty one gets no sensible value."""
-        fill_means(self.totals, means)
+def _new_run(screen: Screen, points: Floats, start: Floats, max_iter: int, least_move: float) -> Run:
+    (count, columns), k, copies = points.shape, len(start), may_copy(points)
+    size, plan = _group_size(points, k, copies), _plan(count, columns, k, max_iter, least_move)
+    order = spatial_order(start.astype(np.float64, copy=False), screen.weights, size) if size > 1 else np.arange(k)
+    groups, blocks = -(-k // size), -(-count // LANES)
+    return Run(
+        plan,
+        screen,
+        points,
+        labels=np.empty(count, np.intp),
+        means=start[order].astype(points.dtype, copy=False),
+        centroids=new_centroids(order, columns, size),
+        blocks=Blocks(
+            rows=np.empty(blocks * LANES, np.uint64),
+            labels=np.empty(blocks * LANES, np.int32),
+            bounds=aligned_empty((blocks, groups + 1, LANES), np.float32),
+            panels=aligned_empty((blocks * copies, columns + 1, LANES), np.float32),
+            group_drifts=np.empty(groups, np.float32),
+        ),
+        totals=_new_totals(k, columns),
+        moves=np.empty((count, 3), np.intp),
+        move_counts=np.zeros(plan.shares, np.intp),
+        memory=np.zeros(MEMORY, np.int64),
+        board=new_board(max(plan.shares, count // plan.window + 1)),
+    )
 
-    def _transfer(self, points: Floats, moves: Ints) -> None:
-        k, columns = len(self.counts), points.shape[1]
-        if (work := 8 * len(moves) * columns) < 4 * TASK_WORK or columns < 32:
-            transfer_rows(points, moves, self.totals, 0, k)
-        else:
-            tasks = int(min(work // (2 * TASK_WORK), thread_count(), k))
-            cuts = pairwise(k * task // tasks for task in range(tasks + 1))
-            parallel_map(lambda clusters: transfer_rows(points, moves, self.totals, *clusters), cuts)
+
+def _group_size(points: Floats, k: int, copies: bool) -> int:
+    """How many neighbouring centroids share a lower bound: the fewer, the more that distances cost."""
+    count, columns = points.shape
+    affordable = max(_BOUND_CELLS // count, columns // 2, 16) if copies else max(points[0].nbytes // 40, 2)
+    size = max(round(math.sqrt(150 / columns)), -(-k // min(affordable, _MOST_GROUPS)))
+    return size if size <= GROUP // 2 else GROUP * -(-size // GROUP)
+
+
+def _plan(count: int, columns: int, k: int, max_iter: int, least_move: float) -> Plan:
+    shares = share_count(count * search_work(k, columns), -(-count // LANES))
+    stretch = min(max(int(shares * LONGEST_TASK / (8 * count * (columns + 16))), 1), shares)
+    cluster_tasks = min(thread_count(), shares, k * columns // 256 + 1, k) if shares > 1 else 1
+    return Plan(min(max_iter, 2**62), float(least_move), shares, max(_WINDOW, 8 * LANES * k), stretch, cluster_tasks)
+
+
+def _new_totals(k: int, columns: int) -> Totals:
+    vectors = aligned_empty((2, k, padded(columns, np.float64)), np.float64)
+    return Totals(np.empty(k, np.intp), vectors[0], vectors[1])
+
+
+def cluster_means(points: Floats, labels: Ints, k: int) -> tuple[Ints, Floats]:
+    """The count and the mean of each of `k` clusters. An empty one's mean is zero."""
+    totals, means = _new_totals(k, points.shape[1]), np.empty((k, points.shape[1]))
+    sum_rows(points, labels, 0, len(points), totals, 0, k)
+    fill_means(totals, means, 0, k)
+    means[totals.counts == 0] = 0
+    return totals.counts, means
 
 
 def reseed(weights: Floats, points: Floats, labels: Ints, centroids: Floats, counts: Ints) -> bool:
@@ -110,14 +142,3 @@ def costliest(costs: Floats, count: int) -> Ints:
     least = np.partition(costs, -count)[-count] if count < len(costs) else 0
     far = np.flatnonzero((costs >= least) & (costs > 0))
     return far[np.argsort(-costs[far], kind="stable")[:count]]
-
-
-def _in_order(
-    order: Ints, labels: Ints, centroids: Floats, counts: Ints, updates: int, *, converged: bool
-) -> Clustering:
-    """Number the clusters as their starting centroids were, leaving out those that have no rows."""
-    kept = order.argsort()
-    kept = kept[counts[kept] > 0]
-    numbers = np.empty(len(order), np.intp)
-    numbers[kept] = np.arange(len(kept))
-    return Clustering(numbers.take(labels), centroids[kept], converged, updates)

@@ -6,19 +6,20 @@ their seeds, and the data are read twice, not k times.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from milk._core.memory import aligned_empty
 from milk._core.screening import filled_vectors, new_tile
-from milk._core.threads import checkpoint, parallel_spans
-from milk._kernels.screening import Screen, screen_panels
-from milk._kernels.seeding import choose_seeds, draw_candidates, fill_candidate_distances
+from milk._core.team import new_board, share_count, work_together
+from milk._kernels.screening import Screen
+from milk._kernels.seeding import SCREEN, Contest, Pool, take_part
 from milk._kernels.simd import LANES
 from milk._kernels.types import Floats, Ints
-from milk.unsupervised._nearest import nearest_centroids, row_costs
+from milk.unsupervised._nearest import nearest_centroids, row_costs, search_work
 
-_ROWS_PER_SEED = 24
+_ROWS_PER_SEED = 12
 _FEWEST_ROWS = 1024
 _MOST_CANDIDATES = 48  # in one pass
 
@@ -60,54 +61,39 @@ def weighted_sample(odds: Floats, size: int, rng: np.random.Generator) -> tuple[
 def greedy_seeds(
     screen: Screen, points: Floats, rows: Ints, weights: Floats, k: int, rng: np.random.Generator, trials: int = 0
 ) -> Floats:
-    """`k` seeds from among `rows`, each the best of some `trials`: by default, more as `k` grows."""
-    pool, trials = _Pool(screen, points, rows, weights), trials or 4 + int(math.log(k))
-    chosen, count = np.zeros(k, np.intp), 0
-    while count < k:
-        # While there are few seeds, each changes the costs so much that candidates drawn before it are wasted.
-        wanted = min(trials * min(count + 1, k - count + 1), _MOST_CANDIDATES) if count else 1
-        if not (added := pool.add_seeds(rng.random((2, wanted)), min(trials, wanted), chosen[count:])):
-            break
-        count += added
-        checkpoint()
-    return points[rows[chosen]]
+    """`k` seeds from among `rows`, each the best of some `trials`: by default, more as `k` grows, and for a sample."""
+    pool, trials = (
+        _new_pool(rows, weights, points.shape[1]),
+        trials or (2 if len(rows) == len(points) else 4) + int(math.log(k)),
+    )
+    most, (count, columns) = min(_MOST_CANDIDATES, trials * (k // 2 + 1)), (len(pool.panels), points.shape[1])
+    work = len(rows) * search_work(most, columns)
+    contest = Contest(
+        seeds=np.zeros(k, np.intp),
+        candidates=np.empty(most, np.intp),
+        coordinates=np.empty((most, columns), np.float32),
+        limits=np.empty(most),
+        table=aligned_empty((count, most, LANES), np.float32),
+        dice=rng.random((k, most, 2)),  # each pass gives a seed
+        trials=trials,
+        shares=share_count(work * min(k / 50, 1), count),
+        memory=np.zeros(3, np.int64),
+        board=new_board(count),
+    )
+    first = SCREEN, contest.shares
+    work_together(
+        contest.board,
+        first,
+        contest.shares,
+        work,
+        lambda: partial(take_part, screen, points, pool, contest, new_tile()),
+    )
+    return points[rows[contest.seeds]]
 
 
-class _Pool:
-    """Screened, weighted rows, and the squared distance from each to its `closest` seed."""
-
-    def __init__(self, screen: Screen, points: Floats, rows: Ints, weights: Floats) -> None:
-        self.panels, self.norms = _screened(screen, points, filled_vectors(rows))
-        self.weights = np.zeros(len(self.norms), np.float32)
-        self.weights[: len(rows)] = weights / weights.sum()
-        self.closest = np.full(len(self.norms), 2.0**120, np.float32)
-        self.table = aligned_empty((len(self.panels), _MOST_CANDIDATES, LANES), np.float32)
-
-    def add_seeds(self, dice: Floats, trials: int, chosen: Ints) -> int:
-        """Draw a candidate for each column of `dice`, write the seeds that they give, and say how many."""
-        candidates = np.empty(dice.shape[1], np.intp)
-        if not draw_candidates(self.weights, self.closest, dice[0], np.empty(len(self.panels)), candidates):
-            return 0
-        rows = self.panels[candidates // LANES, :, candidates % LANES]
-        parallel_spans(
-            lambda start, stop: fill_candidate_distances(
-                self.panels, self.norms, candidates, rows, start, stop, self.table
-            ),
-            len(self.panels),
-            4 * (rows.size + 8 * len(rows)),
-        )
-        limits = dice[1] * self.closest[candidates]
-        return choose_seeds(self.table, self.weights, self.closest, candidates, limits, trials, chosen)
-
-
-def _screened(screen: Screen, points: Floats, rows: Ints) -> tuple[Floats, Floats]:
-    """The panels of the screened rows, and their squared norms."""
-    panels = aligned_empty((len(rows) // LANES, points.shape[1], LANES), np.float32)
-    norms = np.empty(len(rows), np.float32)
-
-    def run(start: int, stop: int) -> None:
-        lanes = slice(start * LANES, stop * LANES)
-        screen_panels(screen, points, rows[lanes], new_tile(), panels[start:stop], norms[lanes])
-
-    parallel_spans(run, len(panels), LANES * 8 * (points.shape[1] + 16))
-    return panels, norms
+def _new_pool(rows: Ints, weights: Floats, columns: int) -> Pool:
+    filled = filled_vectors(rows)
+    shares, closest = np.zeros((2, len(filled)), np.float32)
+    shares[: len(rows)] = weights / weights.sum()
+    panels = aligned_empty((len(filled) // LANES, columns + 1, LANES), np.float32)
+    return Pool(filled, shares, panels, closest, np.empty(len(panels)))

@@ -94,7 +94,7 @@ def read_clustering(fmatrix: Any, assignments: Any, centroids: Any) -> tuple[Flo
             f"assignments has {labels[row]} in row {row}, but must number the {len(centroids)} centroids from 0."
         )
     shift = safe_shift(max(magnitude(points, "fmatrix"), magnitude(centroids, "centroids")), points.dtype)
-    return shifted(points, shift), labels.astype(np.int32), shifted(centroids.astype(np.float64), shift), shift
+    return shifted(points, shift), labels.astype(np.intp), shifted(centroids.astype(np.float64), shift), shift
 
 
 def _fit(fmatrix: Any, assignments: Any, centroids: Any, model: str) -> tuple[float, int, int]:

@@ -45,7 +45,7 @@ def kmeans(
     Parameters
     ----------
     fmatrix : array-like
-        One point a row. A C-ordered float array, memory-mapped or not, is not copied, except for 'mahalanobis'.
+        One point a row. A memory-mapped float array in C order is not copied, except for 'mahalanobis'.
     k : int
         How many clusters. Fewer come back, with a warning, only if there are fewer distinct rows.
     distance : {'euclidean', 'seuclidean', 'mahalanobis'}
@@ -181,10 +181,11 @@ def assign_centroids(fmatrix: Any, centroids: Any, histogram: bool = False, norm
     array([0.75, 0.25])
     """
     centroids = as_matrix(centroids, "centroids")
-    matrix, labels = as_matrix(fmatrix, "fmatrix", allow="anything", columns=centroids.shape[1]), np.zeros(0, np.intp)
+    matrix = as_matrix(fmatrix, "fmatrix", allow="anything", columns=centroids.shape[1])
+    labels: Ints = np.zeros(0, np.intp)
     if len(matrix):
         space = Space.read(matrix, centroids=centroids)
-        labels = nearest_centroids(space.screen, space.points, space.enter(centroids)).astype(np.intp)
+        labels = nearest_centroids(space.screen, space.points, space.enter(centroids))
     if not histogram:
         return labels
     counts = np.bincount(labels, minlength=len(centroids))
@@ -233,7 +234,7 @@ def _best_run(
         cheapest = [min(runs[i : i + repeats], key=lambda run: run[0]) for i in range(0, len(runs), repeats)]
         best = _judged(space, [run[1] for run in cheapest], judge) if judge and len(ks) > 1 else 0
     _, centroids, converged = cheapest[best]
-    labels = nearest_centroids(space.screen, space.points, centroids).astype(np.intp)
+    labels = nearest_centroids(space.screen, space.points, centroids)
     return _results(space, Clustering(labels, centroids, converged), ks[best], max_iter)[wanted]
 
 
