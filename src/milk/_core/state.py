@@ -107,6 +107,8 @@ def _conforms(value: Any, hint: Any) -> bool:
     origin, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     if hint is Any:
         return True
+    if hasattr(origin, "__value__"):  # a `type` statement, as NDArray is from NumPy 2.5 on
+        return _conforms(value, origin.__value__[parts] if parts else origin.__value__)
     if origin in (typing.Union, types.UnionType):
         return any(_conforms(value, part) for part in parts)
     if origin is typing.Literal:
