@@ -15,17 +15,25 @@ def assert_exact(points, queries, k):
 
 @pytest.mark.parametrize("dtypes", ["ff", "fd", "df", "dd"])
 @pytest.mark.parametrize(
-    ("rows", "columns", "k"), [(1, 1, 1), (7, 2, 7), (2000, 2, 5), (1000, 5, 1), (1500, 17, 60), (500, 150, 3)]
+    ("rows", "columns", "k"),
+    [(1, 1, 1), (7, 2, 7), (2000, 2, 5), (1000, 5, 1), (1500, 17, 60), (500, 150, 3), (900, 3, 400)],
 )
 def test_the_search_is_exact(rng, dtypes, rows, columns, k):
     points, queries = rng.normal(size=(rows, columns)), rng.normal(size=(70, columns))
     assert_exact(points.astype(dtypes[0]), queries.astype(dtypes[1]), k)
 
 
+@pytest.mark.parametrize("queries", [1, 33])
+@pytest.mark.parametrize("columns", [16, 57, 1100])
+def test_lone_queries_and_wide_rows(rng, columns, queries):
+    assert_exact(rng.normal(size=(300, columns)), rng.normal(size=(queries, columns)), 4)
+
+
+@pytest.mark.parametrize("k", [9, 70])
 @pytest.mark.parametrize(("columns", "values"), [(1, 1), (2, 2), (3, 9), (8, 3)])
-def test_of_rows_equally_far_the_earlier_is_first(rng, columns, values):
+def test_of_rows_equally_far_the_earlier_is_first(rng, columns, values, k):
     points = rng.integers(values, size=(3000, columns)).astype(float)
-    assert_exact(points, points[:50], 9)
+    assert_exact(points, points[:50], k)
 
 
 @pytest.mark.parametrize("columns", [2, 6])

@@ -36,7 +36,7 @@ def assert_fixed_point(points, labels, centroids, icov=None):
 @both_types
 @pytest.mark.parametrize("steps", [0, 1, 4, 1000])
 @pytest.mark.parametrize(
-    ("rows", "columns", "k"), [(50, 1, 1), (700, 2, 9), (900, 3, 130), (400, 33, 33), (150, 200, 5)]
+    ("rows", "columns", "k"), [(50, 1, 1), (700, 2, 9), (900, 3, 130), (400, 33, 33), (150, 200, 5), (70, 1100, 4)]
 )
 def test_it_takes_lloyds_own_steps(rng, dtype, steps, rows, columns, k):
     points = rng.normal(size=(rows, columns)).astype(dtype)

@@ -23,6 +23,9 @@ from milk._kernels.types import Floats, Ints
 
 _DEPTH = 64
 _LARGEST_LEAF = 64 * GROUP
+_PLAIN_LEAF = 8 * GROUP  # where nothing is pruned: the rows between updates of the limits
+_FEWEST_ROWS = 256  # that repay a tree
+_LARGEST_HAND = 16
 
 
 class NeighbourIndex:
@@ -57,7 +60,7 @@ class NeighbourIndex:
             with np.errstate(over="ignore"):  # what overflows is out of range, but must stay finite to be sorted
                 queries = np.ldexp(queries, self.shift, dtype=np.float64).clip(-1e300, 1e300)
         screen, tree = self.wide_screen if queries.itemsize == 8 else self.screen, self.tree
-        prunes = len(tree.boxes) > 2 and tree.leaf_size < _LARGEST_LEAF
+        prunes = tree.boxes.size > 0
         rows = filled_vectors(spatial_order(queries, screen.weights, LANES if prunes else len(queries)))
 
         def run(start: int, stop: int) -> bool:
@@ -76,26 +79,29 @@ class NeighbourIndex:
 
 def _grow_tree(screen: Screen, points: Floats) -> Tree:
     count, columns = points.shape
-    leaf_size = min(GROUP * (2 + columns // 2), _LARGEST_LEAF)  # so that testing boxes costs little beside scanning
-    order = spatial_order(points, screen.weights, leaf_size if leaf_size < _LARGEST_LEAF else count)
+    leaf_size = GROUP * (2 + columns // 2)  # so that testing boxes costs little beside scanning
+    prunes = leaf_size < _LARGEST_LEAF and count > max(_FEWEST_ROWS, 8 * leaf_size)
+    leaf_size = leaf_size if prunes else _PLAIN_LEAF
+    order = spatial_order(points, screen.weights, leaf_size if prunes else count)
     rows, norms = np.empty(points.shape, np.float32), np.full(count + GROUP, np.inf, np.float32)
     parallel_spans(
         lambda start, stop: screen_rows(screen, points, order[start:stop], rows[start:stop], norms[start:stop]),
         count,
         12 * (columns + 8),
     )
-    boxes = np.empty((2 << ((count - 1) // leaf_size).bit_length(), 2, columns), np.float32)
+    boxes = np.empty((2 << ((count - 1) // leaf_size).bit_length(), 2, columns * prunes), np.float32)
     fill_boxes(rows, leaf_size, boxes)
     return Tree(points, order, rows, norms, boxes, leaf_size)
 
 
 def _empty_desk(tree: Tree, k: int) -> Desk:
     count, columns = tree.rows.shape
-    listed = tree.leaf_size + min(count, 1024 + 64 * k, 2**14)
+    listed, hands = tree.leaf_size + min(count, 1024 + 64 * k, 2**16), -(-k // _LARGEST_HAND)
     return Desk(
         panels=aligned_empty((1, columns, LANES), np.float32),
         tile=new_tile(),
-        lowest=aligned_empty((k, LANES), np.float32),
+        hands=aligned_empty((hands, -(-k // hands), LANES), np.float32),
+        lone=np.empty(columns, np.float32),
         pending=np.empty(_DEPTH, np.intp),
         pending_gaps=aligned_empty((_DEPTH, LANES), np.float32),
         shortlist=np.empty(listed, np.intp),

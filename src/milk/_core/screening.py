@@ -8,14 +8,14 @@ from milk._core.inputs import check_values
 from milk._core.memory import aligned_empty
 from milk._core.threads import parallel_map, parallel_spans
 from milk._kernels.kdtree import split_rows
-from milk._kernels.screening import Screen, largest_bits
+from milk._kernels.screening import STRETCH, Screen, largest_bits
 from milk._kernels.simd import LANES, PART
 from milk._kernels.types import Floats, Ints
 
 _SAFE_EXPONENTS = {4: 60, 8: 480}  # by item size: beyond these, scales or sums of squares could leave the range
 _SCREENED_EXPONENT = 40  # the largest screened value, which leaves most of float32's range for small distances
 _TASK_ROWS = 4096
-_SAMPLE = 32  # rows from which the centre is taken
+_SAMPLE = 32  # rows from which the centre is taken, unless sorting their columns would cost more than a search
 
 
 def magnitude(matrix: Floats, name: str) -> float:
@@ -47,10 +47,11 @@ def screen_for(points: Floats, largest: float, weights: Floats, *, direct: bool 
 
     Scores that are taken by `direct` differences err only as much as the rounded rows do.
     """
-    sample = points[:: -(-len(points) // _SAMPLE)]
+    columns = len(weights)
+    sample = points[:: -(-len(points) // (_SAMPLE if columns < 2000 else 3))]
     centre = np.sort(sample, axis=0)[len(sample) // 2]
     scales = weights / (weights.max() or 1) * math.ldexp(1, _SCREENED_EXPONENT - math.frexp(largest)[1])
-    slack = min((len(weights) + 12) * 2**-22, 1 / 8)
+    slack = min((min(columns, STRETCH + columns / PART) + 12) * 2**-22, 1 / 8)
     return Screen(weights, centre, scales.astype(points.dtype), *((2**-7, 2**-34) if direct else (slack, slack)))
 
 

@@ -41,15 +41,21 @@ def group_products(panels: Floats, p: int, rows: Floats, first: int) -> tuple[Ve
     """Dot products of panel `p` with the `GROUP` rows from `first` on. Past the end, the last row repeats."""
     last = len(rows) - 1
     r1, r2, r3 = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    return chosen_products(panels, p, rows, (first, r1, r2, r3, min(first + 4, last), min(first + 5, last)), 0)
+    chosen = first, r1, r2, r3, min(first + 4, last), min(first + 5, last)
+    return chosen_products(panels, p, rows, chosen, 0, rows.shape[1], 0)
 
 
 @inline
-def chosen_products(panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], ahead: int) -> tuple[Vector, ...]:
-    """Dot products of panel `p` with any `GROUP` of the rows. Panels from memory are fetched `ahead` columns early."""
+def chosen_products(
+    panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], start: int, stop: int, ahead: int
+) -> tuple[Vector, ...]:
+    """Dot products of panel `p` with any `GROUP` of the rows, in columns `start` to `stop`.
+
+    Panels that come from memory are fetched `ahead` columns early.
+    """
     r0, r1, r2, r3, r4, r5 = chosen
     s0 = s1 = s2 = s3 = s4 = s5 = splat(panels, 0)
-    for f in range(rows.shape[1]):
+    for f in range(max(start, 0), stop):  # known not to be negative, an index needs no wrapping
         if ahead:
             prefetch(panels, (p, f + ahead, 0))
         x = load(panels, (p, f, 0))

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milk._kernels.distances import GROUP, chosen_products
+from milk._kernels.distances import GROUP
 from milk._kernels.jit import borrowing_kernel, inline, reordering_kernel
-from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel
+from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, screened_products
 from milk._kernels.simd import LANES, Vector, fma, lane_bits, lowest_bit, maximum, minimum, splat, store, where
 from milk._kernels.types import Floats, Ints
 
 UP, DOWN = np.float32(1 + 2**-22), np.float32(1 - 2**-22)  # round every bound outwards
 WINNERS, SECONDS, _LIMITS = range(3)  # where a search leaves its results in the desk's tile
 
-_AHEAD = 32
+_AHEAD = 32  # columns by which a panel is fetched early
 
 
 class Centroids(NamedTuple):
@@ -105,7 +105,7 @@ def search_panel(
     slot, left = 0, size
     for first in range(0, count, GROUP):
         chosen = members[np.uint64(first) :]
-        products = chosen_products(
+        products = screened_products(
             panels, p, centroids.rows, (chosen[0], chosen[1], chosen[2], chosen[3], chosen[4], chosen[5]), _AHEAD
         )
         for offset in range(GROUP):

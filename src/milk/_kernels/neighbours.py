@@ -1,24 +1,30 @@
-"""The exact k nearest neighbours of each query, and their vote.
+"""The exact k nearest neighbours of each query.
 
 A panel of nearby queries, one to a lane, goes down a k-d tree together, and passes over each node whose box
 is out of reach of them all. Each lane keeps its k lowest scores in sorted vectors, so no query is handled
 alone until the end, when the few rows that scored within its limit are ranked by exact distance. With many
 columns the leaves grow, and the search becomes the full one at the engine's full speed.
+
+A large k would make those vectors slow to keep sorted. Rows are then dealt out among several short `hands`,
+each of which keeps its own lowest scores. Together they hold k rows, so the worst of them is a limit too.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from milk._kernels.distances import GROUP, direct_distances, group_products
+from milk._kernels.distances import GROUP, direct_distances
 from milk._kernels.jit import borrowing_kernel, inline
-from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel
+from milk._kernels.ranking import insert, push, sort_heap
+from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, screened_products
 from milk._kernels.simd import (
     LANES,
+    PART,
     Vector,
     fma,
     lane_bits,
     load,
+    load_part,
     lowest_bit,
     maximum,
     minimum,
@@ -30,6 +36,7 @@ from milk._kernels.types import Floats, Ints
 
 FEW_COLUMNS = 4  # up to here scores come from differences, which keep their digits among close neighbours
 
+_LONGEST_LIST = 16  # more neighbours than this are kept in a heap
 _OUT_OF_RANGE = np.float32(2.0**118)
 
 
@@ -37,6 +44,7 @@ class Tree(NamedTuple):
     """The `points`, and their screened `rows` and `norms` in the tree's `order`.
 
     Node 1 is the root, and node i has children 2i and 2i + 1. `boxes[i]` is its lowest and highest corner.
+    Where boxes would rule nothing out, they have no columns.
     """
 
     points: Floats
@@ -48,11 +56,15 @@ class Tree(NamedTuple):
 
 
 class Desk(NamedTuple):
-    """One thread's room: a panel of queries, their `lowest` scores, nodes yet to visit, and rows on a shortlist."""
+    """One thread's room: a panel of queries, its `hands`, nodes yet to visit, and rows on a shortlist.
+
+    A query that has the panel to itself is also laid out as a `lone` row.
+    """
 
     panels: Floats
     tile: Floats
-    lowest: Floats
+    hands: Floats
+    lone: Floats
     pending: Ints
     pending_gaps: Floats
     shortlist: Ints
@@ -65,7 +77,7 @@ def fill_boxes(rows: Floats, leaf_size: int, boxes: Floats) -> None:
     """Find each node's box. That of an empty node is inside out, and so infinitely far from everything."""
     leaves = len(boxes) // 2
     for node in range(len(boxes) - 1, 0, -1):
-        for f in range(rows.shape[1]):
+        for f in range(boxes.shape[2]):
             if node < leaves:
                 low = min(boxes[2 * node, 0, f], boxes[2 * node + 1, 0, f])
                 high = max(boxes[2 * node, 1, f], boxes[2 * node + 1, 1, f])
@@ -94,13 +106,18 @@ def find_neighbours(screen: Screen, tree: Tree, queries: Floats, rows: Ints, des
 @inline
 def _search(screen: Screen, tree: Tree, queries: Floats, lanes: Ints, norms: Vector, desk: Desk, found: Ints) -> None:
     """Walk the tree depth first, nearer child first."""
-    for rank in range(len(desk.lowest)):
-        store(desk.lowest, (rank, 0), splat(desk.lowest, FAR))
-        for lane in range(LANES):
+    far, lone = splat(desk.tile, FAR), lanes[0] == lanes[-1] and len(desk.lone) >= PART
+    for hand in range(len(desk.hands)):
+        for rank in range(desk.hands.shape[1]):
+            store(desk.hands, (hand, rank, 0), far)
+    for lane in range(LANES):
+        for rank in range(desk.distances.shape[1]):
             desk.distances[lane, rank] = np.inf
-    leaves, limits, listed, depth = len(tree.boxes) // 2, splat(desk.lowest, FAR), 0, 1
+    for f in range(len(desk.lone) if lone else 0):
+        desk.lone[f] = desk.panels[0, f, 0]
+    leaves, limits, listed, depth = len(tree.boxes) // 2, far, 0, 1
     desk.pending[0] = 1
-    store(desk.pending_gaps, (0, 0), splat(desk.lowest, 0))
+    store(desk.pending_gaps, (0, 0), splat(desk.tile, 0))
     while depth:
         depth -= 1
         node = desk.pending[depth]
@@ -109,10 +126,15 @@ def _search(screen: Screen, tree: Tree, queries: Floats, lanes: Ints, norms: Vec
             _push_children(tree, desk, node, depth)
             depth += 2
         elif reached:
-            limits, listed = _scan(screen, tree, desk, node - leaves, norms, limits, listed)
+            before, listed = listed, _scan(tree, desk, node - leaves, lone, norms, limits, listed)
+            # The k-th neighbour is at most so far, and a row at most so far has at most this score.
+            limits = at_most(screen, norms, at_most(screen, norms, _deal(desk, before, listed)))
         if not depth or listed + tree.leaf_size > len(desk.shortlist):
             _settle(screen, tree, queries, lanes, desk, limits, listed, found)
             listed = 0
+    for lane in range(LANES if found.shape[1] > _LONGEST_LIST else 0):
+        if lane == 0 or lanes[lane] != lanes[lane - 1]:
+            sort_heap(desk.distances[lane], found[lanes[lane]])
 
 
 @inline
@@ -136,29 +158,56 @@ def _gaps(boxes: Floats, node: int, panels: Floats) -> Vector:
 
 
 @inline
-def _scan(
-    screen: Screen, tree: Tree, desk: Desk, leaf: int, norms: Vector, limits: Vector, listed: int
-) -> tuple[Vector, int]:
-    """Shortlist a leaf's rows that score within some query's limit. Give the new limits and length of the list."""
-    start, before = leaf * tree.leaf_size, listed
+def _scan(tree: Tree, desk: Desk, leaf: int, lone: bool, norms: Vector, limits: Vector, listed: int) -> int:
+    """Shortlist a leaf's rows that score within some query's limit. Give the new length of the list."""
+    start, last = leaf * tree.leaf_size, len(tree.rows) - 1
     stop = min(start + tree.leaf_size, len(tree.rows))
     if tree.rows.shape[1] <= FEW_COLUMNS:
         for j in range(start, stop):
             listed = _offer(desk, listed, j, direct_distances(desk.panels, 0, tree.rows, j), limits)
+    elif lone:
+        for j in range(start, stop):
+            listed = _offer(desk, listed, j, splat(desk.tile, _lone_score(desk.lone, tree.rows, j)), limits)
     else:
-        for first in range(start, stop, GROUP):
-            products = group_products(desk.panels, 0, tree.rows, first)
+        for j in range(start, stop, GROUP):
+            chosen = j, min(j + 1, last), min(j + 2, last), min(j + 3, last), min(j + 4, last), min(j + 5, last)
+            products = screened_products(desk.panels, 0, tree.rows, chosen, 0)
             for offset in range(GROUP):
-                scores = fma(products[offset], -2, norms + tree.norms[np.uint64(first + offset)])
-                listed = _offer(desk, listed, first + offset, scores, limits)
-    for entry in range(before, listed):
-        scores = load(desk.shortlist_scores, (entry, 0))
-        for rank in range(len(desk.lowest)):
-            held = load(desk.lowest, (rank, 0))
-            store(desk.lowest, (rank, 0), minimum(held, scores))
+                scores = fma(products[offset], -2, norms + tree.norms[np.uint64(j + offset)])
+                listed = _offer(desk, listed, j + offset, scores, limits)
+    return listed
+
+
+@inline
+def _lone_score(query: Floats, rows: Floats, j: int) -> float:
+    """A score with a column in each lane, where a panel would repeat one query in them all."""
+    whole = len(query) - len(query) % LANES
+    squares = splat(rows, 0)
+    for f in range(0, whole, LANES):
+        differences = load(rows, (j, f)) - load(query, f)
+        squares = fma(differences, differences, squares)
+    score: float = total(squares)
+    for f in range(whole, len(query), PART):
+        rest = load_part(rows, (j, f), len(query) - f) - load_part(query, f, len(query) - f)
+        score += total(rest * rest)
+    return score
+
+
+@inline
+def _deal(desk: Desk, start: int, stop: int) -> Vector:
+    """Deal part of the shortlist into the hands, which keep their lowest scores. Give the highest that is kept."""
+    hands, size = desk.hands, desk.hands.shape[1]
+    hand = start % len(hands) if len(hands) > 1 else 0
+    for entry in range(start, stop):
+        scores, hand = load(desk.shortlist_scores, (entry, 0)), hand + 1 if hand + 1 < len(hands) else 0
+        for rank in range(size):
+            held = load(hands, (hand, rank, 0))
+            store(hands, (hand, rank, 0), minimum(held, scores))
             scores = maximum(held, scores)
-    # The k-th neighbour is at most so far, and a row at most so far has at most this score.
-    return at_most(screen, norms, at_most(screen, norms, load(desk.lowest, (len(desk.lowest) - 1, 0)))), listed
+    highest = load(hands, (0, size - 1, 0))
+    for hand in range(1, len(hands)):
+        highest = maximum(highest, load(hands, (hand, size - 1, 0)))
+    return highest
 
 
 @inline
@@ -183,48 +232,7 @@ def _settle(
         while wanted:
             lane, wanted = lowest_bit(wanted), wanted & (wanted - 1)
             distance = exact_distance(screen.weights, queries, lanes[lane], tree.points, j)
-            _insert(desk.distances[lane], found[lanes[lane]], distance, j)
-
-
-@inline
-def _insert(distances: Floats, neighbours: Ints, distance: float, j: int) -> None:
-    """Put row `j` in its place among the neighbours, if it has one. Of rows equally far, the earlier comes first."""
-    for rank in range(len(distances) - 1, -1, -1):
-        if distances[rank] < distance or (distances[rank] == distance and neighbours[rank] < j):
-            break
-        if rank + 1 < len(distances):
-            distances[rank + 1], neighbours[rank + 1] = distances[rank], neighbours[rank]
-        distances[rank], neighbours[rank] = distance, j
-
-
-@borrowing_kernel
-def vote(neighbours: Ints, k: int, codes: Ints, weights: Floats, shares: Floats, winners: Ints) -> None:
-    """Count the first `k` of each row of `neighbours`. A tie goes to the class with the nearest member.
-
-    `shares` starts at zero. If it has a row for each vote, it gets the classes' shares, with a tied winner's
-    raised by the least amount. If not, its one row is scratch.
-    """
-    for i in range(len(neighbours)):
-        tally, cast, winner = shares[min(i, len(shares) - 1)], 0.0, codes[neighbours[i, 0]]
-        for j in neighbours[i, :k]:
-            tally[codes[j]] += weights[j]
-            cast += weights[j]
-        for j in neighbours[i, :k]:
-            winner = codes[j] if tally[codes[j]] > tally[winner] else winner
-        winners[i] = winner
-        if len(shares) < len(neighbours):
-            for j in neighbours[i, :k]:
-                tally[codes[j]] = 0
-        else:
-            _to_shares(tally, cast, winner)
-
-
-@inline
-def _to_shares(tally: Floats, cast: float, winner: int) -> None:
-    tied = 0
-    for code in range(len(tally)):
-        tally[code] /= cast
-    for code in range(len(tally)):
-        tied += tally[code] == tally[winner]
-    if tied > 1:
-        tally[winner] = np.nextafter(tally[winner], 1.0)
+            if found.shape[1] > _LONGEST_LIST:
+                push(desk.distances[lane], found[lanes[lane]], distance, j)
+            else:
+                insert(desk.distances[lane], found[lanes[lane]], distance, j)

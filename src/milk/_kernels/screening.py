@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from milk._kernels.distances import chosen_products
 from milk._kernels.jit import borrowing_kernel, inline, reordering_kernel
 from milk._kernels.simd import (
     LANES,
@@ -26,6 +27,7 @@ from milk._kernels.simd import (
 )
 from milk._kernels.types import Floats, Ints
 
+STRETCH = 512  # columns that are summed apart from the rest, so that rounding errors grow more slowly
 FAR = np.float32(np.inf)
 _UNDERFLOW = np.float32(2.0**-115)
 
@@ -77,11 +79,24 @@ def gather_panel(screen: Screen, points: Floats, rows: Ints, tile: Floats, panel
                 part = (load_part(points, (rows[half + lane], f), left) - centre) * scales
                 store(tile, (lane, half), convert(part, tile))
         transpose_halves(tile)
+        squares = splat(panels, 0)
         for offset in range(min(left, PART)):
             column = load(tile, (offset, 0))
             store(panels, (p, f + offset, 0), column)
-            norms = fma(column, column, norms)
+            squares = fma(column, column, squares)
+        norms += squares
     return norms
+
+
+@inline
+def screened_products(panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], ahead: int) -> tuple[Vector, ...]:
+    """Dot products of panel `p` with the `chosen` rows, a `STRETCH` at a time."""
+    columns = rows.shape[1]
+    s = chosen_products(panels, p, rows, chosen, 0, min(STRETCH, columns), ahead)
+    for start in range(STRETCH, columns, STRETCH):
+        t = chosen_products(panels, p, rows, chosen, start, min(start + STRETCH, columns), ahead)
+        s = s[0] + t[0], s[1] + t[1], s[2] + t[2], s[3] + t[3], s[4] + t[4], s[5] + t[5]
+    return s
 
 
 @reordering_kernel

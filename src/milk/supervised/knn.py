@@ -15,7 +15,7 @@ from milk._core.options import check_count
 from milk._core.record import derived, record
 from milk._core.soundness import check_array, check_indices, require
 from milk._core.threads import parallel_map
-from milk._kernels.neighbours import vote
+from milk._kernels.ranking import vote
 from milk._kernels.types import Floats, Ints
 
 __all__ = ["kNN", "knn_learner"]
