@@ -29,6 +29,12 @@ def test_lone_queries_and_wide_rows(rng, columns, queries):
     assert_exact(rng.normal(size=(300, columns)), rng.normal(size=(queries, columns)), 4)
 
 
+def test_sparse_queries_skip_no_column_that_counts(rng):
+    points, queries = rng.normal(size=(2, 100, 1200)) * (rng.random((2, 100, 1200)) < 0.02)
+    assert_exact(points, queries, 3)
+    assert_exact(points, queries * 0, 3)
+
+
 @pytest.mark.parametrize("k", [9, 70])
 @pytest.mark.parametrize(("columns", "values"), [(1, 1), (2, 2), (3, 9), (8, 3)])
 def test_of_rows_equally_far_the_earlier_is_first(rng, columns, values, k):

@@ -74,5 +74,5 @@ def test_bad_input_is_refused_clearly(call, error, message):
     "damage", [{"k": 3}, {"k": 0}, {"codes": np.array([0, 2])}, {"votes": np.ones(1)}, {"width": 2}]
 )
 def test_a_damaged_model_is_refused_before_compiled_code_sees_it(damage):
-    with pytest.raises(ValueError, match=next(iter(damage))):
+    with pytest.raises(ValueError, match=next(iter(damage)).replace("width", "features")):
         replace(kNN().train([0, 1], [0, 1]), **damage)._check()

@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 import milk
 from milk._core import team
 from milk.unsupervised import _lloyd
+from milk.unsupervised._space import Space
 from milk.unsupervised.kmeans import assign_centroids, kmeans, repeated_kmeans, residual_sum_squares, select_best_kmeans
 from tests.naive import kmeans as naive
 
@@ -62,6 +63,22 @@ def test_the_same_bits_at_any_thread_count(rng, on_threads, lattice):
     points, k = (np.indices((40, 40)).reshape(2, -1).T, 4) if lattice else (rng.normal(size=(30_000, 70)), 40)
     one, *others = (on_threads(count, lambda: kmeans(points, k, R=1, max_iter=8)) for count in (1, 2, 5))
     np.testing.assert_equal(others, [one, one])
+
+
+def test_a_team_does_without_members_that_come_late_and_stops_when_one_is_interrupted(rng, on_threads, monkeypatch):
+    points = rng.normal(size=(8000, 4))
+    expected = on_threads(3, lambda: kmeans(points, 40, R=0))
+    monkeypatch.setattr(team, "LONGEST_TASK", 50_000)  # members return to Python every few tasks
+    with monkeypatch.context() as patch:
+        patch.setattr(team, "parallel_map", lambda sit, seats: [sit(seat) for seat in reversed(seats)])
+        np.testing.assert_equal(on_threads(3, lambda: kmeans(points, 40, R=0)), expected)
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    space = Space.read(points)
+    with pytest.raises(KeyboardInterrupt):
+        on_threads(3, lambda: _lloyd.lloyd(space.screen, points, points[:40], 1000, interrupt))
 
 
 @unconverged

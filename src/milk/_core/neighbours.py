@@ -102,6 +102,7 @@ def _empty_desk(tree: Tree, k: int) -> Desk:
         tile=new_tile(),
         hands=aligned_empty((hands, -(-k // hands), LANES), np.float32),
         lone=np.empty(columns, np.float32),
+        columns=np.empty(columns, np.uint32),
         pending=np.empty(_DEPTH, np.intp),
         pending_gaps=aligned_empty((_DEPTH, LANES), np.float32),
         shortlist=np.empty(listed, np.intp),

@@ -5,6 +5,8 @@ feature f of point `p * lanes + lane`. A reduction (minimum, top k, exp and dot)
 enough for the first-level cache and consumes it at once, so no n×m matrix exists unless it is the answer.
 """
 
+from collections.abc import Iterable
+
 from milk._kernels.jit import inline, kernel, reordering_kernel
 from milk._kernels.simd import Vector, fma, lane_bits, lanes, load, prefetch, splat, store, where
 from milk._kernels.types import Floats
@@ -42,20 +44,20 @@ def group_products(panels: Floats, p: int, rows: Floats, first: int) -> tuple[Ve
     last = len(rows) - 1
     r1, r2, r3 = min(first + 1, last), min(first + 2, last), min(first + 3, last)
     chosen = first, r1, r2, r3, min(first + 4, last), min(first + 5, last)
-    return chosen_products(panels, p, rows, chosen, 0, rows.shape[1], 0)
+    return chosen_products(panels, p, rows, chosen, range(rows.shape[1]), 0)
 
 
 @inline
 def chosen_products(
-    panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], start: int, stop: int, ahead: int
+    panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], columns: Iterable[int], ahead: int
 ) -> tuple[Vector, ...]:
-    """Dot products of panel `p` with any `GROUP` of the rows, in columns `start` to `stop`.
+    """Dot products of panel `p` with any `GROUP` of the rows, in some of the `columns`.
 
     Panels that come from memory are fetched `ahead` columns early.
     """
     r0, r1, r2, r3, r4, r5 = chosen
     s0 = s1 = s2 = s3 = s4 = s5 = splat(panels, 0)
-    for f in range(max(start, 0), stop):  # known not to be negative, an index needs no wrapping
+    for f in columns:
         if ahead:
             prefetch(panels, (p, f + ahead, 0))
         x = load(panels, (p, f, 0))

@@ -106,7 +106,7 @@ def search_panel(
     for first in range(0, count, GROUP):
         chosen = members[np.uint64(first) :]
         products = screened_products(
-            panels, p, centroids.rows, (chosen[0], chosen[1], chosen[2], chosen[3], chosen[4], chosen[5]), _AHEAD
+            panels, p, centroids.rows, (chosen[0], chosen[1], chosen[2], chosen[3], chosen[4], chosen[5]), None, _AHEAD
         )
         for offset in range(GROUP):
             scores = fma(products[offset], -2, centroids.norms[chosen[offset]])

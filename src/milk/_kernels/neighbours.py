@@ -15,7 +15,7 @@ import numpy as np
 
 from milk._kernels.distances import GROUP, direct_distances
 from milk._kernels.jit import borrowing_kernel, inline
-from milk._kernels.ranking import insert, push, sort_heap
+from milk._kernels.ranking import clear, insert, push, sort_heap
 from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, screened_products
 from milk._kernels.simd import (
     LANES,
@@ -65,6 +65,7 @@ class Desk(NamedTuple):
     tile: Floats
     hands: Floats
     lone: Floats
+    columns: Ints
     pending: Ints
     pending_gaps: Floats
     shortlist: Ints
@@ -111,10 +112,8 @@ def _search(screen: Screen, tree: Tree, queries: Floats, lanes: Ints, norms: Vec
         for rank in range(desk.hands.shape[1]):
             store(desk.hands, (hand, rank, 0), far)
     for lane in range(LANES):
-        for rank in range(desk.distances.shape[1]):
-            desk.distances[lane, rank] = np.inf
-    for f in range(len(desk.lone) if lone else 0):
-        desk.lone[f] = desk.panels[0, f, 0]
+        clear(desk.distances[lane], found[lanes[lane]])
+    used = desk.columns[: _list_columns(desk)]
     leaves, limits, listed, depth = len(tree.boxes) // 2, far, 0, 1
     desk.pending[0] = 1
     store(desk.pending_gaps, (0, 0), splat(desk.tile, 0))
@@ -126,7 +125,7 @@ def _search(screen: Screen, tree: Tree, queries: Floats, lanes: Ints, norms: Vec
             _push_children(tree, desk, node, depth)
             depth += 2
         elif reached:
-            before, listed = listed, _scan(tree, desk, node - leaves, lone, norms, limits, listed)
+            before, listed = listed, _scan(tree, desk, node - leaves, used, lone, norms, limits, listed)
             # The k-th neighbour is at most so far, and a row at most so far has at most this score.
             limits = at_most(screen, norms, at_most(screen, norms, _deal(desk, before, listed)))
         if not depth or listed + tree.leaf_size > len(desk.shortlist):
@@ -135,6 +134,16 @@ def _search(screen: Screen, tree: Tree, queries: Floats, lanes: Ints, norms: Vec
     for lane in range(LANES if found.shape[1] > _LONGEST_LIST else 0):
         if lane == 0 or lanes[lane] != lanes[lane - 1]:
             sort_heap(desk.distances[lane], found[lanes[lane]])
+
+
+@inline
+def _list_columns(desk: Desk) -> int:
+    """Copy the first query to `lone`, then list and count the columns where any is off centre: few, in sparse data."""
+    count = 0
+    for f in range(len(desk.lone)):
+        desk.lone[f], desk.columns[count] = desk.panels[0, f, 0], f
+        count += lane_bits(load(desk.panels, (0, f, 0)) == 0) != (1 << LANES) - 1
+    return count
 
 
 @inline
@@ -158,7 +167,7 @@ def _gaps(boxes: Floats, node: int, panels: Floats) -> Vector:
 
 
 @inline
-def _scan(tree: Tree, desk: Desk, leaf: int, lone: bool, norms: Vector, limits: Vector, listed: int) -> int:
+def _scan(tree: Tree, desk: Desk, leaf: int, used: Ints, lone: bool, norms: Vector, limits: Vector, listed: int) -> int:
     """Shortlist a leaf's rows that score within some query's limit. Give the new length of the list."""
     start, last = leaf * tree.leaf_size, len(tree.rows) - 1
     stop = min(start + tree.leaf_size, len(tree.rows))
@@ -171,7 +180,7 @@ def _scan(tree: Tree, desk: Desk, leaf: int, lone: bool, norms: Vector, limits: 
     else:
         for j in range(start, stop, GROUP):
             chosen = j, min(j + 1, last), min(j + 2, last), min(j + 3, last), min(j + 4, last), min(j + 5, last)
-            products = screened_products(desk.panels, 0, tree.rows, chosen, 0)
+            products = screened_products(desk.panels, 0, tree.rows, chosen, used, 0)
             for offset in range(GROUP):
                 scores = fma(products[offset], -2, norms + tree.norms[np.uint64(j + offset)])
                 listed = _offer(desk, listed, j + offset, scores, limits)

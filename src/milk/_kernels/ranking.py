@@ -1,12 +1,20 @@
 """Keeping a query's nearest rows in order, and counting their vote. Of rows equally far, the earlier is nearer.
 
-The `distances` of the `neighbours` begin at infinity. A few are kept as a sorted list, and many as a heap.
+A few `neighbours` and their `distances` are kept as a sorted list, and many as a heap.
 """
 
 import numpy as np
 
 from milk._kernels.jit import borrowing_kernel, inline
 from milk._kernels.types import Floats, Ints
+
+
+@inline
+def clear(distances: Floats, neighbours: Ints) -> None:
+    """Begin a list or a heap. A heap fills from its end, and until it is full its root names the next free place."""
+    for rank in range(len(distances)):
+        distances[rank] = np.inf
+    neighbours[0] = len(distances) - 1
 
 
 @inline
@@ -22,9 +30,11 @@ def insert(distances: Floats, neighbours: Ints, distance: float, j: int) -> None
 
 @inline
 def push(distances: Floats, neighbours: Ints, distance: float, j: int) -> None:
-    """Put row `j` in a heap in place of its farthest row, if it is nearer."""
+    """Put row `j` in a heap: in a free place, or in that of the farthest row if it is nearer."""
     if _nearer(distance, j, distances[0], neighbours[0]):
-        _sink(distances, neighbours, len(distances), distance, j)
+        place = neighbours[0] if distances[0] == np.inf else 0
+        neighbours[0] -= 1
+        _sink(distances, neighbours, place, len(distances), distance, j)
 
 
 @inline
@@ -33,13 +43,13 @@ def sort_heap(distances: Floats, neighbours: Ints) -> None:
     for last in range(len(distances) - 1, 0, -1):
         distance, j = distances[last], neighbours[last]
         distances[last], neighbours[last] = distances[0], neighbours[0]
-        _sink(distances, neighbours, last, distance, j)
+        _sink(distances, neighbours, 0, last, distance, j)
 
 
 @inline
-def _sink(distances: Floats, neighbours: Ints, size: int, distance: float, j: int) -> None:
-    """Let row `j` take the root's place, and sink to its own."""
-    place, child = 0, 1
+def _sink(distances: Floats, neighbours: Ints, place: int, size: int, distance: float, j: int) -> None:
+    """Let row `j` take a `place`, and sink to its own."""
+    child = 2 * place + 1
     while child < size:
         left, right = np.uint64(child), np.uint64(min(child + 1, size - 1))
         child += _nearer(distances[left], neighbours[left], distances[right], neighbours[right])

@@ -89,14 +89,26 @@ def gather_panel(screen: Screen, points: Floats, rows: Ints, tile: Floats, panel
 
 
 @inline
-def screened_products(panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], ahead: int) -> tuple[Vector, ...]:
-    """Dot products of panel `p` with the `chosen` rows, a `STRETCH` at a time."""
-    columns = rows.shape[1]
-    s = chosen_products(panels, p, rows, chosen, 0, min(STRETCH, columns), ahead)
-    for start in range(STRETCH, columns, STRETCH):
-        t = chosen_products(panels, p, rows, chosen, start, min(start + STRETCH, columns), ahead)
+def screened_products(
+    panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], used: Ints | None, ahead: int
+) -> tuple[Vector, ...]:
+    """Dot products of panel `p` with the `chosen` rows, a `STRETCH` at a time, in the `used` columns or else all."""
+    s = _stretch_products(panels, p, rows, chosen, used, 0, ahead)
+    for start in range(STRETCH, rows.shape[1], STRETCH):
+        t = _stretch_products(panels, p, rows, chosen, used, start, ahead)
         s = s[0] + t[0], s[1] + t[1], s[2] + t[2], s[3] + t[3], s[4] + t[4], s[5] + t[5]
     return s
+
+
+@inline
+def _stretch_products(
+    panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], used: Ints | None, start: int, ahead: int
+) -> tuple[Vector, ...]:
+    if used is None:  # a column that is known not to be negative needs no wrapping
+        return chosen_products(
+            panels, p, rows, chosen, range(max(start, 0), min(start + STRETCH, rows.shape[1])), ahead
+        )
+    return chosen_products(panels, p, rows, chosen, used[start : start + STRETCH], ahead)
 
 
 @reordering_kernel

@@ -22,6 +22,7 @@ from milk._kernels.simd import (
     convert,
     fma,
     lane_bits,
+    lanes,
     load,
     lowest_bit,
     prefetch,
@@ -103,6 +104,9 @@ def follow_blocks(
             continue
         rows, (panels, p) = blocks.rows[block * LANES :], (blocks.panels, block) if kept else (desk.panels, 0)
         if first_time or not kept:
+            for i in rows[LANES : 2 * LANES]:
+                for f in range(0, min(columns, 4 * LANES), lanes(points)):
+                    prefetch(points, (i, f))
             store(panels, (p, columns, 0), gather_panel(screen, points, rows, desk.tile, panels, p))
         prefetch(rows, 0)
         norms = load(panels, (p, columns, 0))
