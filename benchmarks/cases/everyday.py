@@ -1,5 +1,7 @@
 """Scaling, splitting, distances and measures, on tiny, tall and wide inputs."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from sklearn import metrics, model_selection, preprocessing
@@ -32,8 +34,9 @@ def close(ours, theirs):
 
 def scaling(ours, theirs):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=SHAPES["tall"]), columns=list("abcdefghij"))
-    for name, X in *matrices(), ("tall pandas", frame):
-        yield Case(name, lambda: ours(X), {"scikit-learn": lambda: theirs(X)}, close)
+    with warnings.catch_warnings(action="ignore"):  # scikit-learn warns of its float32 sums, and printing takes time
+        for name, X in *matrices(), ("tall pandas", frame):
+            yield Case(name, lambda: ours(X), {"scikit-learn": lambda: theirs(X)}, close)
 
 
 def standard_scaler(X):
