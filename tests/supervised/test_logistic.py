@@ -81,3 +81,24 @@ def test_running_out_of_steps_warns(monkeypatch):
 def test_a_negative_penalty_is_refused():
     with pytest.raises(ValueError, match="alpha must be at least 0"):
         logistic_learner(-1)
+
+
+@pytest.mark.parametrize("alpha", [1e-3, 1, 1e3])
+@pytest.mark.parametrize("spread", [0, 1, 5])
+def test_a_few_long_rows_reach_the_optimum(rng, monkeypatch, alpha, spread):
+    features = rng.normal(size=(40, 500)) * rng.lognormal(0, spread, 500)
+    features[:, 0], features[-1] = 7, features[0]
+    labels, weights = np.arange(40) % 2, rng.exponential(size=40)
+
+    def objective():
+        model = logistic_learner(alpha).train(features, labels, weights=weights)
+        margins = (features @ model.coefficients + model.intercept) * (2 * labels - 1)
+        return weights @ np.logaddexp(0, -margins) + alpha / 2 * model.coefficients @ model.coefficients
+
+    in_span = objective()
+    monkeypatch.setattr(milk.supervised.logistic, "_FEW_ROWS", 0)
+    assert in_span <= objective() + 1e-4
+
+
+def test_long_rows_that_are_all_alike_give_the_base_rate():
+    assert logistic_learner().train(np.ones((4, 100)), [0, 1, 1, 1]).apply(np.ones(100)) == pytest.approx(0.75)

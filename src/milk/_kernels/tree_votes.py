@@ -17,8 +17,8 @@ from milk._kernels.types import Bools, Floats, Ints
 LEFT, RIGHT, MISSING, COLUMN = range(4)
 MORE = LEFT
 WALKERS = 512  # pairs of a row and a tree that are under way together
-CACHED = 2**16  # numbers in the rows that they read
-STREAMED = 64  # nodes that can be read in order while one walker waits for those that are not in the cache
+CACHED = 2**16  # numbers in the rows and votes of a block, which every tree takes in turn
+STREAMED = 32  # nodes that can be read in order while one walker waits for those that are not in the cache
 
 
 @inline
@@ -31,8 +31,12 @@ def stream(links: Ints, values: Floats, start: int, stop: int, sink: Ints) -> No
 
 
 @inline
-def descend(links: Ints, values: Floats, rows: Floats, owners: Ints, at: Ints, active: Ints, count: int) -> None:
-    """Take the `active` walkers to their leaves. Each takes a step in turn, so none waits on a load or a branch."""
+def descend(links: Ints, values: Floats, rows: Floats, owners: Ints, at: Ints, active: Ints, walkers: int) -> None:
+    """Take the walkers to their leaves. Each takes a step in turn, so none waits on a load or a branch."""
+    count = 0
+    for walker in range(walkers):
+        active[np.uint32(count)] = walker
+        count += links[at[walker], COLUMN] >= 0
     while count:
         remaining = 0
         for i in range(count):
@@ -46,6 +50,18 @@ def descend(links: Ints, values: Floats, rows: Floats, owners: Ints, at: Ints, a
         count = remaining
 
 
+@inline
+def cast_votes(links: Ints, values: Floats, owners: Ints, at: Ints, walkers: int, votes: Floats) -> None:
+    """Add the votes in each walker's leaf to those of its row."""
+    for walker in range(walkers):
+        node = at[walker]
+        while True:
+            votes[owners[walker], np.uint32(-1 - links[node, COLUMN])] += values[node]
+            if not links[node, MORE]:
+                break
+            node = np.uint32(node + 1)
+
+
 @kernel
 def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Floats, skip: Bools, offset: int) -> None:
     """Add up each row's votes, tree by tree, and scale them to sum to one if there are any.
@@ -54,33 +70,21 @@ def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Flo
     """
     space = np.empty((4, WALKERS), np.uint32)
     owners, at, active = space[0], space[1], space[2]
-    block = min(max(CACHED // rows.shape[1], 32), WALKERS)
+    block = max(CACHED // (rows.shape[1] + votes.shape[1]), 32)
     for start in range(0, len(rows), block):
-        stop = min(start + block, len(rows))
-        tree = 0
-        while tree < len(roots):
-            walkers = moving = 0
-            while tree < len(roots) and walkers + stop - start <= WALKERS:
-                first = walkers
-                for i in range(start, stop):
-                    owners[walkers], at[walkers] = i, roots[tree]
-                    walkers += not (len(skip) and skip[tree, offset + i])
-                end = roots[tree + 1] if tree + 1 < len(roots) else len(values)
-                if STREAMED < end - roots[tree] < STREAMED * (walkers - first):
-                    stream(links, values, roots[tree], end, space[3])
-                if links[roots[tree], COLUMN] >= 0:
-                    for walker in range(first, walkers):
-                        active[moving] = walker
-                        moving += 1
-                tree += 1
-            descend(links, values, rows, owners, at, active, int(moving))
-            for walker in range(walkers):
-                node = at[walker]
-                while True:
-                    votes[owners[walker], np.uint32(-1 - links[node, COLUMN])] += values[node]
-                    if not links[node, MORE]:
-                        break
-                    node = np.uint32(node + 1)
+        stop, walkers = min(start + block, len(rows)), 0
+        for tree in range(len(roots)):
+            last = tree == len(roots) - 1
+            root, end = roots[tree], len(values) if last else roots[tree + 1]
+            if STREAMED < end - root < STREAMED * (stop - start):
+                stream(links, values, root, end, space[3])
+            for i in range(start, stop):
+                owners[np.uint32(walkers)], at[np.uint32(walkers)] = i, root
+                walkers += not (len(skip) and skip[tree, np.uint32(offset + i)])
+                if walkers == WALKERS or (last and i == stop - 1):
+                    descend(links, values, rows, owners, at, active, walkers)
+                    cast_votes(links, values, owners, at, walkers, votes)
+                    walkers = 0
     for i in range(len(votes)):
         total = 0.0
         for code in range(votes.shape[1]):
@@ -97,7 +101,7 @@ def find_winners(links: Ints, values: Floats, rows: Floats, codes: Ints) -> None
     for start in range(0, len(rows), WALKERS):
         walkers = min(WALKERS, len(rows) - start)
         for walker in range(walkers):
-            owners[walker], at[walker], active[walker] = start + walker, 0, walker
-        descend(links, values, rows, owners, at, active, walkers * (links[0, COLUMN] >= 0))
+            owners[walker], at[walker] = start + walker, 0
+        descend(links, values, rows, owners, at, active, walkers)
         for walker in range(walkers):
             codes[start + walker] = -1 - links[at[walker], COLUMN]

@@ -18,12 +18,13 @@ from milk._core.soundness import check_array, check_indices
 from milk._core.threads import parallel_spans, thread_count
 from milk._kernels.tree_cuts import CUTS, Lanes, Tally
 from milk._kernels.tree_growth import Nodes, Workspace
-from milk._kernels.tree_votes import COLUMN, MORE, WALKERS, add_votes
+from milk._kernels.tree_votes import COLUMN, MORE, add_votes
 from milk._kernels.types import Bools, Floats, Ints
 
 Trees: TypeAlias = tuple[Ints, Floats, Ints]
 """The links, values and roots of a `TreesModel`."""
 
+_MOST_WALKS = 500_000  # of a row down a tree, in one task
 _NOBODY = np.zeros((0, 0), bool)
 
 
@@ -66,7 +67,7 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
 
         depth = (len(self.values) // len(self.roots)).bit_length()
         # Each task reads every tree, so few are best. How the rows are cut changes no vote.
-        together = min(max(len(rows) // (2 * thread_count()), 64), WALKERS)
+        together = max(min(-(-len(rows) // (2 * thread_count())), _MOST_WALKS // len(self.roots)), 64)
         parallel_spans(walk, len(rows), 30 * depth * len(self.roots), multiple=together)
         return votes
 

@@ -2,7 +2,8 @@
 
 It minimises Σ weight·log(1 + exp(-side·margin)) + alpha/2·‖coefficients‖². The solver is L-BFGS (Nocedal, 1980),
 built on a Hessian that is renewed when progress slows and the steps since the last have cost as much as a new
-one. On a small table that is every step, which is Newton's method; on a very wide one it is never.
+one. On a small table that is every step, which is Newton's method; on a very wide one it is never. A few long
+rows are solved in their own span, where the optimum lies.
 """
 
 import collections
@@ -19,7 +20,7 @@ from milk._core.inputs import Rows
 from milk._core.learner import Learner
 from milk._core.model import ProbabilisticClassifier
 from milk._core.options import check_number
-from milk._core.products import gram
+from milk._core.products import gram, times
 from milk._core.record import derived, record
 from milk._core.threads import checkpoint, parallel_spans, serial_blas
 from milk._kernels.linear import TILE, logistic_pass, weigh_rows
@@ -32,6 +33,7 @@ _TOLERANCE = 1e-7  # the fall in the mean loss that is not worth another step
 _MAX_STEPS = 1000
 _MEMORY = 12
 _DAMPING = 0.003  # times the gradient's length, added to a Hessian so that flat directions do not invite leaps
+_FEW_ROWS = 400  # up to which their Gram matrix costs less than the steps that it saves
 _BRISK = 0.3  # a step that shrinks the gradient to this share shows that no new Hessian is needed
 
 _Solve: TypeAlias = Callable[[Floats], Floats]
@@ -66,8 +68,12 @@ class logistic_learner(Learner):
     def _fit(self, data: TrainingSet) -> "LogisticModel":
         data.require_two_classes(self)
         problem = Standardised(data)
+        rows, scale = problem.rows, problem.statistics.scale
+        with np.errstate(over="ignore"):
+            loss = _Loss(rows, problem.pulls, self.alpha / problem.total / scale / scale)
         with serial_blas():
-            coefficients, intercept = problem.in_callers_units(_minimise(_Loss(problem, self.alpha)))
+            start = _solved_in_span(loss) if len(rows) <= min(_FEW_ROWS, rows.shape[1] / 8) else None
+            coefficients, intercept = problem.in_callers_units(_minimise(loss, start))
         return LogisticModel(data.classes, coefficients, intercept, width=len(coefficients))
 
 
@@ -92,10 +98,8 @@ def _expit() -> Callable[[Floats], Floats]:
 class _Loss:
     """The objective on z-scores, divided by the total weight."""
 
-    def __init__(self, problem: Standardised, alpha: float) -> None:
-        self.rows, self.pulls, self.curvatures = problem.rows, problem.pulls, np.empty(len(problem.rows))
-        with np.errstate(over="ignore"):
-            penalties = alpha / problem.total / problem.statistics.scale / problem.statistics.scale
+    def __init__(self, rows: Floats, pulls: Floats, penalties: Floats) -> None:
+        self.rows, self.pulls, self.curvatures = rows, pulls, np.empty(len(rows))
         self.penalties = np.append(np.minimum(penalties, 1e100), 0)
 
     def __call__(self, plane: Floats) -> tuple[float, Floats]:
@@ -147,8 +151,21 @@ class _Loss:
         return lambda vector: dpotrs(factor, vector)[0]
 
 
-def _minimise(loss: _Loss) -> Floats:
-    plane, history, cost = np.zeros(len(loss.penalties)), _History(maxlen=_MEMORY), loss.hessian_cost()
+def _solved_in_span(loss: _Loss) -> Floats:
+    """The optimum, but for rounding, from the principal components of the columns scaled to equal penalties."""
+    penalties, count = loss.penalties[:-1] + 1e-200, len(loss.rows)
+    factors = np.sqrt(penalties.min() / penalties)
+    rows = loss.rows * factors
+    squares, components = np.linalg.eigh(gram(rows))
+    kept = squares > max(1e-10 * squares[-1], 1e-100)
+    squares, components = squares[kept], components.compress(kept, axis=1) * math.sqrt(count)
+    plane = _minimise(_Loss(components, loss.pulls, penalties.min() * count / squares))
+    return np.append(factors * times(rows.T, components @ (plane[:-1] / squares)), plane[-1])
+
+
+def _minimise(loss: _Loss, start: Floats | None = None) -> Floats:
+    plane = np.zeros(len(loss.penalties)) if start is None else start
+    history, cost = _History(maxlen=_MEMORY), loss.hessian_cost()
     value, gradient = loss(plane)
     solve, age, slope = None, 0, math.inf
     for _ in range(_MAX_STEPS):
