@@ -81,8 +81,9 @@ def _tall_axes(data: Standardised | NarrowTable, scores: Floats) -> Floats:
     if lost and count < size:
         axes = _tall_axes(data, np.empty(data.shape, scores.dtype))[:count].copy()
     data.project(axes, scores)
-    if count == size > lost > 1:
-        weak_scores = scores[:, -lost:]
+    # Where columns depend on one another, the weak scores are only rounding errors, and need no order.
+    weak_scores, rounding = scores[:, count - lost :], size * abs(values[0]) * float(np.finfo(scores.dtype).eps) ** 2
+    if count == size > lost > 1 and np.einsum("ij,ij->", weak_scores, weak_scores) > 64 * rounding:
         weak_axes = _tall_axes(Standardised(weak_scores), weak_scores) @ axes[-lost:]
         signs = largest_signs(weak_axes)
         axes[-lost:] = weak_axes * signs

@@ -68,7 +68,7 @@ def som(
     rng = generator(R)
     grid = points[rng.choice(len(points), (height, width), replace=height * width > len(points))]
     # The neighbourhood closes early, which leaves most of the run for fitting the ordered nodes to the data.
-    return _trained(grid, points, iterations, rng, lambda left: (L * np.sqrt(left), radius * left**4))
+    return _trained(grid, points, iterations, rng, lambda left: (L * np.minimum(4 * left, 1), radius * left**3))
 
 
 def putpoints(
