@@ -231,17 +231,24 @@ def _offer(desk: Desk, listed: int, j: int, scores: Vector, limits: Vector) -> i
 def _settle(
     screen: Screen, tree: Tree, queries: Floats, lanes: Ints, desk: Desk, limits: Vector, listed: int, found: Ints
 ) -> None:
-    """Merge the shortlist into each query's neighbours, by exact distance."""
-    used = 0
+    """Merge the shortlist into each query's neighbours, by exact distance.
+
+    Once a query has k rows equal to itself, only earlier rows can displace them: the tile has its cut-off.
+    """
+    used, heap, last = 0, found.shape[1] > _LONGEST_LIST, found.shape[1] - 1
+    store(desk.tile, (0, 0), splat(desk.tile, FAR))
     for lane in range(LANES):
         used |= int(lane == 0 or lanes[lane] != lanes[lane - 1]) << lane
     for entry in range(listed):
         j = tree.order[desk.shortlist[entry]]
-        wanted = lane_bits(load(desk.shortlist_scores, (entry, 0)) < limits) & used
+        wanted = lane_bits((load(desk.shortlist_scores, (entry, 0)) < limits) & (load(desk.tile, (0, 0)) >= j)) & used
         while wanted:
             lane, wanted = lowest_bit(wanted), wanted & (wanted - 1)
             distance = exact_distance(screen.weights, queries, lanes[lane], tree.points, j)
-            if found.shape[1] > _LONGEST_LIST:
-                push(desk.distances[lane], found[lanes[lane]], distance, j)
+            distances, neighbours = desk.distances[lane], found[lanes[lane]]
+            if heap:
+                push(distances, neighbours, distance, j)
             else:
-                insert(desk.distances[lane], found[lanes[lane]], distance, j)
+                insert(distances, neighbours, distance, j)
+            if distances[0 if heap else last] == 0:
+                desk.tile[0, lane] = neighbours[0 if heap else last]

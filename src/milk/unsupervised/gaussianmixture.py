@@ -10,6 +10,7 @@ says which covariances are estimated from the assignments:
 So that a cluster of equal rows is not infinitely likely, no variance falls below a small floor.
 """
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -104,7 +105,7 @@ def _fit(fmatrix: Any, assignments: Any, centroids: Any, model: str) -> tuple[fl
     counts = np.bincount(labels, minlength=len(centroids))
     labels, centroids, counts = (np.cumsum(counts > 0) - 1)[labels], centroids[counts > 0], counts[counts > 0]
     (k, columns), log_weights = centroids.shape, np.log(counts / len(points))
-    with serial_blas():
+    with serial_blas() if model == "full_covariance" else contextlib.nullcontext():
         if model == "one_variance":
             log_densities, spreads = _spherical(points, labels, centroids), 1
         else:

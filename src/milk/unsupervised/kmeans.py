@@ -14,9 +14,10 @@ from milk._core.inputs import as_matrix
 from milk._core.options import check_choice, check_count
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
+from milk._core.threads import TASK_WORK
 from milk._kernels.types import Array, Floats, Ints
 from milk.unsupervised._lloyd import Clustering, lloyd
-from milk.unsupervised._nearest import nearest_centroids, row_costs
+from milk.unsupervised._nearest import nearest_centroids, row_costs, search_work
 from milk.unsupervised._seeding import seeds
 from milk.unsupervised._space import Space
 from milk.unsupervised.gaussianmixture import AIC, BIC, MODELS, read_clustering
@@ -230,9 +231,11 @@ def _best_run(
     ks = [check_k(k, len(space.points)) for k in ks]
     tasks = list(zip(np.repeat(ks, repeats).tolist(), generator(R).spawn(len(ks) * repeats), strict=True))
     with progress_bar("k-means", len(tasks), progress) as advance:
-        runs = map_tasks(functools.partial(_run, space, max_iter), tasks, executor, advance=advance)
-        cheapest = [min(runs[i : i + repeats], key=lambda run: run[0]) for i in range(0, len(runs), repeats)]
-        best = _judged(space, [run[1] for run in cheapest], judge) if judge and len(ks) > 1 else 0
+        threadable = executor is not None or _repays_threads(space, max(ks))
+        run = functools.partial(_run, space, max_iter)
+        runs = map_tasks(run, tasks, executor, threadable=threadable, advance=advance)
+        cheapest = [min(runs[i : i + repeats], key=lambda each: each[0]) for i in range(0, len(runs), repeats)]
+        best = _judged(space, [each[1] for each in cheapest], judge) if judge and len(ks) > 1 else 0
     _, centroids, converged = cheapest[best]
     labels = nearest_centroids(space.screen, space.points, centroids)
     return _results(space, Clustering(labels, centroids, converged), ks[best], max_iter)[wanted]
@@ -258,7 +261,12 @@ def _judged(space: Space, candidates: list[Floats], judge: Callable[[Floats, Int
     def score(centroids: Floats) -> float:
         return judge(points, nearest_centroids(space.screen, space.points, centroids), measured(centroids))
 
-    return int(np.argmin(map_tasks(score, candidates, None)))
+    return int(np.argmin(map_tasks(score, candidates, None, threadable=_repays_threads(space, len(candidates[-1])))))
+
+
+def _repays_threads(space: Space, k: int) -> bool:
+    """A smaller run is mostly Python, in which threads would only hinder each other."""
+    return len(space.points) * search_work(k, space.points.shape[1]) > TASK_WORK / 20
 
 
 def _results(space: Space, clustering: Clustering, k: int, max_iter: int) -> tuple[Ints, Floats]:
