@@ -23,7 +23,7 @@ _MOST_ACROSS = 4  # columns whose profiles fit side by side
 def evaluation(report: "Report") -> Group:
     table = report._table
     grouped = f", keeping each {table.roles['groups'].name} together" if "groups" in table.roles else ""
-    telling = [name for name, drop in report.importances.items() if drop >= 0.005][:3]
+    telling = [name for name, drop in report.importances.items() if report.beats_baseline and drop >= 0.005][:3]
     figures = {
         "Accuracy": _with_interval(report.accuracy, report.interval),
         "Balanced accuracy": _with_interval(report.balanced_accuracy, report.balanced_interval),
