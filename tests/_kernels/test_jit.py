@@ -1,12 +1,15 @@
 """The disk cache, tried in fresh processes on a copy of the decorators."""
 
+import importlib
 import os
+import pkgutil
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from milk import _kernels
 from milk._kernels import jit
 
 HEADER = "from milk._kernels.jit import kernel\n"
@@ -41,3 +44,13 @@ def test_kernels_run_with_nowhere_to_cache(kernels):
     (kernels / "__pycache__").touch()
     assert run(kernels, 1, XDG_CACHE_HOME=str(kernels / "__pycache__")) == ["1", "0"]
     assert not list(kernels.parents[1].rglob("*.nbi"))
+
+
+def test_no_function_that_borrows_calls_one_that_allocates():
+    """It would leak the arrays that it was given. The decorator cannot see a callee that is defined further down."""
+    modules = [
+        importlib.import_module(f"milk._kernels.{each.name}") for each in pkgutil.iter_modules(_kernels.__path__)
+    ]
+    compiled = [each for module in modules for each in vars(module).values() if hasattr(each, "py_func")]
+    assert compiled
+    assert [each.__name__ for each in compiled if jit._allocates(each.py_func) != each.targetoptions["_nrt"]] == []

@@ -14,12 +14,13 @@ from numba.core.caching import FunctionCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CONSTRUCTORS = frozenset({"arange", "copy", "dot", "empty", "full", "zeros"})  # any other fails to compile
 _FOLDER = Path(__file__).parent
 
 
-def kernel(function: Function, *, fastmath: frozenset[str] = frozenset(), **options: bool) -> Function:
+def kernel(function: Function, *, fastmath: frozenset[str] = frozenset()) -> Function:
     """Compile on first call, release the GIL, and cache on disk wherever a folder is writable."""
-    dispatcher = numba.njit(function, fastmath=set(fastmath), **_OPTIONS, **options)
+    dispatcher = numba.njit(function, fastmath=set(fastmath), forceinline=False, _nrt=_allocates(function), **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # Numba found nowhere to write
         dispatcher._cache = _SourceKeyedCache(function)
     return cast(Function, dispatcher)
@@ -32,12 +33,24 @@ def reordering_kernel(function: Function) -> Function:
 
 def borrowing_kernel(function: Function) -> Function:
     """A `kernel` that creates no array, and so counts no references: its slices and calls cost nothing."""
-    return kernel(function, _nrt=False)
+    return kernel(function)
 
 
 def inline(function: Function) -> Function:
     """A step that is compiled into the kernels that call it. It may take and return SIMD vectors."""
-    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
+    options = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": _allocates(function)}
+    return cast(Function, numba.njit(function, **options, **_OPTIONS))
+
+
+def _allocates(function: Callable[..., Any]) -> bool:
+    """Whether it makes arrays, or calls an earlier function that does.
+
+    All others only borrow their arrays, and count no references. Counting is atomic, so in a hot loop it costs
+    more than the arithmetic, and makes threads that share an array wait for each other.
+    """
+    names = function.__code__.co_names
+    callees = (getattr(function.__globals__.get(name), "targetoptions", {}) for name in names)
+    return not _CONSTRUCTORS.isdisjoint(names) or any(options.get("_nrt") for options in callees)
 
 
 class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""A SIMD vector type for compiled code. All of the project's LLVM-level code is here.
+"""A SIMD vector type for compiled code. All of the project's LLVM-level code is here, or in `atomics`.
 
 LLVM's own vectoriser stops at 256 bits, and has neither `exp` nor an argmax. A `Vector` fills two of the
 processor's widest registers with float32 or float64 lanes. Arithmetic and comparisons work lane by lane,
@@ -377,3 +377,9 @@ def lane_bits(_: Any, mask: Any) -> Any:
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest set bit, or 64 if there is none."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.false_bit)
+
+
+@_intrinsic
+def never_inline(_: Any) -> Any:
+    """Keep the calling kernel out of its own callers, which then compile faster."""
+    return types.void(), lambda _, builder, *__: builder.function.attributes.add("noinline")

@@ -6,14 +6,9 @@ ticket. One with no tasks ends the work. Nobody waits for anything but a task in
 arrive late, leave, or never come.
 """
 
-import platform
-from typing import Any
+from numba.extending import register_jitable
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
-
+from milk._kernels.atomics import atomic_add, atomic_load, atomic_max, relax
 from milk._kernels.jit import borrowing_kernel, inline
 from milk._kernels.types import Ints
 
@@ -22,37 +17,6 @@ TICKET, _FINISHED, CLAIMS = range(3)  # its rows: then comes, for each task, the
 WAITED, ENDED = -1, -2  # in place of a task
 
 _PATIENCE = 2**13  # looks at the board: a few hundred microseconds
-
-
-def _atomic(operation: str) -> Any:
-    """An indivisible operation on a row of a board, which gives the number that was there."""
-
-    def define(_: Any, board: Any, row: Any, operand: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            array = context.make_array(board)(context, builder, args[0])
-            pointer = cgutils.get_item_pointer(context, builder, board, array, [args[1], args[1].type(0)])
-            if operation == "load":
-                return builder.load_atomic(pointer, "acquire", 8)
-            return builder.atomic_rmw(operation, pointer, args[2], "acq_rel")
-
-        return types.int64(board, types.intp, types.int64), emit
-
-    return intrinsic(define)
-
-
-_load, _add, _raise_to = _atomic("load"), _atomic("add"), _atomic("max")
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _relax(_: Any) -> Any:
-    """Leave the core to its other hardware thread for a moment."""
-
-    def emit(_: Any, builder: Any, *__: Any) -> None:
-        if platform.machine() in ("x86_64", "AMD64"):
-            pause = ir.FunctionType(ir.VoidType(), [])
-            builder.call(cgutils.get_or_insert_function(builder.module, pause, "llvm.x86.sse2.pause"), [])
-
-    return types.void(), emit
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -75,16 +39,16 @@ def claim_task(board: Ints, seat: float) -> tuple[int, int]:
     """
     seen = 0
     for _ in range(_PATIENCE):
-        ticket = _load(board, TICKET, 0)
+        ticket = atomic_load(board, TICKET, 0)
         kind, tasks = read_ticket(ticket)
         if not tasks:
             return kind, ENDED
         for turn in range(tasks if ticket != seen else 0):
             task = (int(seat * tasks) + turn) % tasks
-            if _load(board, CLAIMS + task, 0) < ticket and _raise_to(board, CLAIMS + task, ticket) < ticket:
+            if atomic_load(board, CLAIMS + task, 0) < ticket and atomic_max(board, CLAIMS + task, ticket) < ticket:
                 return kind, task
         seen = ticket
-        _relax()
+        relax()
     return 0, WAITED
 
 
@@ -92,13 +56,13 @@ def claim_task(board: Ints, seat: float) -> tuple[int, int]:
 def finish_task(board: Ints) -> bool:
     """Count a task as done. If it was the round's last, the caller must `post` the next round."""
     tasks = read_ticket(board[TICKET, 0])[1]
-    last: bool = _add(board, _FINISHED, 1) == tasks - 1
+    last: bool = atomic_add(board, _FINISHED, 1) == tasks - 1
     if last:
-        _add(board, _FINISHED, -tasks)
+        atomic_add(board, _FINISHED, -tasks)
     return last
 
 
 @inline
 def post(board: Ints, kind: int, tasks: int) -> None:
     """Open the next round. Whoever sees it also sees all that was written before."""
-    _raise_to(board, TICKET, following(board[TICKET, 0], kind, tasks))
+    atomic_max(board, TICKET, following(board[TICKET, 0], kind, tasks))
