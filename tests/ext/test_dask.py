@@ -15,7 +15,9 @@ import milk
 from milk import cli
 from milk.cli.commands import app
 from milk.ext.dask import executor, kmeans
+from milk.supervised import gridsearch, svm_simple
 from milk.supervised.randomforest import rf_learner
+from milk.supervised.svm import rbf_kernel
 from milk.unsupervised.kmeans import repeated_kmeans, residual_sum_squares, select_best_kmeans
 from tests.learners import NearestMean
 
@@ -56,7 +58,19 @@ def die_once(marker):
     os._exit(1)
 
 
+def search(**on):
+    grid = {"C": [0.1, 1, 10], "kernel": [rbf_kernel(1), rbf_kernel(30)]}
+    return gridsearch(svm_simple(1, None), nfolds=4, params=grid, annotate=True, **on)
+
+
+def searched(**on):
+    model = search(**on).train(milk.zscore(FEATURES), LABELS)
+    return repr(model.arguments), model.value
+
+
 CALLS = {
+    "grid": searched,
+    "grid in folds": lambda **on: milk.nfoldcrossvalidation(FEATURES, LABELS, 2, search(**on), **on),
     "folds": lambda **on: milk.nfoldcrossvalidation(FEATURES, LABELS, 4, rf_learner(5, R=0), None, True, **on),
     "repeated": lambda **on: repeated_kmeans(FEATURES, 5, 4, R=0, **on),
     "select": lambda **on: select_best_kmeans(FEATURES, [2, 3, 3], R=0, **on),

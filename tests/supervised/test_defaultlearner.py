@@ -125,6 +125,19 @@ def test_constant_features_give_the_commonest_class():
     assert model.probabilities([[1, 1]])[0] == pytest.approx([1 / 3, 2 / 3], abs=0.1)
 
 
+@pytest.mark.parametrize("convert", [np.asarray, np.float32, np.ndarray.tolist, np.asfortranarray])
+def test_one_row_at_a_time_gives_the_same_labels(rng, convert):
+    model = defaultclassifier().train(np.c_[WINE, rng.normal(size=(178, 30))], CULTIVARS.astype(str))
+    rows = np.c_[rng.permuted(WINE, axis=0), rng.normal(size=(178, 30))]
+    rows = convert(np.where(rng.random(rows.shape) < 0.1, rng.choice([np.nan, np.inf], rows.shape), rows))
+    assert [model.apply(row) for row in rows] == model.apply_many(rows).tolist()
+
+
+def test_a_row_that_overflows_when_scaled_is_refused():
+    with pytest.raises(ValueError, match="overflows"):
+        defaultclassifier().train(WINE * 1e-300, CULTIVARS).apply(WINE[0] * 1e300)
+
+
 def test_it_is_deterministic_and_leaves_the_global_seed_alone():
     state = np.random.get_state()[1].copy()
     assert_array_equal(*(defaultclassifier().train(WINE, CULTIVARS).probabilities(WINE) for _ in range(2)))

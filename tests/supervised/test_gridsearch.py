@@ -56,6 +56,16 @@ def test_sharing_and_pruning_change_nothing(seed, classes, strategy, class_weigh
         assert by_class == gridminimise(plain, features, labels, GRID, None, 5, True, origins=origins, weights=by_row)
 
 
+@pytest.mark.parametrize(("seed", "classes", "scaled"), [(0, 2, False), (1, 2, True), (2, 4, False), (3, 3, True)])
+def test_screening_keeps_the_winner(seed, classes, scaled):
+    def make(C=1, kernel=None):
+        svm = one_against_one(svm_raw(kernel, C, 1e-5))
+        return ctransforms(zscore_normalise(), svm) if scaled else svm
+
+    params = {"C": [4, 1, 0.25], "kernel": [rbf_kernel(sigma) for sigma in (0.01, 1, 4, 16)]}
+    assert_finds_the_best(make, *noisy(seed, classes, 420), params, 5)
+
+
 def test_tables_too_large_for_a_gram_matrix_give_the_same(monkeypatch):
     monkeypatch.setattr(solver, "GRAM_BYTES", 0)
     assert_finds_the_best(lambda C=1, kernel=None: one_against_one(svm_raw(kernel, C, 1e-8)), *noisy(0, 3), GRID, 3)

@@ -23,6 +23,7 @@ Trial: TypeAlias = Callable[[Ints, Ints], Ints]
 """Given the numbers of some variants and some folds: for each variant, a code for every row of the data.
 
 A row in one of those folds gets the prediction of the variant trained without its fold. The others get -1.
+A trial may also have a `screen`: a cheaper trial, which gives the true class wherever the real one might.
 """
 
 
@@ -244,10 +245,12 @@ class ForeignModel(Classifier):
 
 def as_learner(learner: Any) -> Learner:
     """`learner` itself if it is ours, else an adapter around it."""
+    if isinstance(learner, Learner) and is_ours(learner.train):
+        return learner
     if isinstance(learner, type) or not callable(getattr(learner, "train", None)):
         hint = f" Call it first: {learner.__name__}()." if hasattr(learner, "__name__") else ""
         raise TypeError(f"{learner!r} is not a learner, which has a method train(features, labels).{hint}")
-    return learner if isinstance(learner, Learner) and is_ours(learner.train) else Foreign(learner)
+    return Foreign(learner)
 
 
 def is_ours(thing: Any) -> bool:

@@ -141,7 +141,7 @@ def summarise(matrix: Floats, transposed: bool, first: int, last: int, moments: 
 
 
 @inline
-def _rescaled(x: float, origin: float, unit: float, new_unit: float, new_origin: float) -> float:
+def rescaled(x: float, origin: float, unit: float, new_unit: float, new_origin: float) -> float:
     quotient = (x - origin) / unit
     return quotient if abs(quotient) == math.inf else quotient * new_unit + new_origin  # never infinity × 0
 
@@ -153,12 +153,12 @@ def _rescale_line(line: Floats, terms: Floats, k: int, one_column: bool, out: Fl
     if one_column:
         origin, unit, new_unit, new_origin = terms[0, k], terms[1, k], terms[2, k], terms[3, k]
         for j in range(len(line)):
-            out[j] = _rescaled(line[j], origin, unit, new_unit, new_origin)
+            out[j] = rescaled(line[j], origin, unit, new_unit, new_origin)
             infinite |= abs(out[j]) == math.inf
     else:
         origins, units, new_units, new_origins = terms[0, k:], terms[1, k:], terms[2, k:], terms[3, k:]
         for j in range(len(line)):
-            out[j] = _rescaled(line[j], origins[j], units[j], new_units[j], new_origins[j])
+            out[j] = rescaled(line[j], origins[j], units[j], new_units[j], new_origins[j])
             infinite |= abs(out[j]) == math.inf
     return infinite
 

@@ -27,6 +27,7 @@ from milk._kernels.simd import (
     lowest_bit,
     maximum,
     minimum,
+    never_inline,
     rough_rsqrt,
     smallest,
     splat,
@@ -42,7 +43,7 @@ LOWER, UPPER, COEF = 0, 1, 2
 # residuals, with −∞ where the coefficient cannot rise, and with +∞ where it cannot fall.
 RISING, FALLING, HALF_DIAGONAL, ROW_NUMBER = 0, 1, 2, 3
 
-STEP_OVERHEAD = 400  # the fixed cost of a step, as a number of rows scanned
+STEP_OVERHEAD = 250  # the fixed cost of a step, as a number of rows scanned
 _FLATTEST = 1e-12  # stands in for the curvature between duplicate rows, or under an indefinite kernel
 _OVERSHOOT = 1.15  # over-relaxation saves about a tenth of the steps; the first few are exact, for tiny problems
 
@@ -51,7 +52,8 @@ Source: TypeAlias = tuple[Ints, Formula, Layout, Layout]
 
 
 @inline
-def _slot(gram: Floats, source: Source, i: int) -> int:
+def row_slot(gram: Floats, source: Source, i: int) -> int:
+    """Where row `i` stands in `gram`. It is computed now if it is not there yet."""
     slots = source[0]
     if slots[i] < 0:
         slots[i] = slots[-1]
@@ -71,7 +73,13 @@ def new_scan(diagonal: Floats) -> Floats:
 
 
 @inline
-def _set_residual(box: Floats, scan: Floats, t: int | np.uintp, residual: float) -> None:
+def residual_at(scan: Floats, t: int | np.uintp) -> float:
+    residual: float = scan[RISING, t] if scan[RISING, t] > -math.inf else scan[FALLING, t]
+    return residual
+
+
+@inline
+def set_residual(box: Floats, scan: Floats, t: int | np.uintp, residual: float) -> None:
     scan[RISING, t] = residual if box[COEF, t] < box[UPPER, t] else -math.inf
     scan[FALLING, t] = residual if box[COEF, t] > box[LOWER, t] else math.inf
 
@@ -117,16 +125,17 @@ def smo(gram: Floats, source: Source, blocks: Ints, box: Floats, scan: Floats, e
 
     Only the vectors of rows that start at `blocks` are looked at.
     """
-    slot_i = slot_j = _slot(gram, source, blocks[0])
+    never_inline()
+    slot_i = slot_j = row_slot(gram, source, blocks[0])
     step, steps = 0.0, 0
     while True:
         i, least = _step_and_choose_riser(gram, blocks, scan, slot_i, slot_j, step)
         top = scan[RISING, i]
         if steps == most_steps or not lane_bits(top - least > eps):
             return steps
-        slot_i = _slot(gram, source, i)
+        slot_i = row_slot(gram, source, i)
         j = _choose_faller(gram, blocks, scan, i, slot_i)
-        slot_j, bottom = _slot(gram, source, j), scan[FALLING, j]
+        slot_j, bottom = row_slot(gram, source, j), scan[FALLING, j]
         if not top > bottom:  # only an overflow leads here
             return most_steps
         curvature = max(2.0 * (scan[HALF_DIAGONAL, i] + scan[HALF_DIAGONAL, j] - gram[slot_i, j]), _FLATTEST)
@@ -134,107 +143,30 @@ def smo(gram: Floats, source: Source, blocks: Ints, box: Floats, scan: Floats, e
         step = min((top - bottom) * (_OVERSHOOT if steps > 16 else 1.0) / curvature, headroom, legroom)
         box[COEF, i] = box[UPPER, i] if step == headroom else box[COEF, i] + step
         box[COEF, j] = box[LOWER, j] if step == legroom else box[COEF, j] - step
-        _set_residual(box, scan, i, top)
-        _set_residual(box, scan, j, bottom)
+        set_residual(box, scan, i, top)
+        set_residual(box, scan, j, bottom)
         steps += 1
+
+
+@inline
+def extremes(blocks: Ints, scan: Floats) -> tuple[float, float]:
+    """The largest residual that can rise, and the least that can fall."""
+    tops, bottoms = splat(scan, -math.inf), splat(scan, math.inf)
+    for t in blocks:
+        tops, bottoms = maximum(load(scan, (RISING, t)), tops), minimum(load(scan, (FALLING, t)), bottoms)
+    return largest(tops), smallest(bottoms)
 
 
 @kernel
 def bias(blocks: Ints, scan: Floats) -> float:
     """What turns Kc into the margin: the free coefficients' mean residual, else the middle of the optimal range."""
-    tops, bottoms, sums, free = splat(scan, -math.inf), splat(scan, math.inf), splat(scan, 0), splat(scan, 0)
+    sums = free = splat(scan, 0)
     for t in blocks:
         rising, falling = load(scan, (RISING, t)), load(scan, (FALLING, t))
-        tops, bottoms = maximum(rising, tops), minimum(falling, bottoms)
         sums, free = where(rising == falling, sums + rising, sums), where(rising == falling, free + 1, free)
-    top, bottom = largest(tops), smallest(bottoms)
     if total(free):
         return float(total(sums) / total(free))
+    top, bottom = extremes(blocks, scan)
     if top == -math.inf or bottom == math.inf:  # a side has no rows, so the other wins everywhere
         return (1.0 if top > -math.inf else 0.0) - (1.0 if bottom < math.inf else 0.0)
     return float(top + bottom) / 2
-
-
-@inline
-def _clear_blocks(rows: Ints, scan: Floats, blocks: Ints) -> int:
-    """List the vectors that hold the ascending `rows`, put all their rows out of play, and count them."""
-    count, width = 0, lanes(scan)
-    for row in rows:
-        if count == 0 or row >= blocks[count - 1] + width:
-            start = blocks[count] = row - row % width
-            store(scan, (RISING, start), splat(scan, -math.inf))
-            store(scan, (FALLING, start), splat(scan, math.inf))
-            count += 1
-    return count
-
-
-@inline
-def _raise_cost(
-    box: Floats, scan: Floats, rows: Ints, signs: Floats, weights: Floats, cost: float, growth: float
-) -> None:
-    """Widen the boxes to `cost`, and multiply the solution by `growth`. A growth of zero starts afresh."""
-    for m in range(len(rows)):
-        t, sign = np.uintp(rows[m]), signs[m]
-        bound, coef = sign * weights[t] * cost, box[COEF, t]
-        residual = scan[RISING, t] if scan[RISING, t] > -math.inf else scan[FALLING, t]
-        follows = (growth > 1) & (coef == box[LOWER, t] + box[UPPER, t])
-        box[LOWER, t], box[UPPER, t], box[COEF, t] = (
-            min(bound, 0.0),
-            max(bound, 0.0),
-            bound if follows else coef * growth,
-        )
-        _set_residual(box, scan, t, sign + (residual - sign) * growth if growth else sign)
-
-
-@inline
-def _keep(box: Floats, rows: Ints, coefs: Floats) -> bool:
-    """Copy the coefficients out. Say whether most support vectors are at their bound, and will follow it up."""
-    bounded = support = 0
-    for m in range(len(rows)):
-        t = np.uintp(rows[m])
-        coef = coefs[m] = box[COEF, t]
-        support += coef != 0
-        bounded += (coef != 0) & (coef == box[LOWER, t] + box[UPPER, t])
-    return 2 * bounded > support
-
-
-@kernel
-def solve_paths(
-    kernel_values: tuple[Floats, Source, Floats],
-    problems: tuple[Ints, Ints, Floats],
-    weights: Floats,
-    costs: Floats,
-    eps: float,
-    budget: int,
-    tasks: tuple[int, int],
-    solutions: tuple[Floats, Floats, Ints],
-) -> int:
-    """Solve a range of (problem, fold) tasks for every cost, each cost starting from the last one's solution.
-
-    Problem p has the rows `members[starts[p]:starts[p + 1]]`, and `weights[fold]` is zero in held-out rows.
-    `solved[fold, p]` gets the number of costs finished within the `budget` of rows scanned; the next cost
-    gets the coefficients as they stood. Returns the next task, early if the budget has been used up.
-    """
-    gram, source, diagonal = kernel_values
-    starts, members, member_signs = problems
-    coefs, biases, solved = solutions
-    box, scan, all_blocks = np.zeros((3, len(gram))), new_scan(diagonal), np.empty(len(gram), np.intp)
-    spent = 0
-    for task in range(tasks[0], tasks[1]):
-        if spent > budget:
-            return task
-        p, fold = task // len(weights), task % len(weights)
-        rows, signs = members[starts[p] : starts[p + 1]], member_signs[starts[p] : starts[p + 1]]
-        blocks = all_blocks[: _clear_blocks(rows, scan, all_blocks)]
-        step_cost = len(blocks) * lanes(scan) + STEP_OVERHEAD
-        steps_left, follows = budget // step_cost, False
-        for c in range(len(costs)):
-            growth = 0.0 if c == 0 else costs[c] / costs[c - 1] if follows else 1.0
-            _raise_cost(box, scan, rows, signs, weights[fold], costs[c], growth)
-            steps = smo(gram, source, blocks, box, scan, eps, steps_left)
-            follows = _keep(box, rows, coefs[fold, c, starts[p] :])
-            spent, steps_left = spent + steps * step_cost, steps_left - steps
-            if steps_left == 0:
-                break
-            biases[fold, c, p], solved[fold, p] = bias(blocks, scan), c + 1
-    return tasks[1]

@@ -7,7 +7,7 @@ from milk._kernels.types import Floats, Ints
 
 
 @kernel
-def class_scores(margins: Floats, starts: Ints, members: Ints, sides: Floats, classes: int) -> Floats:
+def class_scores(margins: Floats, starts: Ints, members: Ints, sides: Floats, classes: int, bonus: float) -> Floats:
     """For each row and class: minus the problems that it loses, plus its summed margins squashed below ½."""
     count = margins.shape[1]
     losses, totals, scores = np.zeros((classes, count)), np.zeros((classes, count)), np.empty((count, classes))
@@ -15,8 +15,9 @@ def class_scores(margins: Floats, starts: Ints, members: Ints, sides: Floats, cl
         for m in range(starts[p], starts[p + 1]):
             member, side = members[m], sides[m]
             for i in range(count):
-                losses[member, i] += side * margins[p, i] < 0
-                totals[member, i] += side * margins[p, i]
+                margin = side * margins[p, i] + bonus
+                losses[member, i] += margin < 0
+                totals[member, i] += margin
     for i in range(count):
         for member in range(classes):
             scores[i, member] = totals[member, i] / (2 + 2 * abs(totals[member, i])) - losses[member, i]

@@ -14,12 +14,12 @@ from milk._kernels.types import Floats, Ints
 from milk.supervised._problems import MarginTrial, Problems, Receiver, unseen_classes
 from milk.supervised._stepwise import discriminating_columns
 from milk.supervised.svm import rbf_kernel, svm_raw
-from milk.unsupervised import pdist
 
-_ROUGH_EPS = 0.03  # moves a held-out margin by about 0.005, far less than the noise between folds
+_ROUGH_EPS = 0.1  # moves a held-out margin by about 0.01, far less than the noise between folds
 _SOFTNESS = 0.3  # a row whose class leads by this much still counts as about a quarter of an error
 _NEIGHBOUR = 0.3  # the weight of each adjacent setting in a setting's score
 _HOPELESS = 2.5  # standard errors behind the leader
+_PAST_THE_PEAK = 1.0  # standard errors behind the next lower cost, beyond which higher costs are not tried
 _SAMPLES = (2000, 6000)  # rows on which the whole grid is searched, and then the winner's neighbours
 
 
@@ -126,8 +126,12 @@ class _Search:
         return losses
 
     def drop_hopeless(self, leader: Floats) -> None:
-        """Stop the settings that are far behind the one with the losses `leader`, but keep our own best."""
-        hopeful = self.lead(leader, self.losses[self.running]) < _HOPELESS
+        """Stop the settings that are far behind the losses `leader`, or past their width's best cost. Keep our best."""
+        losses = self.losses.reshape(len(self.grid.widths), len(self.grid.costs), -1)
+        overfitted = np.zeros(losses.shape[:2], bool)
+        declining = self.lead(losses[:, :-2], losses[:, 1:-1]) > _PAST_THE_PEAK
+        overfitted[:, 2:] = np.logical_or.accumulate(declining, axis=1)
+        hopeful = (self.lead(leader, self.losses[self.running]) < _HOPELESS) & ~overfitted.ravel()[self.running]
         self.running = self.running[hopeful | (self.running == self.best())]
 
     def lead(self, ours: Floats, theirs: Floats) -> Floats:
@@ -164,11 +168,11 @@ def _reselecting_trial(variants: list[svm_raw], data: TrainingSet, folds: Ints, 
     def columns_without(fold: int) -> Ints:
         return discriminating_columns(data.take(np.flatnonzero(folds != fold)))
 
-    def trial(chosen: Ints, wanted: Ints, receive: Receiver) -> None:
+    def trial(chosen: Ints, wanted: Ints, receive: Receiver, doubt: float = 0) -> None:
         def run(fold: int) -> None:
             columns = columns_without(fold)
             view = data.with_features(data.features.take(columns, axis=1) if len(columns) else np.zeros((len(data), 1)))
-            svm_raw._margin_trial(variants, view, folds, problems)(chosen, np.array([fold]), receive)
+            svm_raw._margin_trial(variants, view, folds, problems)(chosen, np.array([fold]), receive, doubt)
 
         parallel_map(run, wanted.tolist())
 
@@ -176,8 +180,9 @@ def _reselecting_trial(variants: list[svm_raw], data: TrainingSet, folds: Ints, 
 
 
 def _median_distance(features: Floats) -> float:
-    """The median positive squared distance among a few hundred rows, or 1 if there is none."""
-    distances = pdist(features[:: -(-len(features) // 256)]).ravel()
+    """The median positive squared distance in a fixed sample of pairs of rows, or 1 if there is none."""
+    first, second = np.random.default_rng(0).integers(len(features), size=(2, 200 + 30_000 // (10 + features.shape[1])))
+    distances = np.square(features[first] - features[second]).sum(axis=1)
     positive = distances[distances > 1e-200]
     return float(np.partition(positive, len(positive) // 2)[len(positive) // 2]) if len(positive) else 1.0
 

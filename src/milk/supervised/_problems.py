@@ -1,5 +1,6 @@
 """Many classes as several binary problems, and the protocol of learners that can take them all at once."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Protocol, Self, TypeAlias
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.inputs import Rows
-from milk._core.learner import Trial
 from milk._core.model import Model
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices, check_runs, require
@@ -15,6 +15,7 @@ from milk._kernels.types import Array, Bools, Floats, Ints
 from milk._kernels.votes import class_scores, class_strengths
 
 _MARGINS_AT_ONCE = 2**20
+_DOUBT = 0.04  # in a screened margin: it halves the steps, and leaves few rows in doubt
 
 
 @record
@@ -59,13 +60,14 @@ class Problems(Record):
         shifts = (np.cumsum(counts) - counts)[self.members] - ends[:-1]
         return type(self)(ends[self.starts], np.arange(ends[-1]) + shifts.repeat(lengths), self.sides.repeat(lengths))
 
-    def scores(self, margins: Floats, classes: int) -> Floats:
+    def scores(self, margins: Floats, classes: int, bonus: float = 0.0) -> Floats:
         """Rows × classes, from margins of problems × rows. The best class loses fewest; margins break ties.
 
         This one rule is voting for pairs, the largest margin for one against the rest, Hamming decoding for
-        error-correcting codes, and the walk from root to leaf for a tree.
+        error-correcting codes, and the walk from root to leaf for a tree. A `bonus` is added to each class's margins.
         """
-        return class_scores(np.ascontiguousarray(margins, float), self.starts, self.members, self.sides, classes)
+        margins = np.ascontiguousarray(margins, float)
+        return class_scores(margins, self.starts, self.members, self.sides, classes, bonus)
 
     def strengths(self, margins: Floats, classes: int) -> Floats:
         """Like `scores`, but continuous in the margins, as probabilities need."""
@@ -100,8 +102,12 @@ class ProblemsModel(Model):
 Receiver: TypeAlias = Callable[[Ints, Ints, Floats], None]
 """Is handed, in any thread: positions among the chosen variants, rows, and margins of problems × (variant, row)."""
 
-MarginTrial: TypeAlias = Callable[[Ints, Ints, Receiver], None]
-"""Like a `Trial`, but it hands held-out margins to a receiver piece by piece, since all of them may not fit."""
+
+class MarginTrial(Protocol):
+    """Like a `Trial`, but it hands held-out margins to a receiver piece by piece, since all of them may not fit."""
+
+    def __call__(self, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float = 0) -> None:
+        """The margins may be off by as much as `doubt`, if that saves time."""
 
 
 class ProblemSolver(Protocol):
@@ -123,19 +129,25 @@ def unseen_classes(data: TrainingSet, folds: Ints) -> Bools:
     return unseen
 
 
-def decoded_trial(solvers: Sequence[ProblemSolver], data: TrainingSet, folds: Ints, problems: Problems) -> Trial:
-    """The trial that decodes the solvers' held-out margins."""
-    margin_trial, unseen = solvers[0]._margin_trial(solvers, data, folds, problems), unseen_classes(data, folds)
+class DecodedTrial:
+    """The `Trial` that decodes the solvers' held-out margins."""
 
-    def trial(chosen: Ints, wanted: Ints) -> Ints:
-        codes = np.full((len(chosen), len(data)), -1)
+    def __init__(self, solvers: Sequence[ProblemSolver], data: TrainingSet, folds: Ints, problems: Problems) -> None:
+        self.data, self.problems, self.unseen = data, problems, unseen_classes(data, folds)
+        self.margin_trial = solvers[0]._margin_trial(solvers, data, folds, problems)
+        self.screen = functools.partial(self, doubt=_DOUBT)
+
+    def __call__(self, chosen: Ints, wanted: Ints, doubt: float = 0.0) -> Ints:
+        """With `doubt`, a row gets its true class if margins that are off by so much could give it."""
+        codes, classes = np.full((len(chosen), len(self.data)), -1), len(self.data.classes)
 
         def decode(variants: Ints, rows: Ints, margins: Floats) -> None:
-            scores = problems.scores(margins, len(data.classes)).reshape(len(variants), len(rows), -1)
-            np.copyto(scores, -np.inf, where=unseen[rows])
+            scores = self.problems.scores(margins, classes, -doubt).reshape(len(variants), len(rows), -1)
+            if doubt:
+                own = slice(None), np.arange(len(rows)), self.data.codes[rows]
+                scores[own] = self.problems.scores(margins, classes, doubt).reshape(scores.shape)[own]
+            np.copyto(scores, -np.inf, where=self.unseen[rows])
             codes[variants[:, None], rows] = scores.argmax(axis=2)
 
-        margin_trial(chosen, wanted, decode)
+        self.margin_trial(chosen, wanted, decode, doubt)
         return codes
-
-    return trial

@@ -1,5 +1,6 @@
 """Pipelines: each step learns from what the steps before it give."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any, Self
@@ -149,20 +150,22 @@ class _PipelineTrial:
         self.head_of = np.array([next(i for i, b in enumerate(self.heads) if same(a, b)) for a in self.heads])
         self.threadable = all(variant._threadable() for variant in variants)
         self.fitted: dict[tuple[int, int], Model] = {}
+        if all(variant.transforms[-1]._problem_solver() for variant in variants):
+            self.screen = functools.partial(self, roughly=True)
 
-    def __call__(self, chosen: Ints, wanted: Ints) -> Ints:
+    def __call__(self, chosen: Ints, wanted: Ints, roughly: bool = False) -> Ints:
         codes = np.full((len(chosen), len(self.data)), -1)
 
         def run(task: tuple[int, int]) -> None:
             head, fold = task
             sharing, rows = np.flatnonzero(self.head_of[chosen] == head), np.flatnonzero(self.folds == fold)
-            codes[sharing[:, None], rows] = self._predict(head, fold, chosen[sharing], rows)
+            codes[sharing[:, None], rows] = self._predict(head, fold, chosen[sharing], rows, roughly)
 
         tasks = itertools.product(np.unique(self.head_of[chosen]).tolist(), wanted.tolist())
         parallel_map(run, tasks, parallel=self.threadable)
         return codes
 
-    def _predict(self, head: int, fold: int, variants: Ints, rows: Ints) -> Ints:
+    def _predict(self, head: int, fold: int, variants: Ints, rows: Ints, roughly: bool) -> Ints:
         data, training = self.data, self.data.take(np.flatnonzero(self.folds != fold))
         if len(training.classes) == 1:
             return positions(training.classes, data.classes)
@@ -170,7 +173,8 @@ class _PipelineTrial:
             self.fitted[head, fold] = self.heads[head]._fit(training)
         model, tails = self.fitted[head, fold], [self.tails[variant] for variant in variants]
         transformed = data.with_features(tails[0]._read(model._outputs(model._read(data.features))))
-        return trial_of(tails, transformed, self.folds)(np.arange(len(tails)), np.array([fold]))[:, rows]
+        trial = trial_of(tails, transformed, self.folds)
+        return (getattr(trial, "screen", trial) if roughly else trial)(np.arange(len(tails)), np.array([fold]))[:, rows]
 
 
 def set_option_among(learners: list[Any], name: Any, value: Any, owner: str, part: str) -> None:

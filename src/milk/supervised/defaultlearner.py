@@ -8,20 +8,16 @@ from typing import Any
 import numpy as np
 
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
-from milk._core.inputs import Rows
 from milk._core.learner import Learner
-from milk._core.model import ProbabilisticClassifier
 from milk._core.options import check_choice, check_number
 from milk._core.progress import progress_bar
 from milk._core.record import record
-from milk._core.soundness import check_array
-from milk._kernels.types import Floats, Ints
+from milk._kernels.types import Floats
 from milk.supervised._autotune import Choice, Grid, tune
 from milk.supervised._calibration import Calibration
-from milk.supervised._problems import Problems, ProblemsModel
+from milk.supervised._default_model import CalibratedModel, DefaultModel
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import filterfeatures, sda_filter
-from milk.supervised.gridsearch import TunedModel
 from milk.supervised.multi import ecoc_learner, one_against_one, one_against_rest
 from milk.supervised.normalise import chkfinite, interval_normalise
 from milk.supervised.svm import rbf_kernel, svm_raw, svm_to_binary
@@ -38,34 +34,6 @@ _STRATEGIES = {"1-vs-1": one_against_one, "1-vs-rest": one_against_rest, "ecoc":
 _FINAL_EPS = 0.01
 _CAUTION = 2.0  # of the calibration's prior, which is worth a few rows
 _LEAST_SLOPE = 0.05  # held-out margins of noise can point the wrong way; the model must not
-
-
-@record
-class CalibratedModel(ProbabilisticClassifier):
-    """Binary problems whose margins are turned into the probability of each class."""
-
-    problems: Problems
-    solution: ProblemsModel
-    calibration: Calibration
-
-    def _check(self) -> None:
-        super()._check()
-        self.solution._check_solves(self.problems, len(self.classes))
-        check_array("offsets", self.calibration.offsets, len(self.classes))
-
-    def _read(self, rows: Any) -> Rows:
-        return self.solution._read(rows)
-
-    def _strengths(self, rows: Rows) -> Floats:
-        problems, classes = self.problems, len(self.classes)
-        return self.solution._decoded(rows, len(problems), lambda margins: problems.strengths(margins, classes))
-
-    def _probabilities(self, rows: Rows) -> Floats:
-        return self.calibration.probabilities(self._strengths(rows))
-
-    def _codes(self, rows: Rows) -> Ints:
-        codes: Ints = self.calibration.logits(self._strengths(rows)).argmax(axis=1)
-        return codes
 
 
 @record
@@ -132,10 +100,10 @@ class defaultlearner(Learner):
         costs = grid.costs if self.C is None else (math.log2(self.C),)
         return replace(grid, costs=costs, widths=grid.widths if self.width is None else (math.log2(self.width),))
 
-    def _fit(self, data: TrainingSet) -> TunedModel:
+    def _fit(self, data: TrainingSet) -> DefaultModel:
         return self._fit_with_held_out(data)[0]
 
-    def _fit_with_held_out(self, data: TrainingSet) -> tuple[TunedModel, Floats]:
+    def _fit_with_held_out(self, data: TrainingSet) -> tuple[DefaultModel, Floats]:
         cleaning, weights = ctransforms(chkfinite(), interval_normalise())._fit(data), self._weights(data)
         features = cleaning._outputs(data.features).astype(np.float64, copy=False)
         data = replace(data, features=features, weights=None if weights is None else weights / weights.mean())
@@ -152,7 +120,7 @@ class defaultlearner(Learner):
         errors = int(wrong.sum()) if weights is None else float(weights[choice.rows][wrong].sum())
         steps = *cleaning.steps, selection, CalibratedModel(data.classes, problems, solution, calibration)
         arguments = [("C", choice.C), ("kernel", kernel), ("columns", choice.columns.tolist())]
-        return TunedModel(steps, arguments, errors), held_out
+        return DefaultModel(steps, arguments, errors), held_out
 
 
 def _calibrate(choice: Choice, data: TrainingSet) -> Calibration:

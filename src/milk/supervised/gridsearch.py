@@ -3,26 +3,29 @@
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import field
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.folds import assign_folds, fold_rounds
+from milk._core.executors import check_executor, map_tasks
+from milk._core.folds import assign_folds
 from milk._core.inputs import Rows
 from milk._core.learner import Learner, Trial, Wrapper, as_learner, trial_of
 from milk._core.model import Model
 from milk._core.options import check_count
 from milk._core.progress import progress_bar
 from milk._core.record import record
-from milk._kernels.types import Array, Floats, Ints
+from milk._kernels.types import Floats, Ints
+from milk.supervised._race import Race
 from milk.supervised.classifier import PipelineModel
 
 __all__ = ["gridminimise", "gridsearch"]
 
 Setting: TypeAlias = list[tuple[Any, Any]]
-
-_TIE = 1e-12  # sums of weights that differ by this share are equal but for rounding
 
 
 @record
@@ -54,6 +57,8 @@ class gridsearch(Wrapper):
         From each option's name, as for `set_option`, to the values to try. Ties go to the first in grid order.
     annotate : bool
         Whether the model gets `arguments`, a list of `(name, value)`, and `value`, the winner's measure.
+    executor : concurrent.futures.Executor, optional
+        Where to run the folds, instead of on milk's threads. A pickle or a deep copy of the learner leaves it out.
 
     Examples
     --------
@@ -68,10 +73,15 @@ class gridsearch(Wrapper):
     nfolds: int = 10
     params: Any = None
     annotate: bool = False
+    executor: Executor | None = field(default=None, kw_only=True, repr=False)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"executor": None}
 
     def _check(self) -> None:
         super()._check()
         check_count("nfolds", self.nfolds, least=2)
+        check_executor(self.executor)
         if self.measure is not None and not callable(self.measure):
             raise TypeError(f"measure must be a function of labels and predictions, not {self.measure!r}.")
         if self.params is not None:
@@ -101,10 +111,11 @@ class gridsearch(Wrapper):
         if not folds.any():
             raise ValueError("gridsearch cannot hold any rows out, because they all have the same origin.")
         variants = [self._variant(setting) for setting in settings]
-        trial, weights = trial_of(variants, data, folds), self.base._weights(data)
+        trial = (trial_of if self.executor is None else partial(_trial_on, self.executor))(variants, data, folds)
+        weights = self.base._weights(data)
         if self.measure is None:
-            race = _Race(trial, len(variants), data.codes, folds, weights)
-            best, value = race.winner(prune=self._threadable())
+            race = Race(trial, len(variants), data.codes, folds, weights)
+            best, value = race.winner(prune=self.executor is None and self._threadable())
         else:
             best, value = _best_by_measure(_weighted(self.measure, data, weights), trial, len(variants), data, folds)
         return settings[best], value
@@ -128,6 +139,23 @@ def gridminimise(
     return (setting, value) if return_value else setting
 
 
+def _trial_on(executor: Executor, variants: list[Learner], data: TrainingSet, folds: Ints) -> Trial:
+    """A trial with a task for each fold, inside which the variants still share their work."""
+
+    def trial(chosen: Ints, wanted: Ints) -> Ints:
+        task = partial(_held_out_codes, [variants[i] for i in chosen], data, folds)
+        threadable, codes = all(each._threadable() for each in variants), np.full((len(chosen), len(data)), -1)
+        for fold, found in zip(wanted, map_tasks(task, wanted.tolist(), executor, threadable=threadable), strict=True):
+            codes[:, folds == fold] = found
+        return codes
+
+    return trial
+
+
+def _held_out_codes(variants: list[Learner], data: TrainingSet, folds: Ints, fold: int) -> Ints:
+    return trial_of(variants, data, folds)(np.arange(len(variants)), np.array([fold]))[:, folds == fold]
+
+
 def _listed(params: Any) -> dict[Any, list[Any]]:
     if not isinstance(params, Mapping):
         raise TypeError(f"params must map each option's name to a list of values, not be {params!r}.")
@@ -140,57 +168,6 @@ def _listed(params: Any) -> dict[Any, list[Any]]:
     if empty := [name for name, values in listed.items() if not values]:
         raise ValueError(f"params[{empty[0]!r}] is empty: give at least one value to try.")
     return listed
-
-
-class _Race:
-    """Finds the setting with the fewest errors, without finishing those that can no longer win.
-
-    Errors only add up, so the answer is that of the full grid. Settings are dropped between fixed rounds, so the
-    timing of threads cannot matter.
-    """
-
-    def __init__(self, trial: Trial, count: int, codes: Ints, folds: Ints, weights: Floats | None) -> None:
-        self.trial, self.codes, self.folds, self.weights = trial, codes, folds, weights
-        self.errors = np.zeros((count, folds.max() + 1))
-
-    def winner(self, prune: bool) -> tuple[int, float]:
-        count, nfolds = self.errors.shape
-        rounds = fold_rounds(nfolds, [1, 3, 6] if prune and count > 2 else [])
-        running, finished = np.arange(count), np.zeros(count, bool)
-        with progress_bar("Tuning", len(rounds)) as advance:
-            for folds in rounds:
-                self._run(running, folds)
-                so_far, later = self.errors[:, : folds[-1] + 1].sum(axis=1), np.arange(folds[-1] + 1, nfolds)
-                leader = running[so_far[running].argmin()]
-                if not len(later):
-                    finished[running] = True
-                elif so_far[leader] < so_far[finished].min(initial=np.inf):  # its total will be the one to beat
-                    self._run(np.array([leader]), later)
-                    finished[leader] = True
-                best = self._first_best(finished)
-                running = self._contenders(running[~finished[running]], best)
-                advance()
-                if not len(running):
-                    break
-        total = self.errors[best].sum()
-        return best, int(total) if self.weights is None else float(total)
-
-    def _run(self, settings: Ints, folds: Ints) -> None:
-        wrong = self.trial(settings, folds) != self.codes
-        for fold in folds:
-            rows = self.folds == fold
-            counted = wrong[:, rows] if self.weights is None else wrong[:, rows] * self.weights[rows]
-            self.errors[settings, fold] = counted.sum(axis=1)
-
-    def _first_best(self, finished: Array) -> int:
-        totals = np.where(finished, self.errors.sum(axis=1), np.inf)
-        return int(np.argmax(totals <= totals.min() * (1 + _TIE)))
-
-    def _contenders(self, settings: Ints, best: int) -> Ints:
-        """Those that could still tie with `best` from earlier in the grid, or beat it from later."""
-        limits = self.errors[best].sum() * np.where(settings < best, 1 + _TIE, 1 - _TIE)
-        so_far = self.errors[settings].sum(axis=1)
-        return settings.compress(np.where(settings < best, so_far <= limits, so_far < limits))
 
 
 def _weighted(measure: Callable[..., Any], data: TrainingSet, weights: Floats | None) -> Callable[[Ints], Any]:

@@ -12,7 +12,7 @@ from milk._core.model import Classifier, Model, check_binary
 from milk._core.record import record
 from milk._core.threads import parallel_map
 from milk._kernels.types import Floats, Ints
-from milk.supervised._problems import Problems, ProblemsModel, decoded_trial
+from milk.supervised._problems import DecodedTrial, Problems, ProblemsModel
 from milk.supervised.multi_label import one_by_one
 
 __all__ = ["ecoc_learner", "multi_tree_learner", "one_against_one", "one_against_rest", "one_against_rest_multi"]
@@ -90,7 +90,7 @@ class _Strategy(Wrapper):
     def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
         solvers = [variant.base._problem_solver() for variant in variants]
         if all(solvers):
-            return decoded_trial(solvers, data, folds, cls._problems(len(data.classes)))
+            return DecodedTrial(solvers, data, folds, cls._problems(len(data.classes)))
         return super()._trial(variants, data, folds)
 
 

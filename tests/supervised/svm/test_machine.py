@@ -48,6 +48,12 @@ def test_single_precision_never_shows(cost, offset):
     assert_optimal(model, KERNELS[0][1](features - offset), features, labels, cost, 1e-3)
 
 
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_long_runs_that_shrink_end_optimal(kernel):
+    features, labels = overlapping(6, 900, 3)
+    assert_optimal(svm_raw(kernel[0], 5).train(features, labels), kernel[1](features), features, labels, 5, 1e-3)
+
+
 @pytest.mark.parametrize("columns", [3, 100])
 @pytest.mark.parametrize("kernel", KERNELS[:2])
 def test_problems_beyond_the_working_set_and_the_cache_are_solved_too(monkeypatch, columns, kernel):

@@ -14,6 +14,7 @@ from milk._core.threads import checkpoint, parallel_spans
 from milk._kernels import smo
 from milk._kernels.gram import subtract_rows
 from milk._kernels.smo import COEF, LOWER, STEP_OVERHEAD, UPPER
+from milk._kernels.smo_paths import shrinking_smo
 from milk._kernels.types import Bools, Floats, Ints
 from milk.supervised.svm.examples import Examples
 
@@ -85,10 +86,10 @@ class Dual:
 
     def _solve_for(self, rows: Ints, candidates: Floats, eps: float, steps: int) -> tuple[Floats, int]:
         """Run SMO on `rows` alone. Return the changes to their coefficients, and the steps taken."""
-        gram, source, diagonal = self.examples.take(rows).kernel_values(lazily=True)
-        box, (blocks, scan) = self.box.take(rows, axis=1), _scan_of(diagonal, candidates)
+        grams, source, diagonals = self.examples.take(rows).kernel_values(lazily=True)
+        box, (blocks, scan) = self.box.take(rows, axis=1), _scan_of(diagonals[0], candidates)
         patience = SLICE // (len(rows) + STEP_OVERHEAD) if len(rows) == len(self.residuals) else 10 * len(rows)
-        taken = smo.smo(gram, source, blocks, box, scan, eps, min(steps, patience))
+        taken = shrinking_smo(grams[0], source, blocks, box, scan, eps, min(steps, patience))
         changes = box[COEF] - self.coefs[rows]
         self.coefs[rows] = box[COEF]
         return changes, taken
@@ -146,5 +147,5 @@ class RowCache:
         evicted = self.tenants[freed]
         self.slots[evicted[evicted >= 0]] = -1
         self.slots[missing], self.tenants[freed], self.last_used[freed] = freed, missing, self.clock
-        self.table[freed] = self.examples.gram(self.examples.take(missing))
+        self.table[freed] = self.examples.grams(self.examples.take(missing))[0]
         return self.slots[rows]

@@ -12,16 +12,28 @@ from milk._core.inputs import Rows, take
 from milk._core.memory import aligned_empty
 from milk._core.record import derived
 from milk._core.threads import checkpoint, parallel_spans
-from milk._kernels.gram import TILE_ROWS, Expansion, Formula, add_kernel_sums, add_terms, fill_gram, mirror_gram
+from milk._kernels.gram import (
+    TILE_ROWS,
+    Expansion,
+    Formula,
+    Terms,
+    add_kernel_sums,
+    add_terms,
+    fill_grams,
+    mirror_grams,
+)
 from milk._kernels.smo import Source
 from milk._kernels.types import Floats, Ints
 
-_EXP_WORK = 24  # an exp costs about as much as this many features
+_EXP_WORK = 16  # an exp costs about as much as this many features
 _WIDE = 96  # from this many features on, a kernel value costs more to compute than to fetch
 
 
 class Examples(ABC):
-    """Matrices and sums have a column for each of these examples, padded to whole vectors."""
+    """Matrices and sums have a column for each of these examples, padded to whole vectors.
+
+    A grid may put the same examples under several kernels at once. All other uses have one.
+    """
 
     dtype: np.dtype[Any]
     costly: bool
@@ -39,30 +51,38 @@ class Examples(ABC):
         """Other examples, made ready to be compared with these."""
 
     @abstractmethod
-    def gram(self, others: Self) -> Floats:
-        """The kernel's values, with a row for each of `others`."""
+    def grams(self, others: Self) -> Floats:
+        """For each kernel, its values, with a row for each of `others`."""
 
     @abstractmethod
-    def add_sums(self, others: Self, expansion: Expansion, coefs: Floats, owners: Ints, sums: Floats) -> None:
-        """Add Σ coefs[owner, c, m]·K(others[members[m]], ·) to `sums[c, p]`. Each vector of ours has an owner."""
+    def add_sums(self, others: Self, terms: Terms, sums: Floats) -> None:
+        """Add Σ coefs[owner, s, m]·K(others[members[m]], ·) to `sums[s, problem]`."""
+
+    def only(self, kernel: int) -> Self:
+        """These examples under one of their kernels."""
+        return self
 
     @derived
-    def square(self) -> Floats:
-        """The Gram matrix of these examples with themselves."""
-        return self.gram(self)
+    def squares(self) -> Floats:
+        """The Gram matrices of these examples with themselves."""
+        return self.grams(self)
 
     def kernel_values(self, *, lazily: bool) -> tuple[Floats, Source, Floats]:
-        """What SMO needs: the Gram matrix, its source and its diagonal. A lazy one is for a single thread."""
-        nothing = np.empty(0, self.dtype)
-        source = np.arange(len(self)), (0, 0.0, 0.0), (nothing[None, None], nothing), (nothing[None], nothing)
-        return self.square, source, self.square.diagonal().copy()
+        """What SMO needs: the Gram matrices, their source and their diagonals. Lazy ones are for a single thread."""
+        return self._known_values
+
+    @derived
+    def _known_values(self) -> tuple[Floats, Source, Floats]:
+        nothing, formula = np.empty(0, self.dtype), (0, np.empty(0), 0.0)
+        source = np.arange(len(self)), formula, (nothing[None, None], nothing), (nothing[None], nothing)
+        return self.squares, source, self.squares.diagonal(0, 1, 2).copy()
 
     def margins(self, others: Self, expansion: Expansion, coefs: Floats, biases: Floats) -> Floats:
         """Problems × examples, for one set of coefficients and biases."""
         sums = np.empty((1, len(biases), padded(len(self), self.dtype)))
         sums[0] = biases[:, None]
         owners = np.zeros(sums.shape[2] // lane_count(self.dtype), np.intp)
-        self.add_sums(others, expansion, coefs[None, None], owners, sums)
+        self.add_sums(others, (expansion, coefs[None, None], np.arange(2), owners), sums)
         return sums[0, :, : len(self)]
 
     def times(self, others: Self, coefs: Floats) -> Floats:
@@ -92,43 +112,53 @@ class VectorExamples(Examples):
     def alike(self, rows: Rows) -> Self:
         return type(self)(self.formula, self.centre, Points.around(self.centre, rows, self.dtype))
 
-    def gram(self, others: Self) -> Floats:
+    def under(self, formulas: list[Formula]) -> Self:
+        """These examples under several kernels, whose formulas differ only in `a`."""
+        degree, _, b = self.formula
+        return type(self)((degree, np.concatenate([a for _, a, _ in formulas]), b), self.centre, self.points)
+
+    def only(self, kernel: int) -> Self:
+        degree, a, b = self.formula
+        return self if len(a) == 1 else type(self)((degree, a[kernel : kernel + 1], b), self.centre, self.points)
+
+    def grams(self, others: Self) -> Floats:
         across, down = (self.points.panels, self.points.norms), (others.points.rows, others.points.norms)
-        gram = aligned_empty((len(others), len(self.points.norms)), self.dtype)
-        halve = others is self and self.costly
+        grams = aligned_empty((len(self.formula[1]), len(others), len(self.points.norms)), self.dtype)
+        half = others is self and 2 * len(self.centre) >= _WIDE * (len(grams) + 1)
         parallel_spans(
-            lambda start, stop: fill_gram(self.formula, across, down, start, stop, halve, gram),
+            lambda start, stop: fill_grams(self.formula, across, down, start, stop, half, grams),
             len(others),
-            len(self) * self._work,
+            len(self) * self._work(len(grams)),
             multiple=TILE_ROWS,
         )
-        if halve:
-            parallel_spans(lambda start, stop: mirror_gram(start, stop, gram), len(self), 8 * len(self), multiple=16)
-        return gram if self.formula[0] == 0 else check_finite(gram)
+        if half:
+            parallel_spans(
+                lambda start, stop: mirror_grams(start, stop, grams), len(self), 8 * grams[:, 0].size, multiple=16
+            )
+        return grams if self.formula[0] == 0 else check_finite(grams)
 
-    def add_sums(self, others: Self, expansion: Expansion, coefs: Floats, owners: Ints, sums: Floats) -> None:
+    def add_sums(self, others: Self, terms: Terms, sums: Floats) -> None:
         across, down = (self.points.panels, self.points.norms), (others.points.rows, others.points.norms)
         parallel_spans(
-            lambda start, stop: add_kernel_sums(
-                self.formula, across, down, expansion, coefs, owners, start, stop, sums
-            ),
-            len(owners),
-            lane_count(self.dtype) * (len(others) * self._work + coefs[0].size),
+            lambda start, stop: add_kernel_sums(self.formula, across, down, terms, start, stop, sums),
+            len(across[0]),
+            lane_count(self.dtype)
+            * (len(others) * self._work(min(len(sums), len(self.formula[1]))) + terms[1][0].size / 8),
         )
 
     def kernel_values(self, *, lazily: bool) -> tuple[Floats, Source, Floats]:
         if self.costly or not lazily:  # rows computed one by one would wait on memory
-            return super().kernel_values(lazily=False)
+            return self._known_values
         points, (degree, a, b) = self.points, self.formula
         with np.errstate(over="ignore"):
-            diagonal = check_finite((points.norms[: len(self)] + a) ** degree * b)
+            diagonal = check_finite(((points.norms[None, : len(self)] + a) ** degree * b).astype(self.dtype))
         slots = np.append(np.full(len(self), -1), 0)
-        gram = aligned_empty((len(self), len(points.norms)), self.dtype)  # only the rows that are used take memory
+        gram = aligned_empty((1, len(self), len(points.norms)), self.dtype)  # only the rows that are used take memory
         return gram, (slots, self.formula, (points.panels, points.norms), (points.rows, points.norms)), diagonal
 
-    @property
-    def _work(self) -> float:
-        return (len(self.centre) + _EXP_WORK) * self.dtype.itemsize / 16
+    def _work(self, kernels: int) -> float:
+        """Of one pair of rows. It is set low, since tasks under half a millisecond mostly queue for the GIL."""
+        return (len(self.centre) + _EXP_WORK * kernels) * self.dtype.itemsize / 64
 
 
 @dataclass(eq=False)
@@ -149,18 +179,18 @@ class ObjectExamples(Examples):
     def alike(self, rows: Rows) -> Self:
         return type(self)(self.matrix, rows)
 
-    def gram(self, others: Self) -> Floats:
-        gram = aligned_empty((len(others), padded(len(self), self.dtype)), self.dtype)
-        gram[:, : len(self)], gram[:, len(self) :] = self.matrix(others.rows, self.rows), 0
+    def grams(self, others: Self) -> Floats:
+        gram = aligned_empty((1, len(others), padded(len(self), self.dtype)), self.dtype)
+        gram[..., : len(self)], gram[..., len(self) :] = self.matrix(others.rows, self.rows), 0
         return check_finite(gram)
 
-    def add_sums(self, others: Self, expansion: Expansion, coefs: Floats, owners: Ints, sums: Floats) -> None:
-        lanes, (starts, members) = lane_count(self.dtype), expansion
+    def add_sums(self, others: Self, terms: Terms, sums: Floats) -> None:
+        lanes, ((starts, members), coefs, _, owners) = lane_count(self.dtype), terms
         spans = np.array([starts[:-1], starts[1:]])
-        for vector, owner in enumerate(owners):
+        for vector, owner in enumerate(owners.tolist()):
             checkpoint()
-            tile = self.take(np.arange(vector * lanes, min((vector + 1) * lanes, len(self)))).gram(others)
-            add_terms(tile, 0, members, spans, coefs[owner], sums, vector * lanes)
+            tile = self.take(np.arange(vector * lanes, min((vector + 1) * lanes, len(self)))).grams(others)[0]
+            add_terms(tile, 0, members, spans, coefs, owner, (0, len(sums)), sums, vector * lanes)
 
 
 def check_finite(values: Floats) -> Floats:

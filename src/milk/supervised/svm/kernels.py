@@ -10,6 +10,7 @@ from milk._core.inputs import Rows, as_floats, as_matrix, as_sequence, as_vector
 from milk._core.options import check_number
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices
+from milk._core.threads import checkpoint
 from milk._kernels.gram import Formula
 from milk._kernels.types import Floats
 from milk.supervised.svm.examples import Examples, ObjectExamples, VectorExamples
@@ -26,7 +27,7 @@ class Kernel(Record):
 
     def __call__(self, a: Any, b: Any) -> float:
         examples = self._examples(self._read([a, b]))
-        return float(examples.square[0, 1])
+        return float(examples.squares[0, 0, 1])
 
     def _check(self) -> None:
         """Refuse bad parameters."""
@@ -45,6 +46,10 @@ class Kernel(Record):
     def _rough_examples(self, rows: Rows) -> tuple[Examples, Floats]:
         """`rows` in single precision if this kernel allows it, and the error to expect in each row's values."""
         return self._examples(rows), np.zeros(len(rows))
+
+    def _is_sibling(self, other: "Kernel") -> bool:
+        """Whether the two can be one formula. A kernel with siblings has a `sigma`."""
+        return False
 
     def _matrix(self, down: Rows, across: Rows) -> Floats:
         raise NotImplementedError
@@ -88,7 +93,10 @@ class rbf_kernel(VectorKernel):
         check_number("beta", self.beta, above=0)
 
     def _formula(self) -> Formula:
-        return 0, -1 / float(self.sigma), float(self.beta)
+        return 0, np.array([-1 / self.sigma], float), float(self.beta)
+
+    def _is_sibling(self, other: Kernel) -> bool:
+        return type(other) is rbf_kernel and other.beta == self.beta and 1e-4 < other.sigma / self.sigma < 1e4
 
     def _centre(self, rows: Floats) -> Floats:
         return exact_centre(rows) if len(rows) else super()._centre(rows)
@@ -119,7 +127,7 @@ class polynomial_kernel(VectorKernel):
         check_number("c", self.c)
 
     def _formula(self) -> Formula:
-        return int(self.d), float(self.c), 1.0
+        return int(self.d), np.array([self.c], float), 1.0
 
 
 @record
@@ -127,7 +135,7 @@ class dot_kernel(VectorKernel):
     """The linear kernel, x·y."""
 
     def _formula(self) -> Formula:
-        return 1, 0.0, 1.0
+        return 1, np.zeros(1), 1.0
 
 
 @record
@@ -184,6 +192,7 @@ class FunctionKernel(Kernel):
     def _matrix(self, down: Rows, across: Rows) -> Floats:
         values, columns = np.empty((len(down), len(across))), list(across)
         for i, a in enumerate(down):
+            checkpoint()
             count = i + 1 if down is across else len(columns)  # a kernel is symmetric
             values[i, :count] = [self.function(a, b) for b in columns[:count]]
             if down is across:

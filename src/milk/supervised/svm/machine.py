@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from milk._core.options import check_number
 from milk._core.record import derived, record
 from milk._core.soundness import check_array, check_indices, check_runs, require
 from milk._core.threads import parallel_map
-from milk._kernels.gram import row_margins
+from milk._kernels.gram import Machine, row_margins
 from milk._kernels.types import Floats, Ints
-from milk.supervised._problems import MarginTrial, Problems, ProblemsModel, decoded_trial
+from milk.supervised._problems import DecodedTrial, MarginTrial, Problems, ProblemsModel
 from milk.supervised.svm.examples import Examples, VectorExamples, check_finite
 from milk.supervised.svm.kernels import SINGLE_ROUNDING, Kernel, VectorKernel, as_kernel, rbf_kernel
 from milk.supervised.svm.solver import Batch
@@ -51,6 +51,13 @@ class SupportVectors(ProblemsModel):
     def _support(self) -> Examples:
         return self.kernel._examples(self.svs)
 
+    @derived
+    def _compiled(self) -> Machine:
+        """For a kernel on rows of numbers: all that compiled code needs."""
+        support = cast(VectorExamples, self._support)
+        layout = support.points.panels, support.points.norms
+        return support.formula, layout, support.centre, (self.starts, self.members), self.coefs, self.biases
+
     def _read(self, rows: Any) -> Rows:
         return self.kernel._read(rows, self.svs)
 
@@ -58,12 +65,11 @@ class SupportVectors(ProblemsModel):
         return len(self.biases)
 
     def _problem_margins(self, rows: Rows) -> Floats:
-        support, expansion = self._support, (self.starts, self.members)
+        support = self._support
         if len(rows) == 1 and isinstance(support, VectorExamples):
-            layout = support.points.panels, support.points.norms
-            margins = row_margins(support.formula, layout, support.centre, rows, expansion, self.coefs, self.biases)
+            margins = row_margins(self._compiled, rows)
         else:
-            margins = support.alike(rows).margins(support, expansion, self.coefs, self.biases)
+            margins = support.alike(rows).margins(support, (self.starts, self.members), self.coefs, self.biases)
         return margins if type(self.kernel) is rbf_kernel else check_finite(margins)
 
 
@@ -161,7 +167,7 @@ class svm_raw(Learner):
     @classmethod
     def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
         data.require_two_classes(variants[0])
-        return decoded_trial(variants, data, folds, Problems.pairs(2))
+        return DecodedTrial(variants, data, folds, Problems.pairs(2))
 
     def _problem_solver(self) -> Self:
         return self
@@ -176,7 +182,7 @@ class svm_raw(Learner):
         weights = np.ones(len(data)) if weights is None else weights[order]
         examples, rounding = self._working_examples(rows, self.C * weights.max())
         eps = float(self.eps) * (1 - _ROUNDING_SHARE)
-        batch = Batch(examples, problems, weights[None], np.array([self.C], float), eps).solve()
+        batch = Batch(examples, problems, weights[None], np.arange(2), np.array([self.C], float), eps).solve()
         self._verify(batch, rows, rounding)
         return self._support_vectors(batch, rows)
 

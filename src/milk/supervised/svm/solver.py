@@ -1,4 +1,4 @@
-"""Solving a batch of SVM problems that share one kernel: every binary problem, in every fold, at every cost."""
+"""Solving a batch of SVM problems that share their kernel values: every binary problem, fold, kernel and cost."""
 
 import math
 from dataclasses import dataclass
@@ -7,9 +7,10 @@ import numpy as np
 
 from milk._core.errors import ConvergenceWarning, warn
 from milk._core.memory import require_memory
-from milk._core.threads import checkpoint, parallel_map, parallel_spans
-from milk._kernels.smo import STEP_OVERHEAD, solve_paths
-from milk._kernels.types import Floats
+from milk._core.threads import TASK_WORK, checkpoint, parallel_map, thread_count
+from milk._kernels.smo import STEP_OVERHEAD
+from milk._kernels.smo_paths import solve_paths
+from milk._kernels.types import Floats, Ints
 from milk.supervised._problems import Problems
 from milk.supervised.svm.decomposition import SLICE, WORKING_SET, Dual
 from milk.supervised.svm.examples import Examples, VectorExamples
@@ -25,14 +26,16 @@ def gram_fits(examples: Examples) -> bool:
 
 @dataclass
 class Batch:
-    """`problems` over the rows of `examples`, with `weights` (folds × rows) and ascending `costs`.
+    """`problems` over the rows of `examples`, with `weights` (folds × rows).
 
-    Solving fills `coefs` (folds × costs × members of the problems) and `biases` (folds × costs × problems).
+    Kernel k is solved for the ascending `costs[paths[k]:paths[k + 1]]`. Solving fills `coefs` (folds × costs ×
+    members of the problems) and `biases` (folds × costs × problems).
     """
 
     examples: Examples
     problems: Problems
     weights: Floats
+    paths: Ints
     costs: Floats
     eps: float
 
@@ -40,18 +43,20 @@ class Batch:
         shape = len(self.weights), len(self.costs), len(self.problems.members)
         require_memory(8 * math.prod(shape), "Solving these SVMs", "Use fewer classes or rows.")
         self.coefs, self.biases = np.zeros(shape), np.zeros((*shape[:2], len(self.problems)))
-        self._solved = np.zeros((len(self.weights), len(self.problems)), np.intp)
+        self._reached = np.empty((len(self.paths) - 1, shape[0], len(self.problems)), np.intp)
+        self._reached.T[:] = self.paths[:-1]
         self._threadable = isinstance(self.examples, VectorExamples)
 
     def solve(self) -> "Batch":
-        if self._solved.size == 1 and len(self.examples) <= WORKING_SET:
+        if self._reached.size == 1 and len(self.examples) <= WORKING_SET:
             self._solve_in_memory(lazily=True)
         elif gram_fits(self.examples) and self._reuses_values():
             self._solve_in_memory(lazily=False)
         elif len(self.problems) > 1:
             parallel_map(self._solve_apart, range(len(self.problems)), parallel=self._threadable)
-        unfinished = np.argwhere(self._solved < len(self.costs)).tolist()
-        parallel_map(lambda task: self._finish_path(*task), unfinished, parallel=self._threadable)
+        if (unfinished := self._reached < self.paths[1:, None, None]).any():
+            tasks = np.argwhere(unfinished).tolist()
+            parallel_map(lambda task: self._finish_path(*task), tasks, parallel=self._threadable)
         return self
 
     def refine(self, examples: Examples, fold: int, cost: int, problem: int, eps: float) -> None:
@@ -75,29 +80,30 @@ class Batch:
 
     def _solve_in_memory(self, *, lazily: bool) -> None:
         problems = self.problems.starts, self.problems.members, self.problems.sides
-        values, solutions = self.examples.kernel_values(lazily=lazily), (self.coefs, self.biases, self._solved)
+        values, solutions = self.examples.kernel_values(lazily=lazily), (self.coefs, self.biases, self._reached)
+        counter, members = np.zeros((1, 1), np.int64), len(self.problems.members)
 
-        def solve_tasks(start: int, stop: int) -> None:
-            while start < stop:
+        def solve_tasks(_: int) -> None:
+            while solve_paths(
+                values, problems, self.weights, self.paths, self.costs, self.eps, SLICE, counter, solutions
+            ):
                 checkpoint()
-                start = solve_paths(
-                    values, problems, self.weights, self.costs, self.eps, SLICE, (start, stop), solutions
-                )
 
-        size = len(self.problems.members) / len(self.problems)
-        parallel_spans(solve_tasks, self._solved.size, len(self.costs) * size * (size + STEP_OVERHEAD) / 4)
+        work = self.coefs.size * (members / len(self.problems) + STEP_OVERHEAD) * 2
+        parallel_map(solve_tasks, range(min(thread_count(), self._reached.size, 1 + int(work / TASK_WORK / 2))))
 
     def _solve_apart(self, problem: int) -> None:
         span = self.problems.span(problem)
         rows = self.problems.members[span]
         alone = Problems(np.array([0, len(rows)]), np.arange(len(rows)), self.problems.sides[span])
-        part = Batch(self.examples.take(rows), alone, self.weights.take(rows, axis=1), self.costs, self.eps).solve()
+        examples, weights = self.examples.take(rows), self.weights.take(rows, axis=1)
+        part = Batch(examples, alone, weights, self.paths, self.costs, self.eps).solve()
         self.coefs[..., span], self.biases[..., problem] = part.coefs, part.biases[..., 0]
-        self._solved[:, problem] = len(self.costs)
+        self._reached[..., problem] = self.paths[1:, None]
 
-    def _finish_path(self, fold: int, problem: int) -> None:
-        span, first = self.problems.span(problem), self._solved[fold, problem]
-        for cost in range(first, len(self.costs)):
+    def _finish_path(self, kernel: int, fold: int, problem: int) -> None:
+        span, first = self.problems.span(problem), self._reached[kernel, fold, problem]
+        for cost in range(first, self.paths[kernel + 1]):
             if cost > first:
                 self.coefs[fold, cost, span] = self.coefs[fold, cost - 1, span]
-            self.refine(self.examples, fold, cost, problem, self.eps)
+            self.refine(self.examples.only(kernel), fold, cost, problem, self.eps)
