@@ -105,8 +105,12 @@ def test_kmeans_from_the_same_start_stops_where_scikit_learn_does(tol):
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 def test_more_runs_of_kmeans_do_better(init):
-    one, many = (KMeans(12, init=init, n_init=runs, random_state=1).fit(X).inertia_ for runs in (1, 30))
-    assert many < one
+    one, many = (
+        np.array([KMeans(12, init=init, n_init=runs, random_state=seed).fit(X).inertia_ for seed in range(5)])
+        for runs in (1, 30)
+    )
+    assert (many <= one).all()
+    assert (many < one).sum() >= 4  # a first run may be the best of thirty
 
 
 @pytest.mark.parametrize("intercept", [True, False])

@@ -113,5 +113,7 @@ class TableModel(Record):
         used = self.model.encoding.columns
         if not len(used) or used.min() < 0 or used.max() >= len(self.features):
             raise ValueError("the encoding refers to columns that are not among the features")
+        if len({feature.name for feature in self.features}) < len(self.features):
+            raise ValueError("two features have the same name")
         if self.classes.ndim != 1 or (positions(self.model.classifier._classes(), self.classes) < 0).any():
             raise ValueError("the classifier has classes that the table model lacks")
