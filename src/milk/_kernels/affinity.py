@@ -7,7 +7,7 @@ Rows are padded to whole vectors, with similarities too low ever to be chosen.
 
 import math
 
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.simd import fma, lanes, largest, load, maximum, minimum, splat, store, total, where
 from milk._kernels.types import Floats
 
@@ -48,7 +48,7 @@ def _update_responsibilities(
     support[i] += min(R[i, i], 0)
 
 
-@borrowing_kernel
+@kernel
 def pass_messages(
     S: Floats,
     R: Floats,

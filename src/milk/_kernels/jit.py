@@ -31,11 +31,6 @@ def reordering_kernel(function: Function) -> Function:
     return kernel(function, fastmath=frozenset({"reassoc", "contract", "nsz"}))
 
 
-def borrowing_kernel(function: Function) -> Function:
-    """A `kernel` that creates no array, and so counts no references: its slices and calls cost nothing."""
-    return kernel(function)
-
-
 def inline(function: Function) -> Function:
     """A step that is compiled into the kernels that call it. It may take and return SIMD vectors."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": _allocates(function)}

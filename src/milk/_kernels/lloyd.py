@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.means import Totals, fill_means, sum_rows, transfer_rows
 from milk._kernels.nearest import Centroids, Desk, label_rows, move_centroids
 from milk._kernels.screening import Screen
@@ -51,7 +51,7 @@ class Run(NamedTuple):
     board: Ints
 
 
-@borrowing_kernel
+@kernel
 def take_part(run: Run, desk: Desk, seat: float, quota: int) -> bool:
     """Do up to `quota` tasks, and say whether the team has more to do."""
     plan, screen, points, labels, k = run.plan, run.screen, run.points, run.labels, len(run.means)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.screening import exact_distance
 from milk._kernels.simd import PART, convert, fma, lane_bits, load, load_part, lowest_bit, prefetch, splat, store
 from milk._kernels.types import Floats, Ints
@@ -22,7 +22,7 @@ class Totals(NamedTuple):
     sums: Floats
 
 
-@borrowing_kernel
+@kernel
 def sum_rows(points: Floats, labels: Ints, start: int, stop: int, totals: Totals, low: int, high: int) -> None:
     """Add rows `start` to `stop` to their clusters, which begin afresh at row 0, in clusters `low` to `high` only.
 
@@ -38,7 +38,7 @@ def sum_rows(points: Floats, labels: Ints, start: int, stop: int, totals: Totals
             _add(points, i, totals, labels[i], 1.0)
 
 
-@borrowing_kernel
+@kernel
 def transfer_rows(points: Floats, moves: Ints, totals: Totals, low: int, high: int) -> None:
     """For each (row, old, new), take the row out of one cluster and into the other, in clusters `low` to `high`."""
     for move in range(len(moves)):
@@ -64,7 +64,7 @@ def _add(points: Floats, i: int, totals: Totals, j: int, sign: float) -> None:
     totals.counts[j] += int(sign)
 
 
-@borrowing_kernel
+@kernel
 def fill_means(totals: Totals, means: Floats, low: int, high: int) -> None:
     """Write the means of clusters `low` to `high`. An empty one gets no sensible value."""
     for j in range(low, high):
@@ -73,7 +73,7 @@ def fill_means(totals: Totals, means: Floats, low: int, high: int) -> None:
             means[j, f] = totals.anchors[j, f] + totals.sums[j, f] / count
 
 
-@borrowing_kernel
+@kernel
 def fill_costs(weights: Floats, points: Floats, labels: Ints, centroids: Floats, costs: Floats) -> None:
     """Write each row's squared distance to its centroid."""
     for i in range(len(points)):

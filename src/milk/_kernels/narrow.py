@@ -5,12 +5,12 @@ A `block` has rows of whole vectors.
 """
 
 from milk._kernels.distances import GROUP, group_products
-from milk._kernels.jit import borrowing_kernel
+from milk._kernels.jit import kernel
 from milk._kernels.simd import PART, accumulate, convert, lanes, load, load_part, maximum, splat, store
 from milk._kernels.types import Floats
 
 
-@borrowing_kernel
+@kernel
 def _shift(matrix: Floats, transposed: bool, start: int, origin: Floats, block: Floats) -> None:
     """Fill `block` with the examples from `start` on, less `origin`, which is padded as its rows are."""
     if transposed:
@@ -26,7 +26,7 @@ def _shift(matrix: Floats, transposed: bool, start: int, origin: Floats, block: 
             store(block, (i, f), cells - convert(load(origin, f), block))
 
 
-@borrowing_kernel
+@kernel
 def _add_block_moments(columns: Floats, panels: Floats, moments: Floats) -> None:
     count = len(columns)
     for f in range(0, count, PART):
@@ -43,7 +43,7 @@ def _add_block_moments(columns: Floats, panels: Floats, moments: Floats) -> None
                     accumulate(moments, (first + offset, f), products[offset])
 
 
-@borrowing_kernel
+@kernel
 def add_moments(
     matrix: Floats, transposed: bool, span: tuple[int, int], origin: Floats, block: Floats, panels: Floats, out: Floats
 ) -> None:
@@ -57,7 +57,7 @@ def add_moments(
         _add_block_moments(rows[:, : len(out) - 2].T, panels, out)
 
 
-@borrowing_kernel
+@kernel
 def _multiply_block(rows: Floats, axes: Floats, offsets: Floats, tile: Floats) -> None:
     for first in range(0, len(rows), GROUP):
         for p in range(len(axes)):
@@ -66,7 +66,7 @@ def _multiply_block(rows: Floats, axes: Floats, offsets: Floats, tile: Floats) -
                 store(tile, (first + offset, p * lanes(axes)), products[offset] - load(offsets, p * lanes(axes)))
 
 
-@borrowing_kernel
+@kernel
 def fill_scores(
     matrix: Floats,
     transposed: bool,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._kernels.distances import GROUP
-from milk._kernels.jit import borrowing_kernel, inline, reordering_kernel
+from milk._kernels.jit import inline, kernel, reordering_kernel
 from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, screened_products
 from milk._kernels.simd import LANES, Vector, fma, lane_bits, lowest_bit, maximum, minimum, splat, store, where
 from milk._kernels.types import Floats, Ints
@@ -59,7 +59,7 @@ def move_centroids(screen: Screen, centroids: Centroids, targets: Floats, start:
         centroids.norms[j], centroids.drifts[j] = norm, math.sqrt(drift) * UP
 
 
-@borrowing_kernel
+@kernel
 def label_rows(
     screen: Screen, points: Floats, centroids: Centroids, desk: Desk, labels: Ints, start: int, stop: int
 ) -> None:
@@ -127,7 +127,7 @@ def search_panel(
     return best
 
 
-@borrowing_kernel
+@kernel
 def _settle(
     screen: Screen, points: Floats, rows: Ints, centroids: Centroids, desk: Desk, groups: int, ties: int
 ) -> None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._kernels.distances import GROUP, direct_distances
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.ranking import clear, insert, push, sort_heap
 from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, screened_products
 from milk._kernels.simd import (
@@ -73,7 +73,7 @@ class Desk(NamedTuple):
     distances: Floats
 
 
-@borrowing_kernel
+@kernel
 def fill_boxes(rows: Floats, leaf_size: int, boxes: Floats) -> None:
     """Find each node's box. That of an empty node is inside out, and so infinitely far from everything."""
     leaves = len(boxes) // 2
@@ -89,7 +89,7 @@ def fill_boxes(rows: Floats, leaf_size: int, boxes: Floats) -> None:
             boxes[node, 0, f], boxes[node, 1, f] = low, high
 
 
-@borrowing_kernel
+@kernel
 def find_neighbours(screen: Screen, tree: Tree, queries: Floats, rows: Ints, desk: Desk, found: Ints) -> bool:
     """Fill `found[i]`, nearest first, for each i in `rows`. Say whether all were within the screen's range.
 

@@ -10,12 +10,12 @@ stack of such matrices, and so serve both factors.
 import numpy as np
 
 from milk._kernels.distances import GROUP, group_products
-from milk._kernels.jit import borrowing_kernel, inline, kernel, reordering_kernel
+from milk._kernels.jit import inline, kernel, reordering_kernel
 from milk._kernels.simd import fma, lanes, load, maximum, splat, store, total
 from milk._kernels.types import Floats
 
 
-@borrowing_kernel
+@kernel
 def hals_sweeps(factor: Floats, cross: Floats, gram: Floats, sweeps: int) -> None:
     """Set each component of `factor` in turn to its best value (Cichocki and Phan, 2009), `sweeps` times over.
 
@@ -34,7 +34,7 @@ def hals_sweeps(factor: Floats, cross: Floats, gram: Floats, sweeps: int) -> Non
                     store(factor, (p, k, i), maximum(fma(gradient, -step, load(factor, (p, k, i))), 0))
 
 
-@borrowing_kernel
+@kernel
 def multiply_by_ratio(factor: Floats, above: Floats, below: Floats, floor: float) -> None:
     """Lee and Seung's update of one matrix. The `floor` keeps entries from sticking at zero or turning denormal."""
     for k in range(len(factor)):
@@ -63,7 +63,7 @@ def _multiply(rows: Floats, panels: Floats, p: int, out: Floats, q: int) -> None
             store(out, (q, min(first + offset, len(rows) - 1), 0), products[offset])
 
 
-@borrowing_kernel
+@kernel
 def _add_products(left: Floats, right: Floats, out: Floats) -> None:
     """Add `left[p] @ right[p].T` to `out` for every panel, two rows by three columns at a time."""
     rows, columns = left.shape[1], right.shape[1]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from milk._kernels.distances import CANCELLED, GROUP, product_tile, settled_distances
-from milk._kernels.jit import borrowing_kernel, kernel, reordering_kernel
+from milk._kernels.jit import kernel, reordering_kernel
 from milk._kernels.simd import lanes, load, sqrt, store
 from milk._kernels.types import Floats
 
@@ -45,7 +45,7 @@ def _direct_distance(x: Floats, y: Floats) -> float:
     return distance
 
 
-@borrowing_kernel
+@kernel
 def fill_direct_distances(rows: Floats, others: Floats, out: Floats) -> None:
     """Fill `out` with squared distances by differences, which suits few `others`: `rows` are read only once."""
     for i in range(len(rows)):
@@ -53,7 +53,7 @@ def fill_direct_distances(rows: Floats, others: Floats, out: Floats) -> None:
             out[i, j] = _direct_distance(rows[i], others[j])
 
 
-@borrowing_kernel
+@kernel
 def settle_products(
     products: Floats, rows: Floats, row_norms: Floats, others: Floats, norms: Floats, root: bool
 ) -> None:

@@ -5,7 +5,7 @@ A few `neighbours` and their `distances` are kept as a sorted list, and many as 
 
 import numpy as np
 
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.types import Floats, Ints
 
 
@@ -66,7 +66,7 @@ def _nearer(distance: float, i: int, other: float, j: int) -> bool:
     return (distance < other) | ((distance == other) & (i < j))
 
 
-@borrowing_kernel
+@kernel
 def vote(neighbours: Ints, k: int, codes: Ints, weights: Floats, shares: Floats, winners: Ints) -> None:
     """Count the first `k` of each row of `neighbours`. A tie goes to the class with the nearest member.
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._kernels.distances import chosen_products
-from milk._kernels.jit import borrowing_kernel, inline, reordering_kernel
+from milk._kernels.jit import inline, kernel, reordering_kernel
 from milk._kernels.simd import (
     LANES,
     PART,
@@ -124,7 +124,7 @@ def screen_rows(screen: Screen, points: Floats, order: Ints, rows: Floats, norms
         norms[j] = norm
 
 
-@borrowing_kernel
+@kernel
 def largest_bits(values: Ints, sign_off: int) -> int:
     """The largest of some floats seen as integers, once their sign is masked off. NaN outranks infinity."""
     largest = 0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._kernels.distances import product_tile, settled_distances
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.screening import Screen, gather_panel
 from milk._kernels.simd import LANES, fma, load, minimum, splat, store, total
 from milk._kernels.team import WAITED, claim_task, finish_task, post
@@ -53,7 +53,7 @@ class Contest(NamedTuple):
     board: Ints
 
 
-@borrowing_kernel
+@kernel
 def take_part(
     screen: Screen, points: Floats, pool: Pool, contest: Contest, tile: Floats, seat: float, quota: int
 ) -> bool:

@@ -9,7 +9,7 @@ arrive late, leave, or never come.
 from numba.extending import register_jitable
 
 from milk._kernels.atomics import atomic_add, atomic_load, atomic_max, relax
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.types import Ints
 
 LINE = 8  # a board is int64, with a row this long for each number, so that no two share a cache line
@@ -31,7 +31,7 @@ def read_ticket(ticket: int) -> tuple[int, int]:
     return ticket & 15, ticket >> 4 & (2**24 - 1)
 
 
-@borrowing_kernel
+@kernel
 def claim_task(board: Ints, seat: float) -> tuple[int, int]:
     """Wait a short while for a task, and give its kind and number, or else `WAITED` or `ENDED` for the number.
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut, steepest
 from milk._kernels.tree_votes import COLUMN, LEFT, MISSING, MORE, RIGHT
 from milk._kernels.types import Bools, Floats, Ints
@@ -76,7 +76,7 @@ def random_below(state: Ints, count: int) -> int:
     return np.int64((bits >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))  # type: ignore[return-value]
 
 
-@borrowing_kernel
+@kernel
 def count_classes(rows: Ints, codes: Ints, weights: Floats, tally: Tally, copied: Floats) -> tuple[int, float]:
     """Fill `tally` and copy the rows' weights. Give the number of classes present, and the total weight."""
     i, present, total = 0, 0, 0.0
@@ -91,7 +91,7 @@ def count_classes(rows: Ints, codes: Ints, weights: Floats, tally: Tally, copied
     return present, total
 
 
-@borrowing_kernel
+@kernel
 def best_split(
     data: Ranked,
     orders: Ints | None,
@@ -156,7 +156,7 @@ def partition(rows: Ints, ranks: Ints, cut: int, spill: Ints) -> tuple[int, int,
     return lefts, np.uint32(below), np.uint32(above)  # type: ignore[return-value]
 
 
-@borrowing_kernel
+@kernel
 def split_orders(ranks: Ints, orders: Ints, bounds: tuple[int, int, int], chosen: Ints, cut: int, spill: Ints) -> None:
     """Partition a node in each column's order, given its start, middle and stop.
 
@@ -186,7 +186,7 @@ def threshold(low: float, high: float) -> float:
     return middle if low <= middle < high else low
 
 
-@borrowing_kernel
+@kernel
 def write_split(data: Ranked, rows: Ints, column: int, cut: int, spill: Ints, nodes: Nodes, node: int) -> int:
     """Partition a node's rows, write its test, and count the rows that go left. `link_right` completes it."""
     feature, ranks = data.sources[column], data.ranks[column]
@@ -204,7 +204,7 @@ def write_split(data: Ranked, rows: Ints, column: int, cut: int, spill: Ints, no
     return lefts
 
 
-@borrowing_kernel
+@kernel
 def link_right(links: Ints, parent: int, child: int) -> None:
     """Tell a split where its right child is."""
     links[parent, RIGHT] = child - parent
@@ -227,7 +227,7 @@ def write_leaf(rows: Ints, copies: Ints, tally: Tally, present: int, nodes: Node
     values[node], values[best] = values[best], values[node]
 
 
-@borrowing_kernel
+@kernel
 def grow(
     data: Ranked,
     orders: Ints | None,
@@ -276,7 +276,7 @@ class Bagging(NamedTuple):
     weights: Floats  # of each row
 
 
-@borrowing_kernel
+@kernel
 def bootstrap(bagging: Bagging, random: Ints, counts: Ints, sample: Sample, in_bag: Bools) -> int:
     """Fill `sample` and `in_bag` with a new bootstrap, and count its distinct rows. `counts` is scratch space."""
     for unit in range(bagging.unit_count):
@@ -292,7 +292,7 @@ def bootstrap(bagging: Bagging, random: Ints, counts: Ints, sample: Sample, in_b
     return size
 
 
-@borrowing_kernel
+@kernel
 def grow_bagged(
     data: Ranked,
     bagging: Bagging,

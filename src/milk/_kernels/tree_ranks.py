@@ -7,14 +7,14 @@ For the others, NumPy sorts integers several times faster than it argsorts, so t
 
 import numpy as np
 
-from milk._kernels.jit import borrowing_kernel, inline, kernel
+from milk._kernels.jit import inline, kernel
 from milk._kernels.types import Bools, Floats, Ints
 
 _LARGEST = 2**63 - 1
 FEW = 256  # distinct values
 
 
-@borrowing_kernel
+@kernel
 def sortable(features: Floats, sources: Ints, twins_from: int, values: Ints) -> None:
     """Fill a row of `values` for each of `sources`. NaN sorts last, or first from `twins_from` on."""
     for row in range(len(features)):
@@ -80,7 +80,7 @@ def rank_few(values: Ints, ranks: Ints, orders: Ints, done: Bools) -> None:
                 counting_sort(column, places[: count + 1], orders[c])
 
 
-@borrowing_kernel
+@kernel
 def rank_sorted(values: Ints, keys: Ints, mask: int, ranks: Ints) -> bool:
     """Cut sorted `keys` down to their rows, and number each column's distinct values.
 

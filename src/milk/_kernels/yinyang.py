@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milk._kernels.jit import borrowing_kernel, inline
+from milk._kernels.jit import inline, kernel
 from milk._kernels.nearest import DOWN, SECONDS, UP, WINNERS, Centroids, Desk, search_panel
 from milk._kernels.screening import FAR, Screen, at_least, at_most, gather_panel
 from milk._kernels.simd import (
@@ -50,7 +50,7 @@ class Blocks(NamedTuple):
     group_drifts: Floats
 
 
-@borrowing_kernel
+@kernel
 def sort_rows(labels: Ints, start: int, stop: int, places: Ints, blocks: Blocks) -> None:
     """Put the rows from `start` to `stop` into their blocks by a counting sort. `places` has room for each label."""
     for j in range(len(places)):
@@ -77,7 +77,7 @@ def note_drifts(centroids: Centroids, group_drifts: Floats) -> None:
             group_drifts[group] = max(group_drifts[group], drift)
 
 
-@borrowing_kernel
+@kernel
 def follow_blocks(
     screen: Screen,
     points: Floats,
