@@ -155,7 +155,7 @@ def test_the_forest_is_that_of_rf_learner():
         KMeans(n_clusters=500),
         Lasso(alpha=-1),
     ],
-    ids=repr,
+    ids=lambda estimator: type(estimator).__name__,
 )
 def test_an_unsupported_value_is_an_error_that_names_its_parameter(estimator):
     with pytest.raises(ValueError, match=repr(estimator).split("(")[1].split("=")[0]):
