@@ -168,3 +168,43 @@ def test_bad_searches_are_refused(options, error, message):
 def test_weights_that_a_measure_cannot_honour_are_refused():
     with pytest.raises(ValueError, match="measure cannot honour weights"):
         gridminimise(svm_simple(1, dot_kernel()), IRIS, SPECIES, {}, lambda a, b: 0, weights=np.arange(1, 151))
+
+
+def f1_by_hand(labels, predictions):
+    hits = int(np.sum((labels == 2) & (predictions == 2)))
+    precision, recall = hits / int(np.sum(predictions == 2)), hits / int(np.sum(labels == 2))
+    return 2 * precision * recall / (precision + recall)
+
+
+def odds_of_being_right(labels, predictions):
+    return np.inf if (labels == predictions).all() else np.sum(labels == predictions) / np.sum(labels != predictions)
+
+
+@pytest.mark.parametrize("measure", [f1_by_hand, odds_of_being_right])
+def test_scores_that_break_down_at_the_extremes_are_still_maximised(measure):
+    rules = {"apply": [lambda row: 1 + (row[1] > 2.9), lambda row: 1 + (row[3] > 1.7)]}
+    assert gridminimise(Rule(None), IRIS[50:], SPECIES[50:], rules, measure) == [("apply", rules["apply"][1])]
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"kernel": [lambda a, b: 0, dot_kernel()]}, {"base": [NearestMean(1), svm_raw(dot_kernel())]}],
+    ids=["kernels", "learners"],
+)
+def test_settings_may_read_their_features_differently(params):
+    [(name, values)] = params.items()
+    assert gridminimise(svm_simple(1, None), IRIS[::3].tolist(), SPECIES[::3], params) == [(name, values[1])]
+
+
+def test_params_set_as_an_attribute_are_checked_in_cross_validation():
+    search = gridsearch(svm_simple(1, dot_kernel()))
+    search.params = {"C": 1}
+    with pytest.raises(TypeError, match="must be a list of values"):
+        milk.nfoldcrossvalidation(IRIS, SPECIES, learner=search)
+
+
+@pytest.mark.parametrize("wrap", [lambda learner: learner, lambda learner: ctransforms(Rule(int), learner)])
+def test_a_users_model_may_predict_a_class_that_its_fold_lacked(wrap):
+    labels = [0, 0, 0, 1, 1, 1, 2]
+    with pytest.warns(UserWarning, match="too few rows"):
+        assert milk.nfoldcrossvalidation(labels, labels, 2, wrap(Rule(int)))[0].trace() == 7

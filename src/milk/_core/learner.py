@@ -224,17 +224,20 @@ class ForeignModel(Classifier):
         return stacked([self.model.apply(row) for row in rows])
 
     def _codes(self, rows: Rows) -> Ints:
+        return self._codes_among(self.classes, rows)
+
+    def _codes_among(self, classes: Array, rows: Any) -> Ints:
         if isinstance(self.model, Model):  # it passed the work on to one of ours
-            codes = positions(self.model._classes(), self.classes)
+            codes = positions(self.model._classes(), classes)
             if (codes >= 0).all():
                 return codes[self.model._codes(self.model._read(rows))]
-        predictions, name = self._outputs(rows), type(self.model).__name__
-        codes = find_codes(predictions, self.classes, f"The output of {name}")
+        predictions, name = self._outputs(self._read(rows)), type(self.model).__name__
+        codes = find_codes(predictions, classes, f"The output of {name}")
         if len(codes) != len(rows):
             raise ValueError(f"{name} made {len(codes)} predictions for {len(rows)} rows.")
         if (codes < 0).any():
             stray = (predictions.tolist() if isinstance(predictions, np.ndarray) else list(predictions))[codes.argmin()]
-            raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {self.classes.tolist()}.")
+            raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {classes.tolist()}.")
         return codes
 
     def _margins(self, rows: Rows) -> Floats:

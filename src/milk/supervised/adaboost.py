@@ -60,7 +60,7 @@ class BoostModel(Classifier):
     def _trees(self) -> TreesModel | None:
         """If the models are trees, one set of them in which each leaf gives its tree's alpha to its best class."""
         trees = [model for model in self.models if isinstance(model, TreeModel)]
-        if not trees:
+        if len(trees) < len(self.models):
             return None
         links, values, roots = join([(tree.links, tree.values, tree.roots) for tree in trees])
         leaves = np.flatnonzero(links[:, COLUMN] < 0)

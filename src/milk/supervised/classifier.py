@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.inputs import Rows
+from milk._core.inputs import Rows, as_matrix
 from milk._core.labels import positions
 from milk._core.learner import Learner, Trial, UnknownOption, as_learner, trial_of
-from milk._core.model import Model
+from milk._core.model import Classifier, Model
 from milk._core.record import record, same
 from milk._core.soundness import require
 from milk._core.threads import parallel_map
@@ -19,6 +19,13 @@ from milk._kernels.types import Array, Floats, Ints
 from milk.supervised.normalise import normaliselabels
 
 __all__ = ["ctransforms", "normaliselabels"]
+
+
+class MarginReader:
+    """A step, or its model, that takes a classifier's margins, whatever that classifier's `apply` gives."""
+
+    def _read(self, rows: Any) -> Rows:
+        return as_matrix(rows, "margins", columns=1).astype(np.float64, copy=False)
 
 
 @record
@@ -57,7 +64,7 @@ class PipelineModel(Model):
 
     def _last_input(self, rows: Rows) -> Rows:
         for step, following in itertools.pairwise(self.steps):
-            rows = following._read(step._outputs(rows))
+            rows = _handed_on(step, rows, following)
         return rows
 
     def _read(self, rows: Any) -> Rows:
@@ -71,6 +78,9 @@ class PipelineModel(Model):
 
     def _codes(self, rows: Rows) -> Ints:
         return self.steps[-1]._codes(self._last_input(rows))
+
+    def _codes_among(self, classes: Array, rows: Any) -> Ints:
+        return self.steps[-1]._codes_among(classes, self._last_input(self._read(rows)))
 
     def _margins(self, rows: Rows) -> Floats:
         return self.steps[-1]._margins(self._last_input(rows))
@@ -121,7 +131,7 @@ class ctransforms(Learner):
     def _fit(self, data: TrainingSet) -> PipelineModel:
         models = [self.transforms[0]._fit(data)]
         for step in self.transforms[1:]:
-            data = data.with_features(step._read(models[-1]._outputs(models[-1]._read(data.features))))
+            data = data.with_features(_handed_on(models[-1], models[-1]._read(data.features), step))
             models.append(step._fit(data))
         return PipelineModel(tuple(models))
 
@@ -172,9 +182,27 @@ class _PipelineTrial:
         if (head, fold) not in self.fitted:
             self.fitted[head, fold] = self.heads[head]._fit(training)
         model, tails = self.fitted[head, fold], [self.tails[variant] for variant in variants]
-        transformed = data.with_features(tails[0]._read(model._outputs(model._read(data.features))))
+        transformed = data.with_features(_handed_on(model, model._read(data.features), tails[0]))
         trial = trial_of(tails, transformed, self.folds)
         return (getattr(trial, "screen", trial) if roughly else trial)(np.arange(len(tails)), np.array([fold]))[:, rows]
+
+
+def _handed_on(model: Model, rows: Rows, following: Model | Learner) -> Rows:
+    """What the `following` step gets from `model`, read."""
+    margins = _takes_margins(following) and _has_margins(model)
+    return following._read(model._margins(rows) if margins else model._outputs(rows))
+
+
+def _takes_margins(step: Model | Learner) -> bool:
+    if isinstance(step, ctransforms):
+        return _takes_margins(step.transforms[0])
+    return _takes_margins(step.steps[0]) if isinstance(step, PipelineModel) else isinstance(step, MarginReader)
+
+
+def _has_margins(model: Model) -> bool:
+    """Whether this is a classifier of ours. Anything else must give margins as its outputs."""
+    public = model._public()
+    return _has_margins(public.steps[-1]) if isinstance(public, PipelineModel) else isinstance(public, Classifier)
 
 
 def set_option_among(learners: list[Any], name: Any, value: Any, owner: str, part: str) -> None:

@@ -138,8 +138,7 @@ class filterfeatures(Model):
                 raise ValueError(f"idxs is a mask of length {len(idxs)}, but features has {self.width} columns.")
             idxs = np.flatnonzero(idxs)
         self.idxs = idxs.astype(np.intp)
-        if self.width is not None:
-            self._check_reach(self.width)
+        self._check()
 
     def _check_reach(self, width: int) -> None:
         if len(beyond := self.idxs[(self.idxs >= width) | (self.idxs < -width)]):

@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import field
@@ -98,7 +99,18 @@ class gridsearch(Wrapper):
         return variant._settled()
 
     def _read(self, features: Any) -> Rows:
-        return self._variant([(name, values[0]) for name, values in (self.params or {}).items()])._read(features)
+        """In a form that suits every setting: another kind of kernel or inner learner may ask for more."""
+        params = {} if self.params is None else _listed(self.params)
+        first = {name: values[0] for name, values in params.items()}
+        others = [
+            first | {name: value}
+            for name, values in params.items()
+            for value in values[1:]
+            if hasattr(value, "train") or (callable(value) and type(value) is not type(values[0]))
+        ]
+        for setting in first, *others:
+            features = self._variant(list(setting.items()))._read(features)
+        return features
 
     def _fit(self, data: TrainingSet) -> Model:
         setting, value = self._search(data)
@@ -195,11 +207,13 @@ def _best_by_measure(
 
 
 def _is_score(measure: Callable[[Ints], Any], data: TrainingSet) -> bool:
-    """Whether higher is better. Some scores ignore a renaming of the classes, so half-wrong is tried too."""
+    """Whether higher is better. Half-wrong comes first: with no row right, a score such as F1 may divide by zero."""
     perfect, all_wrong = measure(data.codes), (data.codes + 1) % len(data.classes)
     if np.ndim(perfect) or not isinstance(np.asarray(perfect).item(), int | float):
         raise TypeError(f"measure must give a number, not {perfect!r:.60}.")
-    for codes in all_wrong, np.where(np.arange(len(data)) % 2, all_wrong, data.codes):
-        if abs((wrong := float(measure(codes))) - perfect) > 1e-9 * abs(perfect):
+    half_wrong, spoilt = data.codes.copy(), np.argsort(data.codes, kind="stable")[1::2]
+    half_wrong[spoilt] = all_wrong[spoilt]
+    for codes in half_wrong, all_wrong:
+        if not math.isnan(wrong := float(measure(codes))) and not math.isclose(wrong, perfect):
             return bool(wrong < perfect)
     return False

@@ -79,3 +79,9 @@ def test_a_subclass_is_called_not_bypassed():
 def test_bad_kernels_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("kernel", [lambda a, b: a * b, lambda a, b: "alike"])
+def test_a_kernel_must_give_one_number(kernel):
+    with pytest.raises(TypeError, match="kernel must give one number"):
+        svm_raw(kernel).train(np.eye(3), [0, 1, 1])

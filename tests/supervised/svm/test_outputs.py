@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from milk.supervised import gridsearch
 from milk.supervised.classifier import ctransforms
+from milk.supervised.knn import kNN
+from milk.supervised.logistic import logistic_learner
 from milk.supervised.svm import dot_kernel, svm_binary, svm_raw, svm_sigmoidal_correction, svm_to_binary
+from tests.learners import Rule
 
 
 @pytest.mark.parametrize("labels", [[0, 0, 1, 1], [1, 1, 0, 0]])
@@ -28,3 +32,19 @@ def test_both_ways_to_get_labels_agree():
 def test_three_classes_are_refused(learner):
     with pytest.raises(ValueError, match=r"is binary.*one_against_one"):
         learner.train([0, 1, 2], [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    "base", [logistic_learner(), kNN(), ctransforms(svm_raw(dot_kernel()), svm_sigmoidal_correction())]
+)
+def test_a_model_that_gives_labels_or_probabilities_is_asked_for_its_margins(base):
+    features, labels = [0, 1, 2, 7, 8, 9], [2, 2, 2, 1, 1, 1]
+    for learner in svm_to_binary(base), ctransforms(base, svm_binary()), ctransforms(base, ctransforms(svm_binary())):
+        assert learner.train(features, labels).apply_many(features).tolist() == labels
+        assert gridsearch(learner, annotate=True).train(features, labels).value == 0
+
+
+def test_a_users_model_gives_its_own_margins():
+    assert svm_to_binary(Rule(lambda row: row - 2.5)).train([0, 5], list("ab")).apply_many([2, 3]).tolist() == list(
+        "ab"
+    )

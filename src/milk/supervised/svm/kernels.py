@@ -194,7 +194,11 @@ class FunctionKernel(Kernel):
         for i, a in enumerate(down):
             checkpoint()
             count = i + 1 if down is across else len(columns)  # a kernel is symmetric
-            values[i, :count] = [self.function(a, b) for b in columns[:count]]
+            found = [self.function(a, b) for b in columns[:count]]
+            try:
+                values[i, :count] = found
+            except (TypeError, ValueError) as error:
+                raise TypeError(f"kernel must give one number for two examples, but gave {found!r:.60}.") from error
             if down is across:
                 values[:i, i] = values[i, :i]
         return values

@@ -6,18 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.inputs import Rows, as_matrix
+from milk._core.inputs import Rows
 from milk._core.learner import Learner, Trial, Wrapper, trial_of
 from milk._core.model import Classifier, Model, ProbabilisticClassifier, check_binary
 from milk._core.record import record
 from milk._core.soundness import check_array
 from milk._kernels.types import Floats, Ints
 from milk.supervised._calibration import Calibration
-from milk.supervised.classifier import PipelineModel
-
-
-def _read_margins(margins: Any) -> Floats:
-    return as_matrix(margins, "margins", columns=1).astype(np.float64, copy=False)
+from milk.supervised.classifier import MarginReader, PipelineModel
 
 
 def _both_sides(margins: Floats) -> Floats:
@@ -25,15 +21,12 @@ def _both_sides(margins: Floats) -> Floats:
 
 
 @record
-class SignModel(Classifier):
+class SignModel(MarginReader, Classifier):
     """Gives the larger label to a positive margin, and the smaller to any other."""
 
     def _check(self) -> None:
         super()._check()
         check_binary(self)
-
-    def _read(self, rows: Any) -> Rows:
-        return _read_margins(rows)
 
     def _margins(self, rows: Rows) -> Floats:
         margins: Floats = rows[:, 0]
@@ -44,15 +37,12 @@ class SignModel(Classifier):
 
 
 @record
-class svm_binary(Learner):
+class svm_binary(MarginReader, Learner):
     """A pipeline step that turns margins into labels.
 
     >>> svm_binary().train([-1.5, 2.0], ["no", "yes"]).apply(0.3)
     'yes'
     """
-
-    def _read(self, features: Any) -> Rows:
-        return _read_margins(features)
 
     def _fit(self, data: TrainingSet) -> SignModel:
         data.require_two_classes(self)
@@ -83,7 +73,7 @@ class svm_to_binary(Wrapper):
 
 
 @record
-class SigmoidModel(ProbabilisticClassifier):
+class SigmoidModel(MarginReader, ProbabilisticClassifier):
     """Gives the probability of the larger label for a margin."""
 
     calibration: Calibration
@@ -93,9 +83,6 @@ class SigmoidModel(ProbabilisticClassifier):
         check_binary(self)
         check_array("offsets", self.calibration.offsets, 2)
 
-    def _read(self, rows: Any) -> Rows:
-        return _read_margins(rows)
-
     def _probabilities(self, rows: Rows) -> Floats:
         return self.calibration.probabilities(_both_sides(rows))
 
@@ -104,16 +91,13 @@ class SigmoidModel(ProbabilisticClassifier):
 
 
 @record
-class svm_sigmoidal_correction(Learner):
+class svm_sigmoidal_correction(MarginReader, Learner):
     """A pipeline step that turns margins into the probability of the larger label (Platt, 1999).
 
     >>> model = svm_sigmoidal_correction().train([-2, -1, 1, 2], [0, 0, 1, 1])
     >>> round(model.apply(1.5), 2)
     0.73
     """
-
-    def _read(self, features: Any) -> Rows:
-        return _read_margins(features)
 
     def _fit(self, data: TrainingSet) -> SigmoidModel:
         data.require_two_classes(self)
