@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import milk
+from milk.supervised import gridsearch
 from milk.supervised.classifier import ctransforms
 from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi_label import one_by_one
@@ -39,6 +40,14 @@ def test_bad_labels(labels, message):
         one_by_one(logistic_learner()).train([0, 1], labels)
 
 
-def test_it_says_why_it_cannot_be_cross_validated():
+def test_it_says_why_it_cannot_be_cross_validated_or_tuned_from_outside():
+    learner, labels = one_by_one(logistic_learner()), [["a"], ["a", "b"]] * 16
     with pytest.raises(TypeError, match="a single label is needed"):
-        milk.nfoldcrossvalidation(CORNERS, [("a",), ("a", "b")] * 16, learner=one_by_one(logistic_learner()))
+        milk.nfoldcrossvalidation(CORNERS, labels, learner=learner)
+    with pytest.raises(TypeError, match=r"one_by_one\(gridsearch"):
+        gridsearch(learner, params={"alpha": [1, 2]}).train(CORNERS, labels)
+
+
+def test_each_label_can_be_tuned():
+    model = one_by_one(gridsearch(logistic_learner(), nfolds=2, params={"alpha": [0.1, 1]})).train(CORNERS, TAGS)
+    assert model.apply_many(CORNERS).tolist() == TAGS

@@ -139,3 +139,8 @@ def test_trees_too_large_for_one_call_are_grown_in_steps(rng, monkeypatch, on_th
     np.testing.assert_array_equal(one.links, many.links)
     assert one.oob_accuracy == pytest.approx(whole.oob_accuracy, abs=0.005)
     assert one.importances[:2].sum() == pytest.approx(whole.importances[:2].sum(), abs=0.01)
+
+
+def test_a_split_cannot_try_more_features_than_there_are():
+    with pytest.raises(ValueError, match="only 1 features"):
+        rf_learner(subsample=2).train([1, 2, 3], list("aab"))

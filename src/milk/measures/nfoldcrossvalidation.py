@@ -89,7 +89,8 @@ def nfoldcrossvalidation(
     ([0, 1, 2], True)
     """
     learner = _chosen_learner(learner, classifier)
-    data = TrainingSet.read(learner._copy()._read(features), labels, origins=origins)
+    reader = learner._copy()
+    data = reader._training_set(reader._read(features), labels, None, origins)
     count = len(data.classes)
     if np.shape(initial_measure) not in ((), (count, count)) or np.asarray(initial_measure).dtype.kind not in "iuf":
         raise ValueError(f"initial_measure must be a number or a {count}×{count} matrix, not {initial_measure!r:.60}.")

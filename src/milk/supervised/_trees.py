@@ -116,7 +116,9 @@ class ShareOrLabelLearner(Learner):
         """The first three `Rules`, given how many features a split tries by default."""
         return int(self.min_split), int(self.max_depth or sys.maxsize), int(self.subsample or tried)
 
-    def _check_classes(self, data: TrainingSet) -> None:
+    def _check_data(self, data: TrainingSet) -> None:
+        if self.subsample is not None and self.subsample > (width := data.features.shape[1]):
+            raise ValueError(f"subsample is {self.subsample}, but there are only {width} features to draw from.")
         if not self.return_label and len(data.classes) != 2:
             raise ValueError(
                 f"return_label=False gives one label's share, so it needs two classes, but labels has "

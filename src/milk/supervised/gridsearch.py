@@ -52,6 +52,7 @@ class gridsearch(Wrapper):
     measure : callable, optional
         `measure(labels, predictions)`, taken once on all held-out predictions. It may be a loss or a score:
         which it is shows in how it moves from perfect to wrong predictions. By default, the count of errors.
+        If it takes `weights` or `sample_weight`, it gets the rows' weights, times any class weights.
     nfolds : int
         The number of `foldgenerator`'s folds, or one for each row or origin if those are fewer.
     params : mapping
@@ -112,6 +113,10 @@ class gridsearch(Wrapper):
             features = self._variant(list(setting.items()))._read(features)
         return features
 
+    def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
+        data: TrainingSet = self.base._training_set(rows, labels, weights, origins)
+        return data
+
     def _fit(self, data: TrainingSet) -> Model:
         setting, value = self._search(data)
         variant = self._variant(setting)
@@ -147,7 +152,7 @@ def gridminimise(
 ) -> Any:
     """The best of `params` as a list of `(name, value)` and, if `return_value`, its measure. See `gridsearch`."""
     search = gridsearch(as_learner(learner), measure, nfolds, params)._prepared()
-    setting, value = search._search(TrainingSet.read(search._read(features), labels, weights, origins))
+    setting, value = search._search(search._training_set(search._read(features), labels, weights, origins))
     return (setting, value) if return_value else setting
 
 

@@ -75,4 +75,7 @@ class MultiLabelModel(Model):
         return np.fromiter((self.classes[has].tolist() for has in members.T), object, len(rows))
 
     def _not_a_classifier(self) -> TypeError:
-        return TypeError("one_by_one gives a list of labels for each row, but a single label is needed here.")
+        return TypeError(
+            "one_by_one gives a list of labels for each row, but a single label is needed here. "
+            "Tune inside it, as in one_by_one(gridsearch(...)), and cross-validate its base on one label at a time."
+        )

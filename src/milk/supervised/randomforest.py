@@ -41,7 +41,7 @@ class ForestModel(ShareOrLabelModel):
         Each feature's share of the fall in Gini's index. Like any such measure, it favours features with many values.
     oob_accuracy : float or None
         The accuracy on the training rows, each predicted by the trees that never saw it or its origin.
-        None if every tree saw every row.
+        Weights and class weights count in it. None if every tree saw every row.
     """
 
     importances: Floats
@@ -99,7 +99,7 @@ class rf_learner(ShareOrLabelLearner):
         return self._fit_with_held_out(data)[0]
 
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[ForestModel, Floats]:
-        self._check_classes(data)
+        self._check_data(data)
         require_memory(2.0 * self.rf * (len(data) + 64), f"A forest of {self.rf} trees", "Lower rf.")
         weights = scaled_weights(self._weights(data), len(data))
         model, in_bag = self._grow(data, weights)

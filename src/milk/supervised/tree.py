@@ -136,10 +136,8 @@ class tree_learner(ShareOrLabelLearner):
 
     def _refitter(self, data: TrainingSet) -> Callable[[Floats | None, int], TreeModel]:
         """A function that grows a tree, given weights and a seed. The columns are sorted once for all of them."""
-        self._check_classes(data)
+        self._check_data(data)
         rows, width = data.features.shape
-        if self.subsample is not None and self.subsample > width:
-            raise ValueError(f"subsample is {self.subsample}, but there are only {width} features to draw from.")
         ranked, orders = rank_columns(data, exact=True)
         by_class, copies = rows_by_class(data), np.ones(rows, np.uint32)
 

@@ -94,6 +94,9 @@ class SigmoidModel(MarginReader, ProbabilisticClassifier):
 class svm_sigmoidal_correction(MarginReader, Learner):
     """A pipeline step that turns margins into the probability of the larger label (Platt, 1999).
 
+    In a pipeline it learns from the training rows' own margins, so it is overconfident after an SVM that fits
+    them closely. The default classifier's `probabilities` are fitted to held-out margins instead.
+
     >>> model = svm_sigmoidal_correction().train([-2, -1, 1, 2], [0, 0, 1, 1])
     >>> round(model.apply(1.5), 2)
     0.73
