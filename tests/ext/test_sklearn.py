@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import check_estimator
 
 import milk
@@ -247,3 +248,8 @@ def test_bad_estimators_options_and_weights(tmp_path):
         as_learner(neighbors.KNeighborsClassifier()).train(X, Y, weights=1 + Y)
     with pytest.raises(TypeError, match="pickle"):
         milk.save(as_learner(svm.SVC()).train(X, Y), tmp_path / "model.milk")
+
+
+def test_a_transformer_may_give_a_sparse_matrix():
+    model = as_learner(OneHotEncoder()).train([[3], [5]], None)
+    assert model.apply_many([[5], [3]]).tolist() == [[0, 1], [1, 0]]

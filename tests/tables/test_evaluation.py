@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn import metrics
+from sklearn.naive_bayes import GaussianNB
 
 import milk
 from milk.tables.interval import accuracy_interval
@@ -172,6 +173,7 @@ def test_identifiers_are_left_out_and_many_levels_stay_narrow(patients, rng):
     report = quickly(patients | extra | {"town": [f"t{i % 50}" for i in range(120)]}, learner=learner)
     assert all(report.columns[name] == "ignored" and noted(report, f"Ignored column '{name}'") for name in extra)
     assert report.columns["town"] == "category"
+    assert noted(report, "'town' has 50 categories. Only the 32 commonest")
     assert learner.seen[0][0].shape[1] <= 4 + 32
     assert quickly(patients | extra, number=["n"]).columns["n"] == "number"
 
@@ -253,3 +255,14 @@ def test_a_perfect_score_still_has_an_interval():
     perfect = np.ones(100, bool)
     assert accuracy_interval(perfect, np.arange(100) // 10)[0] < accuracy_interval(perfect)[0] < 0.97
     assert accuracy_interval(perfect)[1] == 1
+
+
+def test_neighbours_are_tuned_within_a_small_table():
+    assert quickly({"x": [0.1, 0.2, 0.3, 5.1, 5.2, 5.3], "outcome": list("aaabbb")}, learner="knn").accuracy == 1
+
+
+def test_one_group_and_a_bare_estimator_are_explained(patients):
+    with pytest.raises(ValueError, match="'site' puts every row in one group"):
+        quickly(patients | {"site": ["Lund"] * 120}, groups="site")
+    with pytest.raises(TypeError, match=r"milk\.ext\.sklearn\.as_learner"):
+        quickly(patients, learner=GaussianNB())

@@ -131,6 +131,8 @@ def test_two_sheets_of_data_need_a_choice(tmp_path):
         ("a,b\nkg,\n1,x\n1,y\n1,x\n", "row of units", {"skip_rows": [2]}, 1),
         ("a,b\n1,x\n2,y\n3,Total\n", "line 4 looks like a row of totals", {"keep_rows": [4]}, 1),
         ("a,b\n" + "2,3\n" * 8 + "16,24\n", "line 10 looks like a row of totals", {"skip_rows": 10}, 2),
+        ("a,b\n1,x\n2,y\n3,z\n2,Mean\n1,SD\n", "line 5 looks like a row of totals", {"skip_rows": [5, 6]}, 1),
+        ("By us, 2021\na,b\n1,2\n3,4\n5,7\n", "If it is the header", {"skip_rows": 1}, 1),
         ("a,b\n1,x\n2,y\nSource: us\n", "line 4 has 1 field", {"skip_rows": [4]}, 1),
     ],
 )
@@ -246,6 +248,8 @@ def test_limits(file, tmp_path, monkeypatch):
 def test_bad_arguments():
     with pytest.raises(TypeError, match="a path or a data frame"):
         milk.read_table(np.ones((3, 2)))
+    with pytest.raises(TypeError, match="'a' must be a list of cells"):
+        milk.read_table({"a": "xy"})
     with pytest.raises(TypeError, match="decimals"):
         milk.read_table(EXPECTED, decimals=",")
     with pytest.raises(ValueError, match="Did you mean 'mass'"):
@@ -292,3 +296,29 @@ def test_an_empty_row_is_noted_whichever_way_the_file_is_parsed(file, end):
     frame, notes = milk.read_table(file("a,b,c\n1,2,3\n,,\n4,5,6\n" + end), return_notes=True)
     assert frame["a"].to_list() == [1, 4]
     assert "without any value (line 3" in notes[0]
+
+
+def test_a_true_number_in_a_workbook_owes_nothing_to_the_decimal_commas_around_it(tmp_path):
+    rows = [["a", "b"], [1.234, "0,5"], ["2,5", "1,5"], ["3.125", "2,5"], [None, "3,5"]]
+    book = as_workbook(tmp_path / "t.xlsx", {"A": rows})
+    assert milk.read_table(book, decimal=",")["a"].to_list() == [1.234, 2.5, 3125, None]
+    assert milk.read_table(as_workbook(tmp_path / "t.xlsx", {"A": rows[:3]}))["a"].to_list() == [1.234, 2.5]
+
+
+@pytest.mark.parametrize(("filler", "repeats", "values"), [("NA", 20_000, 3), ("<LOD", 60, 20)])
+def test_a_few_measurements_among_many_fillers_are_numbers(filler, repeats, values):
+    numbers = [each + 0.5 for each in range(values)]
+    frame, _ = milk.read_table({"a": [*map(str, numbers), *[filler] * repeats]}, return_notes=True)
+    assert frame["a"].drop_nulls().to_list() == numbers
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ('a,b,c\n1,x,2\n2,",3\n3,y,4\n4,",5\n5,z,6\n', "several rows as one quoted cell, from line 3"),
+        ("a,b\n1,y\nnone,x\n2,y\nNA,x\n", "Took 'none' in column 'a' as missing"),
+        ("a,b\n900,x\n1.2k,y\n2k,y\n0,x\n3k,x\n", "1 row without it (line 2) to be on the same scale"),
+    ],
+)
+def test_a_reading_that_may_lose_something_is_noted(file, content, note):
+    assert note in milk.read_table(file(content), return_notes=True)[1][0]

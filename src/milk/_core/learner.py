@@ -134,6 +134,14 @@ class Learner(Record):
                 part.R = peek_seed(part.R)
         return self
 
+    def _seeded(self, seed: int) -> Self:
+        """A copy in which every part without a seed has `seed`."""
+        clone = self._copy()
+        for part in clone._walk():
+            if hasattr(part, "R") and part.R is None:
+                part.R = seed
+        return clone
+
     def _copy(self) -> Self:
         """A copy whose options, and those of its inner learners, can be set without touching ours."""
         clone = object.__new__(type(self))
@@ -252,6 +260,8 @@ def as_learner(learner: Any) -> Learner:
         return learner
     if isinstance(learner, type) or not callable(getattr(learner, "train", None)):
         hint = f" Call it first: {learner.__name__}()." if hasattr(learner, "__name__") else ""
+        if hasattr(learner, "fit"):
+            hint += " Wrap an estimator in milk.ext.sklearn.as_learner."
         raise TypeError(f"{learner!r} is not a learner, which has a method train(features, labels).{hint}")
     return Foreign(learner)
 

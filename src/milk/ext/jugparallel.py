@@ -49,10 +49,7 @@ def kmeans_select_best(
 def _cross_validate(features: Any, **options: Any) -> Any:
     for name in "learner", "classifier":
         if options.get(name) is not None:
-            options[name] = as_learner(options[name])._copy()
-            for part in options[name]._walk():
-                if getattr(part, "R", 0) is None:
-                    part.R = 0
+            options[name] = as_learner(options[name])._seeded(0)
     return local.nfoldcrossvalidation(features, **options)
 
 

@@ -9,17 +9,16 @@ import numpy as np
 import polars as pl
 
 from milk._core.record import derived
-from milk._kernels.types import Floats, Ints
-from milk.tables.categories import looked_up, read_levels
+from milk._kernels.types import Bools, Floats, Ints
+from milk.tables.categories import MISSING, looked_up, read_levels
 from milk.tables.dates import read_date
 from milk.tables.kinds import Kind, Readings, Survey, is_ambiguous, is_no_quantity, shown_conventions
-from milk.tables.numbers import read_number
+from milk.tables.numbers import COULD_BE_THOUSANDS, read_number
 from milk.tables.options import DATE_ORDERS, DECIMAL_MARKS, Reading
 from milk.tables.sheet import Sheet
 from milk.tables.wording import argument, count, option, quoted, some
 
 _EPOCH = datetime(1970, 1, 1)
-_COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _ISO_DATES = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _CONVENTIONS = {"number": ("decimal", DECIMAL_MARKS), "date": ("dates", DATE_ORDERS)}
 
@@ -95,6 +94,9 @@ class ColumnReader:
         column = self._completed(Column(cells.name, "number", values, unit=unit), cells, readings)
         if unit:
             column.notes.append(f"Read column {quoted(cells.name)} as numbers, without their unit {quoted(unit)}.")
+            if len(bare := np.flatnonzero((column.values != 0) & _is_bare(cells) & ~np.isnan(column.values))):
+                listing = self.sheet.list_rows(bare, "without it")
+                column.notes[-1] += f" Took the {listing} to be on the same scale."
         return column
 
     def _dates(self, cells: pl.Series) -> Column:
@@ -111,7 +113,10 @@ class ColumnReader:
         found = {cell: read(cell.strip()) for cell in spellings if not is_no_quantity(cell.strip())}
         convention = self._convention(column.kind, cells, found)
         column.values[rows] = looked_up(rest, {cell: _chosen(found[cell], convention) for cell in found})
-        return self._finished(column, cells)
+        column = self._finished(column, cells)
+        if words := [quoted(cell.strip()) for cell in spellings if cell not in found and cell.strip() not in MISSING]:
+            column.notes.append(f"Took {some(words)} in column {quoted(column.name)} as missing, not as a value.")
+        return column
 
     def _finished(self, column: Column, cells: pl.Series) -> Column:
         """Report the cells whose value is infinite, and make them missing."""
@@ -185,7 +190,12 @@ def _as_text(cells: pl.Series) -> pl.Series:
 def _unambiguous_numbers(cells: pl.Series) -> Floats:
     text = pl.first().str.strip_chars()
     number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return cells.to_frame().select(pl.when(~text.str.contains(_COULD_BE_THOUSANDS)).then(number)).to_series().to_numpy()
+    return cells.to_frame().select(pl.when(~text.str.contains(COULD_BE_THOUSANDS)).then(number)).to_series().to_numpy()
+
+
+def _is_bare(cells: pl.Series) -> Bools:
+    """Which cells have no unit."""
+    return cells.str.contains(r"^[-+−(\d\s.,']*$").fill_null(False).to_numpy()
 
 
 def _chosen(readings: Mapping[str, Any], convention: str) -> float:

@@ -14,7 +14,7 @@ import polars as pl
 from milk._kernels.types import Ints
 from milk.tables.options import Reading, check_shape
 from milk.tables.sheet import HEAD_ROWS, Sheet, find_header, title_notes, under_header
-from milk.tables.wording import count, option
+from milk.tables.wording import count, option, some
 
 _SNIFFED = 2**13  # characters: CleverCSV takes over a second a megabyte
 _LINE = re.compile(r".*\n|.+")
@@ -52,6 +52,8 @@ def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
 
     regular = None if max(skipped, default=0) > header.line else _regular_body(text, separator, header, lines)
     body, places = regular or _irregular_body(name, header, _records(name, text, separator, skipped))
+    if not regular:
+        notes += _swallowing_notes(body, places, separator)
     sheet = under_header(name, header.cells, header.line, body, places, "line")
     sheet.notes[:0] = notes + title_notes([title.cells for title in titles], f"line {header.line}")
     sheet.separator = separator
@@ -141,6 +143,16 @@ def _irregular_body(name: str, header: Record, records: Iterator[Record]) -> tup
         parts.append(pl.DataFrame([_fitted(name, record, header.cells) for record in batch], schema, orient="row"))
         places += [record.line for record in batch]
     return pl.concat(parts, rechunk=True), np.array(places, np.intp)
+
+
+def _swallowing_notes(body: pl.DataFrame, places: Ints, separator: str) -> list[str]:
+    """Two stray quotes, such as ditto marks, make one cell of all between them: a row's separators for each line."""
+    breaks, separators = (pl.all().str.count_matches(each, literal=True) for each in ("\n", separator))
+    suspect = pl.any_horizontal((breaks > 0) & (separators >= breaks * max(body.width - 1, 1)))
+    lines = [f"line {place}" for place in places[body.select(suspect.fill_null(False)).to_series().to_numpy()]]
+    if not lines:
+        return []
+    return [f"Read what look like several rows as one quoted cell, from {some(lines)}. Look for a stray quote."]
 
 
 def _fitted(name: str, record: Record, header: Sequence[str]) -> list[str | None]:

@@ -34,9 +34,9 @@ class Survey:
 
     @classmethod
     def of(cls, cells: pl.Series) -> Self:
-        cells = cells.drop_nulls()
-        spread = np.random.default_rng(0).choice(len(cells), min(len(cells), _SAMPLE), replace=False)
-        sample = Counter(text for cell in cells.gather(spread) if not is_no_quantity(text := cell.strip()))
+        sample = _sample(cells.drop_nulls())
+        if 4 * sample.total() < _SAMPLE < len(cells):  # mostly 'NA', which must not crowd out the values
+            sample = _sample(cells.filter(~cells.str.strip_chars().str.to_lowercase().is_in(list(_NO_QUANTITY))))
         written = {text: number for text in sample if (number := read_number(text))}
         units = Counter(number.unit for text, number in written.items() for _ in range(sample[text]))
         unit = max(sorted(units), key=units.__getitem__, default="")
@@ -67,11 +67,18 @@ def shown_conventions(cells: Iterable[Readings]) -> Counter[str]:
     return Counter(name for readings in cells if len(readings) == 1 for name in readings)
 
 
+def _sample(cells: pl.Series) -> Counter[str]:
+    spread = np.random.default_rng(0).choice(len(cells), min(len(cells), _SAMPLE), replace=False)
+    return Counter(text for cell in cells.gather(spread) if not is_no_quantity(text := cell.strip()))
+
+
 def _prevail(readable: Iterable[str], sample: Counter[str]) -> bool:
     """Whether the other cells are slips, like '<0.5' among measurements, and not levels, like '5+' among 2, 3, 4."""
     spellings = list(readable)
     cells = sum(sample[text] for text in spellings)
     slips = sample.total() - cells
-    if slips <= 1 or cells <= slips:
-        return cells > slips
+    if cells <= slips:  # as in an assay that is mostly '<LOD'
+        return len(spellings) >= 10 and 5 * len(spellings) >= 4 * len(sample)
+    if slips <= 1:
+        return True
     return 2 * len(spellings) > len(sample) and (9 * slips <= cells or len(spellings) >= 10)

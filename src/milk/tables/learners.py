@@ -9,40 +9,42 @@ from milk._core.options import check_choice
 
 
 class Recipe(NamedTuple):
-    make: Callable[[], Learner]
+    make: Callable[[int], Learner]
+    """From the number of rows."""
     description: str
 
 
 RECIPES = {
     "auto": Recipe(
-        lambda: supervised.blend.autolearner(),
+        lambda rows: supervised.blend.autolearner(),
         "a tuned RBF support vector machine, averaged with a random forest",
     ),
     "svm": Recipe(
-        lambda: supervised.defaultclassifier(),
+        lambda rows: supervised.defaultclassifier(),
         "an RBF support vector machine, with features selected and its width and cost tuned",
     ),
-    "forest": Recipe(lambda: supervised.randomforest.rf_learner(), "a random forest"),
+    "forest": Recipe(lambda rows: supervised.randomforest.rf_learner(), "a random forest"),
     "knn": Recipe(
-        lambda: supervised.gridsearch(supervised.knn.kNN(), params={"k": [5, 9, 15, 25, 3, 1]}),
+        lambda rows: supervised.gridsearch(supervised.knn.kNN(), params={"k": _neighbour_counts(rows)}),
         "nearest neighbours, with their number tuned",
     ),
     "tree": Recipe(
-        lambda: supervised.gridsearch(supervised.tree_learner(), nfolds=5, params={"min_split": [256, 64, 16, 4]}),
+        lambda rows: supervised.gridsearch(supervised.tree_learner(), nfolds=5, params={"min_split": [256, 64, 16, 4]}),
         "a decision tree, with its size tuned",
     ),
 }
 
 
-def seeded_learner(learner: Any, seed: int) -> Learner:
-    """Our own copy of a learner, or a named one, in which every part without a seed has `seed`."""
+def _neighbour_counts(rows: int) -> list[int]:
+    """Tuning inside two folds may be left with a quarter of the rows."""
+    return [k for k in (5, 9, 15, 25, 3) if 4 * k <= rows] + [1]
+
+
+def make_learner(learner: Any, rows: int) -> Learner:
+    """The caller's learner, or a named one for a table of so many rows."""
     if isinstance(learner, str):
-        learner = RECIPES[check_choice("learner", learner, RECIPES)].make()
-    copy: Learner = as_learner(learner)._copy()
-    for part in copy._walk():
-        if getattr(part, "R", 0) is None:
-            part.set_option("R", seed)
-    return copy
+        return RECIPES[check_choice("learner", learner, RECIPES)].make(rows)
+    return as_learner(learner)
 
 
 def describe(learner: Any) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 
 from milk._kernels.types import Floats
 
+COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+
 _WRITTEN = re.compile(
     r"(?P<sign>[-+]?) ?(?P<before>[$€£¥₹]?) ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)(?P<last_sign>-?)"

@@ -12,6 +12,7 @@ from milk._core.labels import check_classes, encode
 from milk._kernels.types import Array, Bools, Floats, Ints
 from milk.tables.categories import level_key
 from milk.tables.columns import Column
+from milk.tables.encoding import MAX_LEVELS
 from milk.tables.identifiers import why_useless
 from milk.tables.numbers import read_number
 from milk.tables.options import Reading, listed
@@ -53,6 +54,7 @@ class Table:
         useless = {name: why for name in columns if name not in insisted and (why := why_useless(columns[name]))}
         notes += [_useless_note(columns[name], why) for name, why in useless.items()]
         identifiers = [columns.pop(name) for name in useless]
+        notes += [_levels_note(column) for column in columns.values() if len(column.levels) > MAX_LEVELS]
         left_out = useless | dict.fromkeys(ignored, "as asked") | {name: f"the {role}" for role, name in named.items()}
         if not columns:
             raise ValueError(" ".join([f"No column of {sheet.name} is left to learn from.", *notes[-3:]]))
@@ -83,7 +85,7 @@ def labelled_rows(table: Table) -> tuple[Ints, TrainingSet]:
     if not len(rows):
         raise ValueError(f"The target column {quoted(target.name)} is empty: no row of {sheet.name} has a label.")
     if unlabelled.any():
-        table.notes.append(f"Left out {sheet.list_rows(np.flatnonzero(unlabelled), 'without a label')}.")
+        table.notes.insert(0, f"Left out {sheet.list_rows(np.flatnonzero(unlabelled), 'without a label')}.")
     recoding, classes = encode(_labels(target, sheet))
     codes = recoding[target.values[rows].astype(np.intp)]
     check_classes(codes, classes, f"The target column {quoted(target.name)}")
@@ -96,6 +98,13 @@ def labelled_rows(table: Table) -> tuple[Ints, TrainingSet]:
 def _useless_note(column: Column, why: str) -> str:
     cure = "" if np.isnan(column.values).all() else f" --{column.kind} {argument(column.name)} keeps it."
     return f"Ignored column {quoted(column.name)}: {why}.{cure}"
+
+
+def _levels_note(column: Column) -> str:
+    return (
+        f"Column {quoted(column.name)} has {len(column.levels):,} categories. "
+        f"Only the {MAX_LEVELS} commonest are told apart, and the rest count as one."
+    )
 
 
 def _labels(target: Column, sheet: Sheet) -> Array | Sequence[Any]:
@@ -127,8 +136,11 @@ def _refuse_quantity(target: Column, sizes: Ints) -> None:
 
 def _origins(table: Table, rows: Ints) -> Ints:
     groups = table.roles["groups"]
-    origins = groups.values[rows]
-    if (lacking := np.isnan(origins)).any():
+    levels = groups.values[rows]
+    if (lacking := np.isnan(levels)).any():
         listing = table.sheet.list_rows(rows[lacking], f"without a {quoted(groups.name)}")
         table.notes.append(f"Took the {listing} as one more group, since they may belong together.")
-    return encode(np.where(lacking, -1, origins))[0]
+    origins, names = encode(np.where(lacking, -1, levels))
+    if len(names) < 2:
+        raise ValueError(f"Column {quoted(groups.name)} puts every row in one group, so none can be held out.")
+    return origins

@@ -20,6 +20,7 @@ from milk.tables.sources import open_sheet
 from milk.tables.wording import option, quoted
 
 _DAY = 86_400e6  # microseconds
+_FOOT = 4  # rows
 _UNIT = re.compile(r"[^\d\s.,<>≤≥=~+-]")
 _TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE)
 
@@ -102,12 +103,7 @@ def read_columns(sheet: Sheet, kinds: Mapping[str, Kind | None], reading: Readin
     reader = ColumnReader(sheet, reading)
     columns = parallel_map(lambda name: reader.read(name, kinds[name]), kinds, parallel=sheet.is_long)
     if sheet.handmade and len(sheet.cells) > 2:
-        for row, looks_like, what in [(0, _is_units_row, "units"), (-1, _is_totals_row, "totals")]:
-            if (place := int(sheet.places[row])) not in reading.keep_rows and looks_like(sheet, columns):
-                raise ValueError(
-                    f"In {sheet.name}, {sheet.place(row)} looks like a row of {what}, not of data. Leave it out with "
-                    f"{option('skip_rows', place)}, or keep it with {option('keep_rows', place)}."
-                )
+        _refuse_other_rows(sheet, columns, reading)
     for column in columns:
         if len(column.unreadable) > 2 and np.isnan(column.values).all():
             raise ValueError(f"{column.notes[0]} That leaves it no values at all.")
@@ -116,6 +112,19 @@ def read_columns(sheet: Sheet, kinds: Mapping[str, Kind | None], reading: Readin
 
 def notes_on(sheet: Sheet, columns: Sequence[Column]) -> list[str]:
     return [*sheet.notes, *(note for column in columns for note in column.notes)]
+
+
+def _refuse_other_rows(sheet: Sheet, columns: Sequence[Column], reading: Reading) -> None:
+    """Refuse a row of units at the top, or one of totals near the foot, unless the caller says that it is data."""
+    suspects = {0: "units"} if _is_units_row(sheet, columns) else {}
+    suspects |= dict.fromkeys(_named_totals(sheet) + ([-1] if _ends_in_sums(columns) else []), "totals")
+    for row, what in suspects.items():
+        if (place := int(sheet.places[row])) not in reading.keep_rows:
+            raise ValueError(
+                f"In {sheet.name}, {sheet.place(row)} looks like a row of {what}, not of data. Leave it out with "
+                f"{option('skip_rows', place)}, or keep it with {option('keep_rows', place)}."
+                + (" If it is the header, leave out what stands above it." if what == "units" else "")
+            )
 
 
 def _is_units_row(sheet: Sheet, columns: Sequence[Column]) -> bool:
@@ -127,11 +136,18 @@ def _is_units_row(sheet: Sheet, columns: Sequence[Column]) -> bool:
     return any(map(_UNIT.search, words)) and not recurs
 
 
-def _is_totals_row(sheet: Sheet, columns: Sequence[Column]) -> bool:
-    """Whether the last row alone is called a total, or holds the sums of the others."""
-    for cells in itertools.islice(sheet.cells, 5):
-        if isinstance(cells[-1], str) and _TOTAL.fullmatch(cells[-1]) and (cells == cells[-1]).sum() == 1:
-            return True
+def _named_totals(sheet: Sheet) -> list[int]:
+    """Those of the last rows, counted from the end, that alone are called a total. 'SD' may follow 'Mean'."""
+    return [
+        -row
+        for cells in itertools.islice(sheet.cells, 5)
+        for row, cell in enumerate(cells[2:].tail(_FOOT).reverse(), 1)
+        if isinstance(cell, str) and _TOTAL.fullmatch(cell) and (cells == cell).sum() == 1
+    ]
+
+
+def _ends_in_sums(columns: Sequence[Column]) -> bool:
+    """Whether the last row holds the sums of the others."""
     numbers = [column.values for column in columns[:50] if column.kind == "number" and abs(column.values[-1]) > 1]
     sums = sum(_ends_in_sum(values) for values in numbers)
     unnamed = any(column.kind == "category" and np.isnan(column.values[-1]) for column in columns)

@@ -5,7 +5,7 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -111,6 +111,8 @@ def _from_narwhals(column: Any) -> pl.Series:
 
 def _series(name: str, values: Any) -> pl.Series:
     """An array or a list as a column: of its cells' type if they share one, else of text."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"Column {name!r} must be a list of cells, not {values!r}. For one row, use a model's apply.")
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufMm":
         return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]") if values.dtype.kind in "Mm" else values)
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values]

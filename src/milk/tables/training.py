@@ -9,7 +9,7 @@ from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, draw_seed
 from milk._kernels.types import Floats, Ints
 from milk.tables.leaks import leak_notes, single_column_scores
-from milk.tables.learners import describe, seeded_learner
+from milk.tables.learners import describe, make_learner
 from milk.tables.model import EncodedModel, TableFeature, TableModel
 from milk.tables.options import Reading
 from milk.tables.problem import Table, labelled_rows
@@ -32,14 +32,13 @@ class Task:
         cls, source: Any, target: Any, groups: Any, ignore: Any, learner: Any, R: RandomSource, reading: Reading
     ) -> Self:
         learner, seed = "auto" if learner is None else learner, draw_seed(R)
-        seeded = seeded_learner(learner, seed)
         table = Table.read(source, {"target": target} | ({} if groups is None else {"groups": groups}), ignore, reading)
         if isinstance(learner, str):  # the caller's own learner may rely on the table's order
             table.sort_features()
         rows, data = labelled_rows(table)
         scores = single_column_scores(data)
         table.notes[:0] = leak_notes(table, rows, data, scores)
-        return cls(table, rows, data, scores, seeded, describe(learner), seed)
+        return cls(table, rows, data, scores, make_learner(learner, len(data))._seeded(seed), describe(learner), seed)
 
 
 def train(

@@ -10,6 +10,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
+from milk.tables.numbers import COULD_BE_THOUSANDS
 from milk.tables.options import Reading, check_bytes, check_shape
 from milk.tables.sheet import HEAD_ROWS, Sheet, find_header, title_notes, under_header
 from milk.tables.wording import option, quoted, some
@@ -78,6 +79,9 @@ def _read_sheet(name: str, book: fastexcel.ExcelReader, title: str, reading: Rea
     if pl.String in body.dtypes:
         numbers = load(skip_rows=at, dtypes="float")
         body = pl.DataFrame([_unrounded(text, exact) for text, exact in zip(body, numbers, strict=True)])
+    if any(column.dtype == pl.String and column.str.contains(COULD_BE_THOUSANDS).any() for column in body):
+        truths = load(skip_rows=at, dtypes="boolean")  # a number has a truth value, and text has none
+        body = pl.DataFrame([_unmistakable(text, each.is_not_null()) for text, each in zip(body, truths, strict=True)])
     sheet = under_header(name, head[at], at, body, at + 1 + np.arange(len(body)), "row")
     sheet.notes[:0] = title_notes([head[place] for place in titles], f"row {at}")
     return sheet
@@ -89,3 +93,10 @@ def _unrounded(column: pl.Series, numbers: pl.Series) -> pl.Series:
         return column
     rounded = (column.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return column.zip_with(~rounded, numbers.cast(pl.String))
+
+
+def _unmistakable(column: pl.Series, is_number: pl.Series) -> pl.Series:
+    """Write the number 1.234 as 1.2340, so that decimal commas in the text around it cannot make it 1234."""
+    if column.dtype != pl.String:
+        return column
+    return column.zip_with(~(is_number & column.str.contains(COULD_BE_THOUSANDS)).fill_null(False), column + "0")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -102,7 +103,8 @@ class EstimatorStep(_PickledByClass, Model):
         return _read_rows(rows, self.estimator)
 
     def _outputs(self, rows: Rows) -> Any:
-        return np.asarray(self.estimator.transform(rows)) if len(rows) else np.empty(0)
+        features = self.estimator.transform(rows) if len(rows) else np.empty(0)
+        return features.toarray() if issparse(features) else np.asarray(features)
 
 
 @record
