@@ -325,6 +325,9 @@ def test_frames_are_matched_by_name(entry, library):
     assert outputs(entry, model) == plain(model.apply_many(rows[COLUMNS[::-1]])) == expected(entry)
     with pytest.raises(ValueError, match="'d'"):
         model.apply_many(rows[COLUMNS[:3]])
+    if library is pd:
+        singly = [model.apply(row) for _, row in rows[COLUMNS[::-1]].head(10).iterrows()]
+        assert_close(entry, plain(singly), expected(entry)[:10], 1e-9)
 
 
 @each(lambda entry: supervised(entry) and entry.weights)

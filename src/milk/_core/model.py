@@ -23,13 +23,17 @@ class Model(Record):
     column_names: tuple[str, ...] | None = field(default=None, kw_only=True, repr=False)
 
     def apply(self, row: Any) -> Any:
-        """The output for one example."""
-        outputs = self._outputs(self._read([row]))
+        """The output for one example. The entries of a pandas row are matched by name."""
+        outputs = self._outputs(self._read_row(row))
         return outputs.item(0) if isinstance(outputs, np.ndarray) and outputs.ndim == 1 else outputs[0]
 
     def apply_many(self, rows: Any) -> Any:
         """The output for each example, as an array. A frame's columns are matched by name."""
         return self._outputs(self._read_table(rows))
+
+    def _read_row(self, row: Any) -> Rows:
+        named = self.column_names and hasattr(row, "iloc") and row.ndim == 1
+        return self._read_table(row.to_frame().T) if named else self._read([row])
 
     def _read_table(self, rows: Any) -> Rows:
         return self._read(match_columns(rows, self.column_names, "features"))

@@ -64,7 +64,7 @@ class DefaultModel(TunedModel):
         """The label of one example."""
         labels, shape, parts = self._one_row
         plain = type(row) is np.ndarray and row.shape == shape and row.dtype.kind == "f"
-        code = default_class(as_floats(row, "features") if plain else self._read([row])[0], *parts)
+        code = default_class(as_floats(row, "features") if plain else self._read_row(row)[0], *parts)
         return labels[code] if code >= 0 else super().apply(row)  # which explains the overflow
 
     @derived
