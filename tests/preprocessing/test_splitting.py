@@ -147,3 +147,8 @@ def test_containers_keep_their_type_and_are_read_by_position():
 def test_bad_input(arrays, options, error, message):
     with pytest.raises(error, match=message):
         train_test_split(*arrays, **options)
+
+
+def test_a_single_value_cannot_be_split():
+    with pytest.raises(TypeError, match=r"arrays\[0\] must be a sequence"):
+        train_test_split(np.array(3))

@@ -18,7 +18,7 @@ def test_the_messages_follow_the_equations(rng, size):
     similarities = affinity._similarities(S, S.diagonal(), rng)
     expected = naive.exemplar_evidence(similarities[:, :size].copy(), 0.6, 6)
     for wanted, evidence in zip(expected, affinity._iterations(similarities, 0.6), strict=False):
-        assert_allclose(evidence, wanted, atol=1e-12)
+        assert_allclose(evidence, wanted, atol=1e-12 * similarities.max())
 
 
 def test_it_agrees_with_scikit_learn_on_any_number_of_threads(rng, on_threads):
@@ -37,6 +37,13 @@ def test_blobs_are_found_in_any_unit(rng, unit):
     exemplars, labels = affinity_propagation(-pdist(blobs(rng, 15)) * unit)
     assert_array_equal(labels, np.repeat([0, 1, 2], 15))
     assert_array_equal(labels[exemplars], [0, 1, 2])
+
+
+@pytest.mark.parametrize("never", [-1e300, np.finfo(float).min])
+def test_a_forbidden_pair_does_not_blur_the_rest(never):
+    S = -pdist([0, 1, 2, 10, 11, 12])
+    S[0, 5] = S[5, 0] = never
+    assert affinity_propagation(S)[0].tolist() == [1, 4]
 
 
 def test_preferences_choose_the_exemplars(rng):

@@ -371,3 +371,15 @@ ROWS = [[0, 1], [2, 3], [4, 6]]
 def test_bad_input_is_refused_clearly(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_rows_that_the_distance_cannot_tell_apart_share_their_mean():
+    with pytest.warns(UserWarning, match="only 2 distinct rows, as far as the distance can tell"):
+        _, centroids = kmeans([[0, 0], [0, 4], [9, 2], [9, 8]], 3, "mahalanobis", R=0, icov=np.diag([1, 0]))
+    assert sorted(centroids.round(9).tolist()) == [[0, 2], [9, 5]]
+
+
+@pytest.mark.parametrize(("keyword", "message"), [("centroids", "use kmeans"), ("seed", "^k-means .* 'seed'")])
+def test_several_runs_name_a_keyword_that_they_do_not_take(keyword, message):
+    with pytest.raises(TypeError, match=message):
+        repeated_kmeans([0, 1], 1, 2, **{keyword: [0]})

@@ -100,3 +100,8 @@ def test_plike_of_equal_points_and_with_a_bandwidth():
     assert_allclose(plike([0, 3], 2)[0], [1, np.exp(-4.5)])
     with pytest.raises(ValueError, match="sigma2 must be greater than 0"):
         plike([0, 3], 0)
+
+
+def test_one_huge_point_does_not_blur_plike():
+    assert plike([0, 1, 2, 3, 4, 5, 1e200])[0, [3, 6]] == pytest.approx([np.exp(-1), 0])
+    assert plike([0, 1, 1e200], sigma2=1)[0] == pytest.approx([1, np.exp(-1), 0])

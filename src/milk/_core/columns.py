@@ -102,6 +102,14 @@ class ColumnStatistics:
             )
         return self.high - self.low
 
+    def check_deviation(self, name: str = "features") -> None:
+        """Refuse a column whose deviation is so far into the denormals that z-scores would lose their digits."""
+        if (too_narrow := (self.deviation < 1e-312) & (self.low < self.high)).any():
+            raise ValueError(
+                f"{name} varies too little for float64 to measure, in column {too_narrow.argmax()}. "
+                "Multiply that column by 1e300 first, or drop it."
+            )
+
     def to_zscores(self, *, with_mean: bool = True, with_std: bool = True) -> Rescaling:
         """The rescaling to mean 0 and deviation 1."""
         scale = self.scale if with_std else 1.0

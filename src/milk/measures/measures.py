@@ -117,7 +117,7 @@ def bayesian_significance(n: int, c0: int, c1: int) -> float:
     """
     from scipy.stats import hypergeom
 
-    n = check_count("n", n, least=0)
+    n = check_count("n", n, least=0, most=10**10)
     c0, c1 = check_count("c0", c0, least=0, most=n), check_count("c1", c1, least=0, most=n)
     # Each posterior is an order statistic of n + 1 uniforms, so which is lower is a matter of how the two
     # samples interleave (Altham, 1969).
@@ -171,4 +171,6 @@ def _as_confusion_matrix(values: Any) -> Floats:
     matrix = as_matrix(values, "The confusion matrix").astype(np.float64, copy=False)
     if (matrix < 0).any() or not matrix.any():
         raise ValueError("The confusion matrix must hold counts: none negative, and not all zero.")
+    if matrix.max() > np.finfo(np.float64).max / (2 * matrix.size):
+        raise ValueError("The confusion matrix has counts too large to add up in float64. Scale it down.")
     return matrix

@@ -35,6 +35,8 @@ def as_frame(matrix: Floats, library: str, names: Any, source: Any) -> Any:
 
 def as_container(values: Any, name: str) -> Any:
     """Something that `take_rows` can index."""
+    if getattr(values, "ndim", None) == 0:
+        raise TypeError(f"{name} must be a sequence with one entry a row, not a single value.")
     if isinstance(values, list) or hasattr(values, "iloc") or isinstance(values, np.ndarray):
         return values
     import narwhals

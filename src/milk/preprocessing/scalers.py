@@ -40,7 +40,7 @@ class ScalerFit(Record):
 
 @record
 class _Scaler(Record):
-    """What both scalers do, given their `_rescaling`. A call that fails leaves the scaler as it was."""
+    """What both scalers do, given their `_rescaling`. A fit that fails leaves the scaler as it was."""
 
     _moments: ClassVar[bool]
 
@@ -229,6 +229,8 @@ class StandardScaler(_Scaler):
         return self._fitted.rescaling.unit
 
     def _rescaling(self, statistics: ColumnStatistics) -> Rescaling:
+        if self.with_std:
+            statistics.check_deviation("X")
         return statistics.to_zscores(with_mean=self.with_mean, with_std=self.with_std)
 
 

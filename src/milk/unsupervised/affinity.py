@@ -1,5 +1,6 @@
 """Affinity propagation: clusters around exemplars, from any similarities."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,16 +11,17 @@ from milk._core.errors import ConvergenceWarning, warn
 from milk._core.inputs import as_matrix, as_vector
 from milk._core.memory import aligned_empty, require_memory
 from milk._core.options import check_count, check_number
-from milk._core.products import safe_unit
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
 from milk._core.threads import parallel_map, parallel_spans, spans
 from milk._kernels.affinity import pass_messages
 from milk._kernels.types import Floats, Ints
+from milk.unsupervised._nearest import cluster_members
 
 __all__ = ["affinity_propagation"]
 
 _JITTER = 1e-12  # the relative change in similarities that breaks their ties
+_EXPONENT = 900  # of the largest similarity: sums stay finite, and a -1e300 for "never" leaves the rest their digits
 
 
 def affinity_propagation(
@@ -89,14 +91,15 @@ def _similarities(matrix: Floats, p: Any, rng: np.random.Generator) -> Floats:
     """`matrix` in a safe unit, with preferences on its diagonal, its ties broken, and rows of whole vectors."""
     size = len(matrix)
     given = None if p is None else as_vector(np.full(size, p) if np.ndim(p) == 0 else p, "p", length=size)
-    unit = safe_unit(max(matrix.max(), -matrix.min(), 0 if given is None else abs(given).max()))
+    largest = max(float(matrix.max()), -float(matrix.min()), 0 if given is None else abs(given).max())
+    shift = _EXPONENT - math.frexp(largest)[1]
     similarities = aligned_empty((size, padded(size, np.float64)), np.float64)
     similarities[:, size:] = -1e300
-    preferences = (np.full(size, _median(matrix)) if given is None else given) / unit
+    preferences = np.ldexp(np.full(size, _median(matrix)) if given is None else given, shift)
     jitter = _JITTER * rng.random(size)
 
     def fill(start: int, stop: int) -> None:
-        rows = np.divide(matrix[start:stop], unit, dtype=np.float64)
+        rows = np.ldexp(matrix[start:stop], shift, dtype=np.float64)
         np.fill_diagonal(rows[:, start:], preferences[start:stop])
         np.subtract(rows, (abs(rows) + 1e-200) * jitter, out=similarities[start:stop, :size])
 
@@ -140,5 +143,5 @@ def _assign(similarities: Floats, exemplars: Ints) -> Ints:
 
 def _medoids(similarities: Floats, labels: Ints) -> Ints:
     """The member of each cluster that stands best for the whole of it."""
-    clusters = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    clusters = cluster_members(labels)
     return np.sort([members[similarities[members[:, None], members].sum(axis=0).argmax()] for members in clusters])

@@ -23,7 +23,7 @@ from milk._core.options import check_choice
 from milk._core.screening import magnitude, safe_shift, shifted
 from milk._core.threads import parallel_map, serial_blas
 from milk._kernels.types import Floats, Ints
-from milk.unsupervised._nearest import row_costs
+from milk.unsupervised._nearest import cluster_members, row_costs
 from milk.unsupervised.pdist import pdist
 
 __all__ = ["AIC", "BIC", "log_likelihood"]
@@ -81,10 +81,10 @@ def BIC(fmatrix: Any, assignments: Any, centroids: Any, model: str = "one_varian
     return math.log(rows) * parameters - 2 * likelihood
 
 
-def read_clustering(fmatrix: Any, assignments: Any, centroids: Any) -> tuple[Floats, Ints, Floats, int]:
-    """The checked rows, labels and centroids, and the power of two that scaled the rows and centroids."""
-    points = as_matrix(fmatrix, "fmatrix", allow="anything")
-    centroids = as_matrix(centroids, "centroids", allow="anything", columns=points.shape[1])
+def read_clustering(fmatrix: Any, assignments: Any, centroids: Any) -> tuple[Floats, Ints, Floats]:
+    """The checked rows, labels and centroids."""
+    points = as_matrix(fmatrix, "fmatrix")
+    centroids = as_matrix(centroids, "centroids", columns=points.shape[1])
     labels = np.asarray(as_sequence(assignments, "assignments"))
     check_length("assignments", labels, len(points))
     if labels.ndim != 1 or labels.dtype.kind not in "biuf":
@@ -94,14 +94,15 @@ def read_clustering(fmatrix: Any, assignments: Any, centroids: Any) -> tuple[Flo
         raise ValueError(
             f"assignments has {labels[row]} in row {row}, but must number the {len(centroids)} centroids from 0."
         )
-    shift = safe_shift(max(magnitude(points, "fmatrix"), magnitude(centroids, "centroids")), points.dtype)
-    return shifted(points, shift), labels.astype(np.intp), shifted(centroids.astype(np.float64), shift), shift
+    return points, labels.astype(np.intp), centroids.astype(np.float64)
 
 
 def _fit(fmatrix: Any, assignments: Any, centroids: Any, model: str) -> tuple[float, int, int]:
     """The log-likelihood, and the counts of free parameters and of rows."""
     check_choice("model", model, MODELS)
-    points, labels, centroids, shift = read_clustering(fmatrix, assignments, centroids)
+    points, labels, centroids = read_clustering(fmatrix, assignments, centroids)
+    shift = safe_shift(max(magnitude(points, "fmatrix"), magnitude(centroids, "centroids")), points.dtype)
+    points, centroids = shifted(points, shift), shifted(centroids, shift)
     counts = np.bincount(labels, minlength=len(centroids))
     labels, centroids, counts = (np.cumsum(counts > 0) - 1)[labels], centroids[counts > 0], counts[counts > 0]
     (k, columns), log_weights = centroids.shape, np.log(counts / len(points))
@@ -134,12 +135,18 @@ def _spherical(points: Floats, labels: Ints, centroids: Floats) -> Callable[[Flo
     variance = row_costs(np.ones(columns), points, labels, centroids).mean() / columns
     variance = variance or _least_variances(points).mean()
     offset = columns * math.log(variance) / 2
-    return lambda rows: pdist(centroids, rows) / (-2 * variance) - offset
+
+    def log_densities(rows: Floats) -> Floats:
+        with np.errstate(over="ignore"):  # a remote component has no density at all
+            densities: Floats = pdist(centroids, rows) / (-2 * variance) - offset
+        return densities
+
+    return log_densities
 
 
 def _ellipsoidal(points: Floats, labels: Ints, centroids: Floats, full: bool) -> Callable[[Floats], Floats]:
     """Likewise for components that each have their own covariance, `full` or diagonal."""
-    members = np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
+    members = cluster_members(labels)
     within = sum(((points[rows] - mean) ** 2).sum(axis=0) for rows, mean in zip(members, centroids, strict=True))
     units = np.sqrt(np.where(within > 0, within / len(points), _least_variances(points) / _FLOOR))
 

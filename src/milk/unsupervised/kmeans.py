@@ -16,7 +16,7 @@ from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
 from milk._core.threads import TASK_WORK
 from milk._kernels.types import Array, Floats, Ints
-from milk.unsupervised._lloyd import Clustering, lloyd
+from milk.unsupervised._lloyd import Clustering, cluster_means, lloyd
 from milk.unsupervised._nearest import nearest_centroids, row_costs, search_work
 from milk.unsupervised._seeding import seeds
 from milk.unsupervised._space import Space
@@ -201,9 +201,9 @@ def residual_sum_squares(fmatrix: Any, assignments: Any, centroids: Any) -> floa
     >>> residual_sum_squares([0, 2, 10], [0, 0, 1], [1, 10])
     2.0
     """
-    points, labels, centroids, shift = read_clustering(fmatrix, assignments, centroids)
+    points, labels, centroids = read_clustering(fmatrix, assignments, centroids)
     with np.errstate(over="ignore"):
-        total = np.ldexp(row_costs(np.ones(points.shape[1]), points, labels, centroids).sum(), -2 * shift)
+        total = row_costs(np.ones(points.shape[1]), points, labels, centroids).sum()
     if np.isinf(total):
         raise ValueError("fmatrix has a sum of squares too large for float64. Scale the data down.")
     return float(total)
@@ -224,8 +224,13 @@ def _best_run(
     return_centroids: bool = True,
     executor: Executor | None = None,
     progress: bool | None = None,
+    **unknown: Any,
 ) -> Any:
     """Of the cheapest run for each k, the one that `judge` scores lowest."""
+    if "centroids" in unknown:
+        raise TypeError("Several runs each choose their own seeds. To start from centroids, use kmeans.")
+    if unknown:
+        raise TypeError(f"k-means got an unexpected keyword argument {min(unknown)!r}.")
     max_iter, wanted = check_count("max_iter", max_iter, least=0), wanted_results(return_assignments, return_centroids)
     space = Space.read(fmatrix, distance, icov, covmat)
     ks = [check_k(k, len(space.points)) for k in ks]
@@ -270,13 +275,17 @@ def _repays_threads(space: Space, k: int) -> bool:
 
 
 def _results(space: Space, clustering: Clustering, k: int, max_iter: int) -> tuple[Ints, Floats]:
-    warn_if_short(len(clustering.centroids), k, clustering.converged, max_iter)
-    return clustering.labels, space.leave(clustering.centroids)
+    labels, centroids = clustering.labels, clustering.centroids
+    warn_if_short(len(centroids), k, clustering.converged, max_iter)
+    if len(centroids) < k:  # rows that the distance cannot tell apart may still differ
+        centroids = cluster_means(space.points, labels, len(centroids))[1]
+    return labels, space.leave(centroids)
 
 
 def warn_if_short(found: int, k: int, converged: bool, max_iter: int) -> None:
     if found < k:
-        warn(f"k is {k}, but fmatrix has only {found} distinct row{'s' * (found > 1)}: each is a cluster of its own.")
+        rows = f"{found} distinct row{'s' * (found > 1)}"
+        warn(f"k is {k}, but fmatrix has only {rows}, as far as the distance can tell: each is a cluster of its own.")
     if max_iter and not converged:
         warn(f"k-means had not converged after max_iter={max_iter} updates. Raise max_iter.", ConvergenceWarning)
 

@@ -65,6 +65,8 @@ def _normalise(features: Any, axis: int, can_have_nans: bool, inplace: bool, wit
     statistics = ColumnStatistics.of(matrix.T if by_row else matrix, allow="anything")
     if statistics.count.sum() < matrix.size:
         check_values(matrix, "features", "nan" if can_have_nans else "finite")
+    if with_std:
+        statistics.check_deviation("features, transposed," if by_row else "features")
     rescaling = statistics.to_zscores(with_std=with_std)
     if inplace:  # an overflow must be found before anything is overwritten
         statistics.span(dtype=np.float64 if with_std else features.dtype)

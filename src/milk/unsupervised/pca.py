@@ -136,6 +136,8 @@ def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -
         if columns <= min(rows, MOST_COLUMNS) and (table := NarrowTable(matrix, zscore)).in_range:
             return scores, _with_constants(lambda found: principal_axes(table, found), table.varying, columns, scores)
         statistics = ColumnStatistics.of(matrix, name, allow="finite")
+        if zscore:
+            statistics.check_deviation(name)
         if _needs_no_copy(matrix, statistics, count):
             data = Standardised(matrix, statistics.mean, statistics.scale if zscore else 1.0)
             return scores, principal_axes(data, scores)

@@ -1,5 +1,6 @@
 """Distances and similarities between all pairs of rows."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from milk._core.inputs import as_matrix, check_values
 from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_number
 from milk._core.products import cross, gram
+from milk._core.screening import magnitude, shifted
 from milk._core.threads import parallel_spans
 from milk._kernels.pairwise import fill_direct_distances, fill_distances, settle_products
 from milk._kernels.types import Floats
@@ -19,6 +21,7 @@ __all__ = ["pdist", "plike"]
 _FEW = 4  # points on one side, up to which differences are quicker than products
 _WIDE = 128  # columns from which BLAS repays a second pass over the result
 _TINY, _HUGE = 1e-130, 1e140  # between which the largest value must lie, for squares to be safe
+_TOP_EXPONENT = 450  # a little below that of _HUGE
 _FAR_FROM_ORIGIN = 2.0**-6  # distances as a share of the norms, below which centring saves settling most of them
 _TASK_ROWS = 48  # whole groups, and enough to repay reading the panels
 _ENTRY_WORK = 30  # writing one distance to fresh memory
@@ -76,17 +79,18 @@ def plike(X: Any, sigma2: float | None = None) -> Floats:
     array([[1.   , 0.368],
            [0.368, 1.   ]])
     """
-    if sigma2 is None:
-        X = as_matrix(X, "X").astype(float, copy=False)
-        matrix = pdist(np.ldexp(X, -np.frexp(abs(X).max())[1]))  # the answer has no unit, so take a safe one
-        sigma2 = _median_positive(matrix)
-    else:
-        sigma2, matrix = check_number("sigma2", sigma2, above=0), pdist(X)
+    X = as_matrix(X, "X", allow="anything")
+    sigma2 = None if sigma2 is None else check_number("sigma2", sigma2, above=0)
+    largest = magnitude(X, "X")
+    shift = _TOP_EXPONENT - math.frexp(largest)[1]  # the answer has no unit, so take the one with most room
+    matrix = pdist(shifted(X, shift))
+    with np.errstate(over="ignore", under="ignore"):
+        bandwidth = _median_positive(matrix) if sigma2 is None else max(np.ldexp(sigma2, 2 * shift), math.ulp(0))
 
     def run(start: int, stop: int) -> None:
         rows = matrix[start:stop]
         with np.errstate(over="ignore", under="ignore"):
-            np.exp(np.divide(rows, -sigma2, out=rows), out=rows)
+            np.exp(np.divide(rows, -bandwidth, out=rows), out=rows)
 
     parallel_spans(run, len(matrix), _ENTRY_WORK * len(matrix))
     return matrix
