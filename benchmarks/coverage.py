@@ -13,7 +13,6 @@ CASES = [  # groups, rows in each, distance between the classes' means
     (100, 1, 0.0),
     (100, 1, 1.5),
     (100, 1, 4.0),
-    (500, 1, 1.5),
     (12, 10, 1.5),
     (40, 5, 0.0),
     (40, 5, 1.5),

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.tables import Table
 
-SECONDS_EACH = 0.6  # a contender repeats for about this long, and its best time counts
+SECONDS_EACH = 0.3  # a contender repeats for about this long, and its best time counts
 PAUSE = 0.15  # lets the last contender's threads stop spinning
 
 

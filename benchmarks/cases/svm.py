@@ -2,14 +2,16 @@
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 import milk
 from benchmarks.harness import Case, benchmark, sklearn_peers
+from benchmarks.tables import awkward
 from milk.measures.nfoldcrossvalidation import foldgenerator
 from milk.supervised import gridsearch, svm_simple
-from milk.supervised.multi import one_against_one
-from milk.supervised.svm import rbf_kernel, svm_raw, svm_to_binary
+from milk.supervised.multi import one_against_one, one_against_rest
+from milk.supervised.svm import dot_kernel, polynomial_kernel, precomputed_kernel, rbf_kernel, svm_raw, svm_to_binary
 
 COSTS, SIGMAS = 2.0 ** np.arange(-2, 4), 2.0 ** np.arange(-4, 4)
 SVCS = sklearn_peers("svm.SVC")
@@ -106,3 +108,49 @@ def apply(tables):
         yield Case(
             table.name, lambda: ours.apply(row), {"scikit-learn": lambda: theirs.predict(features[:1])[0]}, np.equal
         )
+
+
+@benchmark("svm/kinds", target=1)
+def kinds(tables):
+    """Training and applying with the other kernels and strategies."""
+    for table in (table for table in tables if 300 <= len(table) <= 5000):
+        rows, labels, sigma = table.scaled, table.labels, width(table.scaled)
+        rbf, gram = {"gamma": 1 / sigma}, np.exp(-milk.pdist(rows) / sigma)
+        contests = {
+            "linear": (svm_simple(1, dot_kernel()), {"kernel": "linear"}, None),
+            "cubic": (
+                svm_simple(0.01, polynomial_kernel(3)),
+                {"kernel": "poly", "C": 0.01, "gamma": 1, "coef0": 1},
+                None,
+            ),
+            "1-vs-rest": (one_against_rest(svm_raw(rbf_kernel(sigma))), rbf, OneVsRestClassifier),
+        }
+        for kind, (learner, options, wrap) in contests.items():
+            models = {name: wrap(svc(**options)) if wrap else svc(**options) for name, svc in SVCS.items()}
+            yield fit_and_apply(f"{table.name} {kind}", learner, models, rows, labels)
+        yield Case(
+            f"{table.name} precomputed",
+            lambda: (
+                svm_simple(1, precomputed_kernel(gram)).train(range(len(rows)), labels).apply_many(range(len(rows)))
+            ),
+            {"scikit-learn": lambda: SVC(kernel="precomputed").fit(gram, labels).predict(gram)},
+            same_labels,
+        )
+
+
+@benchmark("svm/awkward", target=1)
+def awkward_inputs(_):
+    for table, form in (pair for pair in awkward() if len(pair[0]) < 100_000):
+        sigma = float(width(table.features))
+        models = {name: svc(gamma=1 / sigma) for name, svc in SVCS.items()}
+        yield fit_and_apply(table.name, svm_simple(1, rbf_kernel(sigma)), models, form(table.features), table.labels)
+
+
+def fit_and_apply(name, learner, models, rows, labels):
+    """Tied votes are broken differently, so the accuracies are only close."""
+    return Case(
+        name,
+        lambda: learner.train(rows, labels).apply_many(rows),
+        {name: lambda model=model: model.fit(rows, labels).predict(rows) for name, model in models.items()},
+        lambda ours, theirs: np.mean(ours == labels) >= np.mean(theirs == labels) - 0.02,
+    )

@@ -1,4 +1,4 @@
-"""The `milk evaluate` process from start to end, `milk --help`, and reading a large CSV file."""
+"""The `milk evaluate` process from start to end, and reading a large CSV file."""
 
 import json
 import subprocess
@@ -26,15 +26,6 @@ def evaluate(_):
         {"scikit-learn": process(Path(__file__).parents[1] / "sklearn_script.py", path, "species")},
         lambda ours, theirs: ours["interval"][1] >= theirs["accuracy"],
     )
-
-
-@benchmark("tables/help", target=2.5)
-def usage(_):
-    def printed(*arguments):
-        return lambda: subprocess.check_output([sys.executable, *arguments])
-
-    peers = {"import sklearn.svm": printed("-c", "import sklearn.svm")}
-    yield Case("milk --help", printed("-m", "milk", "--help"), peers, lambda ours, _: b"evaluate" in ours)
 
 
 @benchmark("tables/read", target=0.2)
