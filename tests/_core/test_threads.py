@@ -1,8 +1,10 @@
+import contextlib
 import itertools
 import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -135,6 +137,11 @@ def test_blas_is_held_to_one_thread_and_then_let_go():
                 pass
             assert limits() == {1}
         assert limits() == {2}
+        with ThreadPoolExecutor(1) as elsewhere, contextlib.ExitStack() as holding:
+            elsewhere.submit(holding.enter_context, serial_blas()).result()
+            assert limits() == {1}
+            holding.close()
+            assert limits() == {2}
 
 
 def test_a_limited_map_keeps_its_order_and_its_limit(on_threads):

@@ -121,7 +121,7 @@ def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, so that it neither fights our threads nor changes its bits with their number."""
     with _pool.changed:
         if not _pool.blas_holders:
-            _pool.blas_limit = _blas_controller().limit(limits=1, user_api="blas")
+            _pool.blas_counts = [_set_blas_threads(library, 1) for library in _blas_libraries()]
         _pool.blas_holders += 1
     try:
         yield
@@ -129,15 +129,26 @@ def serial_blas() -> Iterator[None]:
         with _pool.changed:
             _pool.blas_holders -= 1
             if not _pool.blas_holders:
-                _pool.blas_limit.restore_original_limits()
+                for library, count in zip(_blas_libraries(), _pool.blas_counts, strict=True):
+                    _set_blas_threads(library, count)
+
+
+def _set_blas_threads(library: Any, count: int) -> int:
+    """Give the count that it had. From 3.8, threadpoolctl obeys only the first thread that asks, until it lets go."""
+    before: int = library.get_num_threads()
+    let_go = getattr(library, "clear_controlling_thread", lambda force: None)
+    let_go(force=True)
+    library.set_num_threads(count)
+    let_go(force=True)
+    return before
 
 
 @functools.cache
-def _blas_controller() -> Any:
+def _blas_libraries() -> Any:
     import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which must be loaded to be found
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @dataclass(eq=False)
@@ -167,7 +178,7 @@ class _Pool:
         self.open_jobs: list[_Job] = []
         self.workers = 0
         self.blas_holders = 0
-        self.blas_limit: Any = None
+        self.blas_counts: list[int] = []
 
     def run(self, job: _Job) -> list[Any]:
         with self.changed:
