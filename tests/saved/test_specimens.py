@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import milk
+import milk.ext.sklearn
 from milk._core.learner import Learner
 from milk._core.record import FORMAT_VERSION, KINDS
 from tests.saved.specimens import FOLDER, SPECIMENS, answers
 
-HOLD_USERS_CODE = {"ForeignModel", "FunctionKernel"}
+HOLD_USERS_CODE = {"ForeignModel", "FunctionKernel", "EstimatorModel", "EstimatorStep", "ProbabilisticEstimatorModel"}
 LOADERS = {".milk": milk.load, ".pickle": lambda path: pickle.loads(path.read_bytes())}
 
 

@@ -93,7 +93,9 @@ def _machines(features: Floats, labels: Ints) -> None:
 
 @_use
 def _default_classifier(features: Floats, labels: Ints) -> None:
-    _train_and_apply(milk.autolearner(), features, labels)
+    for learner in milk.autolearner(), milk.defaultlearner():
+        _train_and_apply(learner, features, labels)
+    supervised.featureselection.rank_corr(features, labels)
     milk.nfoldcrossvalidation(features, labels, 2, origins=np.arange(len(labels)) // 3)
     for rows in features, _noise(len(labels), 200, features):
         supervised.featureselection.sda(rows, labels)
@@ -118,6 +120,7 @@ def _clusters(features: Floats, labels: Ints) -> None:
     centroids = milk.kmeans(features, 3, R=0)[1]
     milk.kmeans(_noise(20_000, 3, features), 40, max_iter=3, R=0)
     unsupervised.select_best_kmeans(features, [2, 40], R=0)
+    milk.kmeans(features[[0, 0, 0]], 2, R=0)
     grid = unsupervised.som(features, (3, 3), iterations=1, R=0)
     for dtype in _PRECISIONS:
         unsupervised.assign_centroids(features.astype(dtype), centroids)

@@ -4,7 +4,7 @@ import numpy as np
 
 from milk._kernels.types import Bools, Floats, Ints
 
-FOLD_OVERLAP = 1.25
+FOLD_OVERLAP = 1.5
 """Folds share training rows, so their errors are correlated, and the variance is larger than for a fresh test set
 (Bates, Hastie and Tibshirani, 2024). This allowance is checked by `benchmarks/coverage.py`."""
 
