@@ -204,3 +204,12 @@ def subtract_rows(table: Floats, rows: Ints, factors: Floats, start: int, stop: 
         values = table[rows[m], start:stop]
         for t in range(len(part)):
             part[t] -= factors[m] * values[t]
+
+
+@kernel
+def look_up(table: Floats, down: Ints, across: Ints, values: Floats) -> None:
+    """`table[down][:, across]`, which NumPy takes several times as long over."""
+    for i in range(len(down)):
+        row = table[down[i]]
+        for j in range(len(across)):
+            values[i, j] = row[np.uintp(across[j])]

@@ -59,7 +59,9 @@ def shrinking_smo(gram: Floats, source: Source, blocks: Ints, box: Floats, scan:
     never_inline()
     width = lanes(scan)
     size, steps = len(blocks) * width, 0
-    patience = size // 4 if size >= _WORTH_SHRINKING else most
+    if size < _WORTH_SHRINKING:
+        return smo(gram, source, blocks, box, scan, eps, most)
+    patience = size // 4
     rows, slots, starts = np.empty(size, np.intp), np.empty(size, np.intp), np.empty(size, np.intp)
     while True:
         allowed = min(patience, most - steps)

@@ -87,6 +87,7 @@ def _machines(features: Floats, labels: Ints) -> None:
     wide = _noise(8500, 100, features)
     for kernel in svm.rbf_kernel(10), svm.dot_kernel(), np.dot:
         _train_and_apply(supervised.multi.one_against_one(svm.svm_raw(kernel)), features[::6], labels[::6])
+    svm.precomputed_kernel(np.eye(2))(0, 1)
     for eps in 1e-3, 1e-9:
         svm.svm_raw(svm.rbf_kernel(10), eps=eps).train(wide + (wide[:, :1] > 0.5), wide[:, 0] > 0.5)
 

@@ -11,6 +11,7 @@ from milk._core.threads import serial_blas
 from milk._kernels.types import Floats, Ints
 
 _NEWTON_STEPS = 50
+_LEAST_SLOPE = 0.05
 
 
 @record
@@ -39,6 +40,13 @@ class Calibration(Record):
         with serial_blas():
             parameters = fit.maximise(parameters, free=classes + (slope is None))
         return cls(float(parameters[-1]) / unit, parameters[:-1].copy())
+
+    @classmethod
+    def of_held_out(cls, strengths: Floats, codes: Ints, weights: Floats | None, *, caution: float = 0) -> Self:
+        """`fit`, with a positive slope: held-out margins of noise can point the wrong way, and a model must not."""
+        fitted = cls.fit(strengths, codes, weights, caution=caution)
+        least = _LEAST_SLOPE / max(float(abs(strengths).mean()), 1.0)
+        return fitted if fitted.slope >= least else cls.fit(strengths, codes, weights, caution=caution, slope=least)
 
     def logits(self, strengths: Floats) -> Floats:
         return self.slope * strengths + self.offsets

@@ -8,7 +8,7 @@ from milk._core.progress import progress_bar
 from milk._kernels.types import Floats, Ints
 
 _TIE = 1e-12  # sums of weights that differ by this share are equal but for rounding
-_FEW_ROWS = 400  # below which a round costs more to start than it can save
+_FEW_ROWS = 400  # summed over the pairs of classes, below which a round costs more to start than it can save
 
 
 class Race:
@@ -21,7 +21,7 @@ class Race:
     def __init__(self, trial: Trial, count: int, codes: Ints, folds: Ints, weights: Floats | None) -> None:
         self.trial, self.codes, self.folds, self.weights = trial, codes, folds, weights
         self.errors = np.zeros((count, folds.max() + 1))
-        self.exact = np.zeros(self.errors.shape, bool)
+        self.exact, self.begun = np.zeros(self.errors.shape, bool), np.zeros(folds.max() + 1, bool)
 
     def winner(self, prune: bool) -> tuple[int, float]:
         """The first setting with the fewest errors, and their count or weight."""
@@ -30,17 +30,17 @@ class Race:
         with progress_bar("Tuning", len(stages)) as advance:
             for trial, folds in stages:
                 self._run(trial, running, folds)
-                self._finish_leader(running, folds[-1] + 1)
-                best = self._first_best()
-                running = self._contenders(running[~self.exact[running].all(axis=1)], best)
+                self.begun[folds] = True
+                self._finish_leader(running)
+                running = self._contenders(running)
                 advance()
                 if not len(running):
                     break
-        total = self.errors[best].sum()
-        return best, int(total) if self.weights is None else float(total)
+        best, total = self._best()
+        return best, int(total) if self.weights is None else total
 
     def _stages(self, prune: bool) -> list[tuple[Trial, Ints]]:
-        (count, nfolds), few_rows = self.errors.shape, len(self.codes) < _FEW_ROWS
+        (count, nfolds), few_rows = self.errors.shape, len(self.codes) * self.codes.max() < _FEW_ROWS
         rounds = fold_rounds(nfolds, [] if not prune or count <= 2 else [1, 4] if few_rows else [1, 3, 5, 7, 8])
         (first, *later), screen = rounds, getattr(self.trial, "screen", None)
         if screen is None or few_rows or not later:
@@ -56,19 +56,22 @@ class Race:
             counted = wrong[:, rows] if self.weights is None else wrong[:, rows] * self.weights[rows]
             self.errors[settings, fold], self.exact[settings, fold] = counted.sum(axis=1), trial is self.trial
 
-    def _finish_leader(self, running: Ints, folds_run: int) -> None:
-        """Run the leader to the end, if it is ahead of all who have finished: its total will be the one to beat."""
-        so_far = self.errors[:, :folds_run].sum(axis=1)
+    def _finish_leader(self, running: Ints) -> None:
+        """Run the leader to the end, if it is ahead of all who have finished and its total may stop some others."""
+        so_far, finished = self.errors[:, self.begun].sum(axis=1), self.exact.all(axis=1)
         leader = running[so_far[running].argmin()]
-        if so_far[leader] < so_far[self.exact.all(axis=1)].min(initial=np.inf):
+        ahead = so_far[leader] < so_far[finished].min(initial=np.inf)
+        if ahead and so_far[running].max() >= so_far[leader] / self.begun.mean():
             self._run(self.trial, np.array([leader]), np.flatnonzero(~self.exact[leader]))
 
-    def _first_best(self) -> int:
+    def _best(self) -> tuple[int, float]:
+        """The first finished setting with the fewest errors, and its total, which is infinite if there is none."""
         totals = np.where(self.exact.all(axis=1), self.errors.sum(axis=1), np.inf)
-        return int(np.argmax(totals <= totals.min() * (1 + _TIE)))
+        best = int(np.argmax(totals <= totals.min() * (1 + _TIE)))
+        return best, float(totals[best])
 
-    def _contenders(self, settings: Ints, best: int) -> Ints:
-        """Those that could still tie with `best` from earlier in the grid, or beat it from later."""
-        limits = self.errors[best].sum() * np.where(settings < best, 1 + _TIE, 1 - _TIE)
-        bounds = self.errors[settings].sum(axis=1)
-        return settings.compress(np.where(settings < best, bounds <= limits, bounds < limits))
+    def _contenders(self, settings: Ints) -> Ints:
+        """Those unfinished that could still tie with the best from earlier in the grid, or beat it from later."""
+        (best, total), bounds = self._best(), self.errors[settings].sum(axis=1)
+        hopeful = np.where(settings < best, bounds <= total * (1 + _TIE), bounds < total * (1 - _TIE))
+        return settings.compress(hopeful & ~self.exact[settings].all(axis=1))

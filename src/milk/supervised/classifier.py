@@ -130,9 +130,10 @@ class ctransforms(Learner):
 
     def _fit(self, data: TrainingSet) -> PipelineModel:
         models = [self.transforms[0]._fit(data)]
-        for step in self.transforms[1:]:
-            data = data.with_features(_handed_on(models[-1], models[-1]._read(data.features), step))
-            models.append(step._fit(data))
+        for before, step in itertools.pairwise(self.transforms):
+            given, data = data, data.with_features(_handed_on(models[-1], models[-1]._read(data.features), step))
+            calibrates = hasattr(step, "_fit_after") and _has_margins(models[-1])
+            models.append(step._fit_after(before, given, data) if calibrates else step._fit(data))
         return PipelineModel(tuple(models))
 
     def _problem_solver(self) -> Any:
@@ -145,7 +146,7 @@ class ctransforms(Learner):
     def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
         if all(len(variant.transforms) == 1 or variant._problem_solver() for variant in variants):
             return trial_of([variant.transforms[0] for variant in variants], data, folds)
-        if any(len(variant.transforms) == 1 for variant in variants):
+        if any(len(each.transforms) == 1 or hasattr(each.transforms[1], "_fit_after") for each in variants):
             return super()._trial(variants, data, folds)
         return _PipelineTrial(variants, data, folds)
 

@@ -33,7 +33,6 @@ _GRIDS = {
 _STRATEGIES = {"1-vs-1": one_against_one, "1-vs-rest": one_against_rest, "ecoc": ecoc_learner}
 _FINAL_EPS = 0.01
 _CAUTION = 2.0  # of the calibration's prior, which is worth a few rows
-_LEAST_SLOPE = 0.05  # held-out margins of noise can point the wrong way; the model must not
 
 
 @record
@@ -127,10 +126,7 @@ def _calibrate(choice: Choice, data: TrainingSet) -> Calibration:
     if not len(choice.rows):
         return Calibration(1.0, np.zeros(len(data.classes)))
     evidence = choice.strengths, data.codes[choice.rows], None if data.weights is None else data.weights[choice.rows]
-    calibration = Calibration.fit(*evidence, caution=_CAUTION)
-    if calibration.slope < _LEAST_SLOPE:
-        return Calibration.fit(*evidence, caution=_CAUTION, slope=_LEAST_SLOPE)
-    return calibration
+    return Calibration.of_held_out(*evidence, caution=_CAUTION)
 
 
 defaultclassifier = defaultlearner

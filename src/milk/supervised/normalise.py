@@ -96,6 +96,7 @@ class zscore_normalise(_ColumnStep):
 
     def _fit(self, data: TrainingSet) -> "RescalingModel":
         statistics = ColumnStatistics.of(data.features, allow="anything")
+        statistics.check_deviation()
         return RescalingModel(statistics.to_zscores(), width=data.features.shape[1])
 
 

@@ -6,7 +6,7 @@ from milk.supervised import gridsearch
 from milk.supervised.classifier import ctransforms
 from milk.supervised.knn import kNN
 from milk.supervised.logistic import logistic_learner
-from milk.supervised.svm import dot_kernel, svm_binary, svm_raw, svm_sigmoidal_correction, svm_to_binary
+from milk.supervised.svm import dot_kernel, rbf_kernel, svm_binary, svm_raw, svm_sigmoidal_correction, svm_to_binary
 from tests.learners import Rule
 
 
@@ -21,6 +21,14 @@ def test_the_sigmoid_that_made_the_labels_is_recovered(rng, unit):
     margins = rng.normal(size=20_000)
     model = svm_sigmoidal_correction().train(margins * unit, rng.random(20_000) < expit(2 * margins - 1))
     assert model.apply_many(np.array([-1, 0, 1]) * unit) == pytest.approx(expit([-3, -1, 1]), abs=0.02)
+
+
+@pytest.mark.parametrize("visits", [1, 4])
+def test_an_svm_that_has_learnt_noise_by_heart_is_not_trusted(rng, visits):
+    patients = np.arange(200 * visits) // visits
+    features = rng.normal(size=(200, 5))[patients]
+    pipeline = ctransforms(svm_raw(rbf_kernel(1), 100), svm_sigmoidal_correction())
+    assert abs(pipeline.train(features, patients % 2, origins=patients).apply_many(features) - 0.5).max() < 0.25
 
 
 def test_both_ways_to_get_labels_agree():

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -104,7 +103,7 @@ class EstimatorStep(_PickledByClass, Model):
 
     def _outputs(self, rows: Rows) -> Any:
         features = self.estimator.transform(rows) if len(rows) else np.empty(0)
-        return features.toarray() if issparse(features) else np.asarray(features)
+        return features.toarray() if hasattr(features, "toarray") else np.asarray(features)
 
 
 @record

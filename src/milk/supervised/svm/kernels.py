@@ -11,7 +11,7 @@ from milk._core.options import check_number
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices
 from milk._core.threads import checkpoint
-from milk._kernels.gram import Formula
+from milk._kernels.gram import Formula, look_up
 from milk._kernels.types import Floats
 from milk.supervised.svm.examples import Examples, ObjectExamples, VectorExamples
 
@@ -102,7 +102,8 @@ class rbf_kernel(VectorKernel):
         return exact_centre(rows) if len(rows) else super()._centre(rows)
 
     def _rough_examples(self, rows: Rows) -> tuple[Examples, Floats]:
-        centre = (rows / len(rows)).sum(axis=0)
+        sample = rows[:: len(rows) // 32 + 1]
+        centre = (sample / len(sample)).sum(axis=0)
         points = Points.around(centre, rows, np.float32)
         if float(points.norms.max()) < 1e5 * min(self.sigma, 1e20) and self.sigma > 1e-20 and 1e-3 < self.beta < 1e3:
             reach = points.norms[: len(rows)] / self.sigma  # rounding grows with the norms, in units of sigma
@@ -171,7 +172,8 @@ class precomputed_kernel(Kernel):
         return numbers.astype(np.intp)
 
     def _matrix(self, down: Rows, across: Rows) -> Floats:
-        values: Floats = self.kmatrix[down[:, None], across]
+        values = np.empty((len(down), len(across)))
+        look_up(self.kmatrix, down, across, values)
         return values
 
 

@@ -6,14 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.inputs import Rows
+from milk._core.folds import assign_folds
+from milk._core.inputs import Rows, take
 from milk._core.learner import Learner, Trial, Wrapper, trial_of
 from milk._core.model import Classifier, Model, ProbabilisticClassifier, check_binary
 from milk._core.record import record
 from milk._core.soundness import check_array
+from milk._core.threads import parallel_map
 from milk._kernels.types import Floats, Ints
 from milk.supervised._calibration import Calibration
 from milk.supervised.classifier import MarginReader, PipelineModel
+
+_FOLDS = 5
 
 
 def _both_sides(margins: Floats) -> Floats:
@@ -94,8 +98,8 @@ class SigmoidModel(MarginReader, ProbabilisticClassifier):
 class svm_sigmoidal_correction(MarginReader, Learner):
     """A pipeline step that turns margins into the probability of the larger label (Platt, 1999).
 
-    In a pipeline it learns from the training rows' own margins, so it is overconfident after an SVM that fits
-    them closely. The default classifier's `probabilities` are fitted to held-out margins instead.
+    An SVM's margins on its own training rows flatter it. So in a pipeline, if each class has ten rows or
+    origins, this step learns from the held-out margins of five folds.
 
     >>> model = svm_sigmoidal_correction().train([-2, -1, 1, 2], [0, 0, 1, 1])
     >>> round(model.apply(1.5), 2)
@@ -105,3 +109,18 @@ class svm_sigmoidal_correction(MarginReader, Learner):
     def _fit(self, data: TrainingSet) -> SigmoidModel:
         data.require_two_classes(self)
         return SigmoidModel(data.classes, Calibration.fit(_both_sides(data.features), data.codes, data.weights))
+
+    def _fit_after(self, before: Learner, given: TrainingSet, margins: TrainingSet) -> SigmoidModel:
+        """In a pipeline, whose step `before` learnt from `given`, and gave its rows `margins`."""
+        given.require_two_classes(self)
+        units = np.arange(len(given)) if given.origins is None else given.origins
+        if min(len(np.unique(units[given.codes == code])) for code in (0, 1)) < 2 * _FOLDS:
+            return self._fit(margins)
+        folds, held_out = assign_folds(given.codes, _FOLDS, given.origins), np.empty((len(given), 1))
+
+        def run(fold: int) -> None:
+            model, rows = before._fit(given.take(np.flatnonzero(folds != fold))), np.flatnonzero(folds == fold)
+            held_out[rows, 0] = model._margins(model._read(take(given.features, rows)))
+
+        parallel_map(run, range(_FOLDS), parallel=before._threadable())
+        return SigmoidModel(given.classes, Calibration.of_held_out(_both_sides(held_out), given.codes, given.weights))
