@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from milk._core.distances import lane_count
-from milk._kernels import simd
+from milk._kernels import jit, simd
 
 pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -58,3 +58,11 @@ def test_rough_roots_and_wide_sums(dtype):
     assert across_precisions(values, roots, sums) == values[1]
     np.testing.assert_allclose(roots, values**-0.5, rtol=0.04)
     np.testing.assert_array_equal(sums, 1 + values.astype(np.float64))
+
+
+def test_a_step_keeps_its_order_inside_a_reordering_kernel(dtype):
+    @jit.inline
+    def rounded(x):
+        return (x + 2.0**52) - 2.0**52
+
+    assert numba.njit(lambda x: rounded(x), fastmath=True)(dtype(1.25)) == 1

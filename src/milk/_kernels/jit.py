@@ -32,8 +32,11 @@ def reordering_kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A step that is compiled into the kernels that call it. It may take and return SIMD vectors."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": _allocates(function)}
+    """A step that is compiled into the kernels that call it. It may take and return SIMD vectors.
+
+    Its arithmetic is never reordered, even in a `reordering_kernel`, since that would break `simd.exp`.
+    """
+    options = {"forceinline": True, "fastmath": False, "no_cpython_wrapper": True, "_nrt": _allocates(function)}
     return cast(Function, numba.njit(function, **options, **_OPTIONS))
 
 

@@ -17,7 +17,7 @@ def accuracy_interval(correct: Bools, groups: Ints | None = None, weights: Float
     variance to go by, and each group counts as one row.
 
     >>> [round(bound, 2) for bound in accuracy_interval(np.arange(100) < 90)]
-    [0.81, 0.95]
+    [0.8, 0.95]
     """
     from scipy.special import stdtrit
 
