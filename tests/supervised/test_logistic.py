@@ -20,7 +20,8 @@ FEATURES, LABELS = overlapping(0)
 
 
 def exact(features, labels, alpha, weights=None):
-    solver = LogisticRegression(C=1 / alpha if alpha else np.inf, solver="newton-cholesky", tol=1e-12)
+    solver = LogisticRegression(solver="newton-cholesky", tol=1e-12)
+    solver.set_params(**{"alpha": alpha} if hasattr(solver, "alpha") else {"C": 1 / alpha if alpha else np.inf})
     return solver.fit(features, labels, sample_weight=weights)
 
 

@@ -60,7 +60,7 @@ def test_figures_agree_with_scikit_learn(patients):
     assert report.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(truth, report.predictions))
     assert np.array_equal(report.confusion_matrix, metrics.confusion_matrix(truth, report.predictions))
     assert report.baseline == pytest.approx(2 / 3)
-    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, report.predictions)
+    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, report.predictions, average=None)
     auc = metrics.roc_auc_score(truth == "sick", report.probabilities[:, 0])
     assert report.per_class["sick"] == pytest.approx((40, recall[0], precision[0], auc))
     assert next(iter(report.importances)) == "age"

@@ -47,6 +47,9 @@ class _Scaler(Record):
     _fit: ScalerFit | None = field(default=None, init=False, repr=False)
     _output: str | None = field(default=None, init=False, repr=False)
 
+    def _check(self) -> None:
+        self.set_output(transform=self._output)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from `X`, and forget what came before. A flat list is one column, and `y` is ignored."""
         return self._learn(as_matrix(X, "X", allow="anything", keep_order=True), column_names(X))
