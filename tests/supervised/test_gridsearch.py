@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,6 +14,7 @@ from milk.supervised.gridsearch import gridminimise
 from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
 from milk.supervised.normalise import zscore_normalise
 from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw, svm_to_binary
+from milk.supervised.svm.tuning import SvmTrial
 from tests.learners import NearestMean, Rule
 from tests.naive.svm import grid_errors
 
@@ -64,6 +67,16 @@ def test_screening_keeps_the_winner(seed, classes, scaled):
 
     params = {"C": [4, 1, 0.25], "kernel": [rbf_kernel(sigma) for sigma in (0.01, 1, 4, 16)]}
     assert_finds_the_best(make, *noisy(seed, classes, 420), params, 5)
+
+
+def test_a_search_frees_its_gram_matrices_without_waiting_for_the_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        gridminimise(ctransforms(zscore_normalise(), svm_simple(1, dot_kernel())), IRIS, SPECIES, {"C": [1, 2, 4]})
+        assert not [each for each in gc.get_objects() if type(each) is SvmTrial]
+    finally:
+        gc.enable()
 
 
 def test_tables_too_large_for_a_gram_matrix_give_the_same(monkeypatch):

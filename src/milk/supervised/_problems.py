@@ -1,6 +1,5 @@
 """Many classes as several binary problems, and the protocol of learners that can take them all at once."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Protocol, Self, TypeAlias
 
@@ -135,7 +134,9 @@ class DecodedTrial:
     def __init__(self, solvers: Sequence[ProblemSolver], data: TrainingSet, folds: Ints, problems: Problems) -> None:
         self.data, self.problems, self.unseen = data, problems, unseen_classes(data, folds)
         self.margin_trial = solvers[0]._margin_trial(solvers, data, folds, problems)
-        self.screen = functools.partial(self, doubt=_DOUBT)
+
+    def screen(self, chosen: Ints, wanted: Ints) -> Ints:
+        return self(chosen, wanted, _DOUBT)
 
     def __call__(self, chosen: Ints, wanted: Ints, doubt: float = 0.0) -> Ints:
         """With `doubt`, a row gets its true class if margins that are off by so much could give it."""

@@ -161,8 +161,11 @@ class _PipelineTrial:
         self.head_of = np.array([next(i for i, b in enumerate(self.heads) if same(a, b)) for a in self.heads])
         self.threadable = all(variant._threadable() for variant in variants)
         self.fitted: dict[tuple[int, int], Model] = {}
-        if all(variant.transforms[-1]._problem_solver() for variant in variants):
-            self.screen = functools.partial(self, roughly=True)
+
+    @property
+    def screen(self) -> Trial | None:
+        solvers = all(tail.transforms[-1]._problem_solver() for tail in self.tails)
+        return functools.partial(self, roughly=True) if solvers else None
 
     def __call__(self, chosen: Ints, wanted: Ints, roughly: bool = False) -> Ints:
         codes = np.full((len(chosen), len(self.data)), -1)
@@ -185,7 +188,8 @@ class _PipelineTrial:
         model, tails = self.fitted[head, fold], [self.tails[variant] for variant in variants]
         transformed = data.with_features(_handed_on(model, model._read(data.features), tails[0]))
         trial = trial_of(tails, transformed, self.folds)
-        return (getattr(trial, "screen", trial) if roughly else trial)(np.arange(len(tails)), np.array([fold]))[:, rows]
+        screen = getattr(trial, "screen", None) if roughly else None
+        return (screen or trial)(np.arange(len(tails)), np.array([fold]))[:, rows]
 
 
 def _handed_on(model: Model, rows: Rows, following: Model | Learner) -> Rows:
