@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import milk
 from milk._core.data import TrainingSet
-from milk._core.learner import as_learner, predict_fold, stacked, trial_of
+from milk._core.foreign import stacked
+from milk._core.learner import as_learner, predict_fold, trial_of
 from milk._core.record import Record, derived, record, same
 from milk.supervised.featureselection import featureselector, sda, sda_filter
 from tests.learners import NearestMean, Rule

@@ -19,6 +19,10 @@ def test_drawing_advances_a_generator_and_peeking_does_not(source):
     assert peek_seed(R) == peek_seed(R) == draw_seed(R) != draw_seed(R)
 
 
+def test_a_seed_may_be_of_any_size():
+    assert generator(10**400).random() == generator(10**400).random() != generator(10**400 + 1).random()
+
+
 def test_none_follows_numpys_global_state():
     np.random.seed(1)
     first, second = draw_seed(None), peek_seed(None)

@@ -9,7 +9,7 @@ import pytest
 
 import milk
 from milk._core import storage
-from milk._core.learner import ForeignModel
+from milk._core.foreign import ForeignModel
 from milk._core.model import Classifier
 from milk._core.record import derived
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy import integrate, stats
 from sklearn import metrics
 
+import milk
 from milk import accuracy_score, confusion_matrix
 from milk.measures import accuracy, bayesian_significance, waccuracy, zero_one_loss
 
@@ -99,3 +100,14 @@ def test_bayesian_significance_is_the_integral_of_the_posteriors(n, c0, c1):
 def test_bayesian_significance_refuses_impossible_counts():
     with pytest.raises(ValueError, match="c1 must be at most 10"):
         bayesian_significance(10, 3, 11)
+
+
+@pytest.mark.parametrize("measure", [milk.accuracy_score, milk.measures.waccuracy, milk.measures.zero_one_loss])
+def test_a_weight_counts_as_so_many_copies(measure, rng):
+    (truth, predicted), copies = np.array(list("abc"))[rng.integers(3, size=(2, 50))], rng.integers(4, size=50)
+    assert measure(truth, predicted, weights=copies) == pytest.approx(
+        measure(truth.repeat(copies), predicted.repeat(copies))
+    )
+    for message, weights in ("negative", copies - 1), ("length 49", copies[1:]), ("too large", copies * 1e307):
+        with pytest.raises(ValueError, match=message):
+            measure(truth, predicted, weights=weights)

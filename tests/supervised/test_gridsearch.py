@@ -1,4 +1,6 @@
 import gc
+import pickle
+from concurrent.futures import Executor, Future
 
 import numpy as np
 import pytest
@@ -11,8 +13,10 @@ from milk.supervised import gridsearch, svm_simple
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import rank_corr, select_n_best
 from milk.supervised.gridsearch import gridminimise
+from milk.supervised.knn import kNN
 from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
 from milk.supervised.normalise import zscore_normalise
+from milk.supervised.randomforest import rf_learner
 from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw, svm_to_binary
 from milk.supervised.svm.tuning import SvmTrial
 from tests.learners import NearestMean, Rule
@@ -181,6 +185,51 @@ def test_bad_searches_are_refused(options, error, message):
 def test_weights_that_a_measure_cannot_honour_are_refused():
     with pytest.raises(ValueError, match="measure cannot honour weights"):
         gridminimise(svm_simple(1, dot_kernel()), IRIS, SPECIES, {}, lambda a, b: 0, weights=np.arange(1, 151))
+
+
+def test_class_weights_reach_the_measure_or_are_refused():
+    learner, table = svm_raw(dot_kernel(), class_weight={1: 5}), (IRIS[50:, :2], SPECIES[50:])
+    with pytest.raises(ValueError, match="measure cannot honour class_weight"):
+        gridminimise(learner, *table, {}, lambda a, b: 0)
+    by_measure, by_default = (
+        gridminimise(learner, *table, {}, each, 3, True) for each in (milk.measures.zero_one_loss, None)
+    )
+    assert by_measure == by_default
+
+
+@pytest.mark.parametrize(
+    ("base", "params"),
+    [
+        (one_against_one(kNN()), {"base": [rf_learner(1)]}),
+        (ctransforms(kNN()), {"transforms": [[rf_learner(1)]]}),
+        (rf_learner(1, R=0), {"R": [None]}),
+        (gridsearch(rf_learner(1, R=0), nfolds=2), {"params": [{"R": [None]}]}),
+    ],
+    ids=["learner", "list", "R", "nested"],
+)
+def test_seeds_that_params_lack_are_drawn_before_the_folds_start(base, params):
+    class Meddling(Executor):
+        """As threads may, it changes the global state between one fold and the next."""
+
+        def submit(self, task, item):
+            np.random.seed(None)
+            future = Future()
+            future.set_result(pickle.loads(pickle.dumps(task))(pickle.loads(pickle.dumps(item))))
+            return future
+
+    def predictions(seed, executor=None):
+        np.random.seed(seed)
+        return milk.nfoldcrossvalidation(*table, 3, search, return_predictions=True, executor=executor)[2].tolist()
+
+    search, table, before = gridsearch(base, nfolds=2, params=params), noisy(0, 3), repr(params)
+    assert predictions(0) == predictions(0, Meddling()) != predictions(1)
+    assert repr(params) == before
+
+
+def test_a_search_with_nothing_to_seed_leaves_the_global_generator_alone():
+    np.random.seed(1)
+    gridsearch(kNN(), nfolds=2**70, params={"k": [1, 3]}).train(IRIS, SPECIES)
+    assert np.random.random() == np.random.RandomState(1).random()
 
 
 def f1_by_hand(labels, predictions):

@@ -3,8 +3,11 @@ import pytest
 
 import milk
 from milk.supervised import gridsearch
+from milk.supervised.adaboost import boost_learner
 from milk.supervised.classifier import ctransforms
+from milk.supervised.grouped import voting_learner
 from milk.supervised.logistic import logistic_learner
+from milk.supervised.multi import one_against_one
 from milk.supervised.multi_label import one_by_one
 from milk.supervised.normalise import zscore_normalise
 from tests.learners import NearestMean
@@ -40,12 +43,15 @@ def test_bad_labels(labels, message):
         one_by_one(logistic_learner()).train([0, 1], labels)
 
 
-def test_it_says_why_it_cannot_be_cross_validated_or_tuned_from_outside():
-    learner, labels = one_by_one(logistic_learner()), [["a"], ["a", "b"]] * 16
+@pytest.mark.parametrize(
+    "learner", [one_by_one(NearestMean()), ctransforms(zscore_normalise(), one_by_one(NearestMean()))]
+)
+def test_whatever_needs_a_single_label_refuses_it_before_any_work(learner):
     with pytest.raises(TypeError, match="a single label is needed"):
-        milk.nfoldcrossvalidation(CORNERS, labels, learner=learner)
-    with pytest.raises(TypeError, match=r"one_by_one\(gridsearch"):
-        gridsearch(learner, params={"alpha": [1, 2]}).train(CORNERS, labels)
+        milk.nfoldcrossvalidation(CORNERS, TAGS, learner=learner)
+    for wrapper in gridsearch, one_against_one, boost_learner, voting_learner:
+        with pytest.raises(TypeError, match=r"one_by_one\(gridsearch"):
+            wrapper(learner)
 
 
 def test_each_label_can_be_tuned():

@@ -31,7 +31,7 @@ def assign_folds(codes: Ints, nfolds: int, origins: Ints | None = None) -> Ints:
         if count < len(codes):
             return _place_origins(_by_appearance(codes)[0], origins, nfolds)[origins]
     sizes, folds = np.bincount(codes), np.empty(len(codes), np.intp)
-    take_turns(codes, sizes, np.full(len(sizes), -1), folds, nfolds)
+    take_turns(codes, sizes, np.full(len(sizes), -1), folds, min(nfolds, len(codes)))
     return folds
 
 

@@ -14,6 +14,9 @@ from milk._kernels.types import Array, Floats, Ints
 Rows: TypeAlias = Any
 """Examples as a learner reads them: a float matrix for most, an array or a list of any objects for some."""
 
+Names: TypeAlias = tuple[str, ...] | None
+"""Of the columns of a frame."""
+
 Allowed: TypeAlias = Literal["finite", "nan", "anything"]
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -111,7 +114,7 @@ def check_values(array: Floats, name: str, allow: Allowed = "finite") -> None:
     raise ValueError(f"{name} has {fault} in {_place(cell)}. Fill it first, for instance with chkfinite().")
 
 
-def column_names(table: Any) -> tuple[str, ...] | None:
+def column_names(table: Any) -> Names:
     """A data frame's column names, if they are distinct strings. Anything else has none."""
     names = tuple(getattr(table, "column_names", None) or getattr(table, "columns", ()))
     usable = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
@@ -179,4 +182,9 @@ def _converted(array: Array, name: str) -> Floats:
             what = "text" if issubclass(kind, str | bytes) else f"a {kind.__name__}"
             place = _place(np.unravel_index(first, array.shape))
             raise ValueError(f"{name} must hold numbers, but has {what} in {place}: {cells[first]!r:.60}.")
-    return np.array([np.nan if type(cell) in blank else cell for cell in cells], float).reshape(array.shape)
+    try:
+        return np.array([np.nan if type(cell) in blank else cell for cell in cells], float).reshape(array.shape)
+    except OverflowError:
+        first = next(i for i, cell in enumerate(cells) if type(cell) not in blank and abs(cell) > sys.float_info.max)
+        place = _place(np.unravel_index(first, array.shape))
+        raise ValueError(f"{name} has a number beyond the range of a float in {place}.") from None

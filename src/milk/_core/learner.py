@@ -1,7 +1,6 @@
 """The bases of all learners, and the adapter that lets anyone's learner stand among ours."""
 
 import copy
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
 from typing import Any, ClassVar, Self, TypeAlias
@@ -9,9 +8,10 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.inputs import Allowed, Rows, as_matrix, as_sequence, column_names, take
-from milk._core.labels import find_codes, positions
-from milk._core.model import Classifier, Model
+from milk._core.foreign import ForeignModel, keywords_for
+from milk._core.inputs import Allowed, Names, Rows, as_matrix, as_sequence, column_names, take
+from milk._core.labels import positions
+from milk._core.model import Model
 from milk._core.randomness import peek_seed
 from milk._core.record import Record, record
 from milk._core.threads import parallel_map
@@ -70,12 +70,12 @@ class Learner(Record):
             model = learner._fit(learner._training_set(rows, labels, weights, origins))
         else:
             model = learner._fit(TrainingSet.unlabelled(rows))
-        model.column_names = column_names(features)
+        model._name_columns(learner._column_names(features))
         return model._public()
 
     def set_option(self, name: Any, value: Any) -> None:
         """Set one option. A wrapper passes on those that are not its own."""
-        if name in self._fields():
+        if name in self._options():
             setattr(self, name, value)
         else:
             self._pass_on(name, value)
@@ -93,8 +93,14 @@ class Learner(Record):
         """Check `features`, and put them in the form that this learner works on."""
         return as_matrix(features, "features", allow=self._allow)
 
+    def _column_names(self, features: Any) -> Names:
+        return column_names(features)
+
     def _needs_labels(self) -> bool:
         return True
+
+    def _require_single_labels(self) -> None:
+        """Refuse, if this learner's models give several labels for a row."""
 
     def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
         return TrainingSet.read(rows, labels, weights, origins)
@@ -103,8 +109,11 @@ class Learner(Record):
         """How much each row counts to this learner, class weights included."""
         return data.weighted(getattr(self, "class_weight", None))
 
+    def _options(self) -> list[str]:
+        return [name for name in self._fields() if not name.startswith("_")]
+
     def _pass_on(self, name: Any, value: Any) -> None:
-        options = ", ".join(self._fields()) or "none"
+        options = ", ".join(self._options()) or "none"
         raise UnknownOption(f"{type(self).__name__} has no option {name!r}. Its options are: {options}.")
 
     # Work that a learner may offer to share.
@@ -127,25 +136,32 @@ class Learner(Record):
     def _prepared(self) -> Self:
         return self._copy()._settled()
 
-    def _settled(self) -> Self:
+    def _settled(self, seed: int | None = None) -> Self:
+        """Check every part, and make its `R` an int. One that has none takes `seed`, or else draws its own."""
         for part in self._walk():
             part._check()
-            if hasattr(part, "R"):
-                part.R = peek_seed(part.R)
+            part._reseed(lambda R: peek_seed(seed if R is None else R))
         return self
 
     def _seeded(self, seed: int) -> Self:
         """A copy in which every part without a seed has `seed`."""
+        return self._reseeded(lambda R: seed if R is None else R)
+
+    def _reseeded(self, change: Callable[[Any], Any]) -> Self:
+        """A copy in which every part has `change(R)` for its `R`."""
         clone = self._copy()
         for part in clone._walk():
-            if hasattr(part, "R") and part.R is None:
-                part.R = seed
+            part._reseed(change)
         return clone
+
+    def _reseed(self, change: Callable[[Any], Any]) -> None:
+        if hasattr(self, "R"):
+            self.R: Any = change(self.R)
 
     def _copy(self) -> Self:
         """A copy whose options, and those of its inner learners, can be set without touching ours."""
         clone = object.__new__(type(self))
-        vars(clone).update({name: _copied(value) for name, value in vars(self).items()})
+        vars(clone).update({name: copied(value) for name, value in vars(self).items()})
         return clone
 
     def _walk(self) -> Iterator["Learner"]:
@@ -167,10 +183,14 @@ class Wrapper(Learner):
     base: Any
 
     def _check(self) -> None:
-        as_learner(self.base)
+        as_learner(self.base)._require_single_labels()
 
     def _read(self, features: Any) -> Rows:
         return self.base._read(features)
+
+    def _column_names(self, features: Any) -> Names:
+        names: Names = self.base._column_names(features)
+        return names
 
     def _weights(self, data: TrainingSet) -> Floats | None:
         weights: Floats | None = self.base._weights(data)
@@ -214,46 +234,6 @@ class Foreign(Learner):
         return ForeignModel(data.classes, self.learner.train(features, data.labels, **keywords))
 
 
-@record
-class ForeignModel(Classifier):
-    """The model of a `Foreign` learner."""
-
-    model: Any
-
-    def _public(self) -> Any:
-        return self.model
-
-    def _read(self, rows: Any) -> Rows:
-        return as_sequence(rows, "features")
-
-    def _outputs(self, rows: Rows) -> Any:
-        if len(rows) and hasattr(self.model, "apply_many"):
-            return self.model.apply_many(rows)
-        return stacked([self.model.apply(row) for row in rows])
-
-    def _codes(self, rows: Rows) -> Ints:
-        return self._codes_among(self.classes, rows)
-
-    def _codes_among(self, classes: Array, rows: Any) -> Ints:
-        if isinstance(self.model, Model):  # it passed the work on to one of ours
-            codes = positions(self.model._classes(), classes)
-            if (codes >= 0).all():
-                return codes[self.model._codes(self.model._read(rows))]
-        predictions, name = self._outputs(self._read(rows)), type(self.model).__name__
-        codes = find_codes(predictions, classes, f"The output of {name}")
-        if len(codes) != len(rows):
-            raise ValueError(f"{name} made {len(codes)} predictions for {len(rows)} rows.")
-        if (codes < 0).any():
-            stray = (predictions.tolist() if isinstance(predictions, np.ndarray) else list(predictions))[codes.argmin()]
-            raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {classes.tolist()}.")
-        return codes
-
-    def _margins(self, rows: Rows) -> Floats:
-        if isinstance(self.model, Model) and np.array_equal(self.model._classes(), self.classes):
-            return self.model._margins(self.model._read(rows))
-        return super()._margins(rows)
-
-
 def as_learner(learner: Any) -> Learner:
     """`learner` itself if it is ours, else an adapter around it."""
     if isinstance(learner, Learner) and is_ours(learner.train):
@@ -269,27 +249,6 @@ def as_learner(learner: Any) -> Learner:
 def is_ours(thing: Any) -> bool:
     """Whether a function or an object comes from this package."""
     return str(getattr(thing, "__module__", "")).partition(".")[0] == "milk"
-
-
-def keywords_for(function: Callable[..., Any], data: TrainingSet, name: str) -> dict[str, Any]:
-    """The weights and origins to hand to someone else's function. It may refuse origins, but not weights."""
-    offered = {"weights": data.weights, "origins": data.origins}
-    keywords = {keyword: value for keyword, value in offered.items() if value is not None}
-    if keywords:
-        parameters = inspect.signature(function).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-            keywords = {keyword: value for keyword, value in keywords.items() if keyword in parameters}
-    if data.weights is not None and "weights" not in keywords:
-        raise ValueError(f"{name} cannot honour weights: it takes no argument of that name.")
-    return keywords
-
-
-def stacked(outputs: list[Any]) -> Array:
-    """Outputs in one array: of numbers or text where that keeps them as they are, else of objects."""
-    kinds = {(isinstance(each, str), getattr(each, "shape", ())) for each in outputs}
-    if len(kinds) <= 1 and all(np.isscalar(each) or isinstance(each, np.ndarray) for each in outputs):
-        return np.array(outputs)
-    return np.fromiter(outputs, object, len(outputs))
 
 
 def predict_fold(learner: Learner, data: TrainingSet, held_out: Array) -> Ints:
@@ -324,12 +283,13 @@ def trial_of(variants: Sequence[Learner], data: TrainingSet, folds: Ints) -> Tri
     return kind._trial(variants, data, folds) if alike else one_by_one_trial(variants, data, folds)
 
 
-def _copied(value: Any) -> Any:
+def copied(value: Any) -> Any:
+    """An option's value, with a copy in the place of each learner in it."""
     if isinstance(value, _PLAIN):
         return value
     if hasattr(value, "train"):
         return as_learner(value)._copy()
-    return type(value)(map(_copied, value)) if type(value) in (list, tuple) else value
+    return type(value)(map(copied, value)) if type(value) in (list, tuple) else value
 
 
 def _only_ours(value: Any) -> bool:

@@ -1,11 +1,12 @@
 """The bases of all models."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
 
-from milk._core.inputs import Allowed, Rows, as_matrix, match_columns
+from milk._core.inputs import Allowed, Names, Rows, as_matrix, match_columns
 from milk._core.labels import positions
 from milk._core.record import Record, record
 from milk._core.soundness import require
@@ -20,7 +21,7 @@ class Model(Record):
     are how wrappers ask for labels or margins, whatever it is that `apply` gives.
     """
 
-    column_names: tuple[str, ...] | None = field(default=None, kw_only=True, repr=False)
+    column_names: Names = field(default=None, kw_only=True, repr=False)
 
     def apply(self, row: Any) -> Any:
         """The output for one example. The entries of a pandas row are matched by name."""
@@ -29,11 +30,21 @@ class Model(Record):
 
     def apply_many(self, rows: Any) -> Any:
         """The output for each example, as an array. A frame's columns are matched by name."""
-        return self._outputs(self._read_table(rows))
+        try:
+            table = self._read_table(rows)
+        except (TypeError, ValueError) as error:
+            if len(getattr(rows, "shape", ())) < 2:
+                _suggest("apply_many takes several examples. For one, use apply.", error, lambda: self._read([rows]))
+            raise
+        return self._outputs(table)
 
     def _read_row(self, row: Any) -> Rows:
         named = self.column_names and hasattr(row, "iloc") and row.ndim == 1
-        return self._read_table(row.to_frame().T) if named else self._read([row])
+        try:
+            return self._read_table(row.to_frame().T) if named else self._read([row])
+        except (TypeError, ValueError) as error:
+            _suggest("apply takes one example. For several, use apply_many.", error, lambda: self._read_table(row))
+            raise
 
     def _read_table(self, rows: Any) -> Rows:
         return self._read(match_columns(rows, self.column_names, "features"))
@@ -61,6 +72,15 @@ class Model(Record):
     def _codes_among(self, classes: Array, rows: Any) -> Ints:
         """Read `rows`, and give their predictions as positions in `classes`, which may hold more than ours."""
         return positions(self._classes(), classes)[self._codes(self._read(rows))]
+
+    def _first_readers(self) -> Sequence["Model"]:
+        """The models inside this one that a caller can reach, and that take the same columns."""
+        return ()
+
+    def _name_columns(self, names: Names) -> None:
+        self.column_names = names
+        for model in self._first_readers() if names else ():
+            model._name_columns(names)
 
     def _public(self) -> Any:
         """The object that the caller of `train` gets."""
@@ -130,3 +150,13 @@ def check_binary(*models: Model) -> None:
     """For `_check`: require one or more models of two classes, which take the same rows."""
     require({len(model._classes()) for model in models} == {2}, "a binary model must have two classes")
     require(len({np.shape(model._read([])) for model in models}) == 1, "the models must take rows of one length")
+
+
+def _suggest(advice: str, error: Exception, read_otherwise: Callable[[], Rows]) -> None:
+    """Raise `error` with `advice`, if the input that it refuses holds examples when it is read the other way."""
+    try:
+        examples = read_otherwise()
+    except (TypeError, ValueError):
+        return
+    if len(examples):
+        raise type(error)(f"{error} {advice}") from None

@@ -17,7 +17,10 @@ def check_number(
     """`value` as a finite float within the given limits."""
     if not isinstance(value, float | int | Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, not {value!r}.")
-    number = float(value)
+    try:
+        number = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is beyond the range of a float, ±1.8e308.") from None
     if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {value}.")
     if above is not None and number <= above:

@@ -23,7 +23,8 @@ def draw_seed(R: RandomSource, name: str = "R") -> int:
         return R.randrange(_SEEDS)
     if not isinstance(R, int | np.integer):
         raise TypeError(f"{name} must be an int, a random.Random, a RandomState, a Generator or None, not {R!r}.")
-    return check_count(name, R, least=0)
+    check_count(name, R if R < _SEEDS else 0, least=0)  # a seed may be of any size
+    return int(R)
 
 
 def peek_seed(R: RandomSource) -> int:

@@ -45,6 +45,9 @@ class Record:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not _is_derived(type(self), name)}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: _writeable(value) for name, value in state.items()})
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         if is_registered(type(self)):
             return rebuild, (type(self).__name__, FORMAT_VERSION, self._state())
@@ -98,7 +101,7 @@ def rebuild(kind: str, version: int, state: dict[str, Any]) -> Record:
     values = {each.name: state.get(each.name, each.default) for each in fields(rebuilt)}
     if wrong := [name for name in values | state if values.get(name, MISSING) is MISSING]:
         raise ValueError(f"{kind} has {'an unknown' if wrong[0] in state else 'no'} field {wrong[0]!r:.60}")
-    vars(rebuilt).update(values)
+    rebuilt.__setstate__(values)
     return rebuilt
 
 
@@ -117,6 +120,11 @@ def same(a: Any, b: Any) -> bool:
 
 
 _field_names: Callable[[type], tuple[str, ...]] = functools.cache(lambda kind: tuple(f.name for f in fields(kind)))
+
+
+def _writeable(value: Any) -> Any:
+    """A copy of a read-only array, such as joblib and Ray unpickle. Numba would compile every kernel again for it."""
+    return np.array(value) if isinstance(value, np.ndarray) and not value.flags.writeable else value
 
 
 def _is_derived(kind: type, name: str) -> bool:

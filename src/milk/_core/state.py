@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from milk._core.inputs import Names
+from milk._core.model import Model
 from milk._core.record import FORMAT_VERSION, Record, is_registered, rebuild
 from milk._kernels.types import Array
 
@@ -22,6 +24,7 @@ class Encoder:
 
     arrays: list[Array] = field(default_factory=list)
     numbers: dict[int, int] = field(default_factory=dict)
+    column_names: Names = None
 
     def encode(self, value: Any, place: str) -> Any:
         """The JSON for `value`. `place` names it, should it have none."""
@@ -43,13 +46,21 @@ class Encoder:
         if isinstance(value, np.ndarray):
             return {"objects": self._each(value.ravel().tolist(), place), "shape": list(value.shape)}
         if is_registered(kind):
-            state = {name: self.encode(part, f"{place}.{name}") for name, part in value._state().items()}
+            state = {name: self.encode(part, f"{place}.{name}") for name, part in self._state(value).items()}
             return {"kind": kind.__name__, "state": state}
         what = f"the function {value.__name__}" if hasattr(value, "__name__") else f"of type {kind.__name__}"
         raise TypeError(
             f"{place} is {what}, and milk.save stores only plain data and milk's own models, never code. "
             "Use pickle for this model, and load that only from a source that you trust."
         )
+
+    def _state(self, record: Record) -> dict[str, Any]:
+        """Thousands of inner models may share their owner's column names, which they get from it again in `decode`."""
+        if isinstance(record, Model) and record.column_names:
+            if record.column_names is self.column_names:
+                return record._state() | {"column_names": None}
+            self.column_names = record.column_names
+        return record._state()
 
     def _each(self, values: abc.Iterable[Any], place: str) -> list[Any]:
         return [self.encode(value, f"{place}[{i}]") for i, value in enumerate(values)]
@@ -96,6 +107,8 @@ def _checked(record: Record) -> Record:
         record._check()
     except ValueError as error:
         raise ValueError(f"in {kind}, {error}") from error
+    if isinstance(record, Model):
+        record._name_columns(record.column_names)
     return record
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.inputs import Rows, as_matrix
+from milk._core.inputs import Rows, as_matrix, as_weights, check_length
 from milk._core.labels import as_labels, check_discrete, count_pairs, encode, positions
 from milk._core.memory import require_memory
 from milk._core.options import check_count
@@ -14,7 +14,7 @@ from milk._kernels.types import Array, Floats, Ints
 __all__ = ["accuracy", "accuracy_score", "bayesian_significance", "confusion_matrix", "waccuracy", "zero_one_loss"]
 
 
-def accuracy_score(y_true: Any, y_pred: Any = None, normalize: bool = True) -> float:
+def accuracy_score(y_true: Any, y_pred: Any = None, normalize: bool = True, *, weights: Any = None) -> float:
     """The share of predictions that are right.
 
     Parameters
@@ -23,6 +23,8 @@ def accuracy_score(y_true: Any, y_pred: Any = None, normalize: bool = True) -> f
         The true and the predicted labels. Or give a confusion matrix alone.
     normalize : bool
         If false, give their number instead.
+    weights : sequence of float, optional
+        How much each row counts.
 
     Examples
     --------
@@ -32,18 +34,19 @@ def accuracy_score(y_true: Any, y_pred: Any = None, normalize: bool = True) -> f
     0.9
     """
     if y_pred is None:
-        matrix = _as_confusion_matrix(y_true)
+        matrix = _as_confusion_matrix(y_true, weights)
         right, total = matrix.trace().item(), matrix.sum().item()
         right = int(right) if right.is_integer() else right
     else:
-        right, total = _count_right(y_true, y_pred)
+        right, wrong = _right_and_wrong(y_true, y_pred, weights)
+        total = right + wrong
     return float(right / total) if normalize else right
 
 
 accuracy = accuracy_score
 
 
-def waccuracy(y_true: Any, y_pred: Any = None) -> float:
+def waccuracy(y_true: Any, y_pred: Any = None, *, weights: Any = None) -> float:
     """Balanced accuracy: the mean recall of the classes that occur. It also takes a confusion matrix alone.
 
     >>> waccuracy(["a", "a", "a", "b"], ["a", "a", "a", "a"])
@@ -51,22 +54,21 @@ def waccuracy(y_true: Any, y_pred: Any = None) -> float:
     """
     right: Array
     if y_pred is None:
-        matrix = _as_confusion_matrix(y_true)
+        matrix = _as_confusion_matrix(y_true, weights)
         right, sizes = matrix.diagonal(), matrix.sum(axis=1)
     else:
-        truth, predicted, counts, _ = _outcomes(y_true, y_pred)
+        truth, predicted, counts, _ = _outcomes(y_true, y_pred, weights)
         right, sizes = np.bincount(truth, counts * (truth == predicted)), np.bincount(truth, counts)
     return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
 
 
-def zero_one_loss(y_true: Any, y_pred: Any) -> int:
-    """The number of predictions that are wrong.
+def zero_one_loss(y_true: Any, y_pred: Any, *, weights: Any = None) -> float:
+    """The number of predictions that are wrong, or the sum of their `weights`.
 
     >>> zero_one_loss([0, 1, 2, 3], [0, 2, 1, 3])
     2
     """
-    right, total = _count_right(y_true, y_pred)
-    return total - right
+    return _right_and_wrong(y_true, y_pred, weights)[1]
 
 
 def confusion_matrix(y_true: Any, y_pred: Any, labels: Any = None) -> Ints:
@@ -124,30 +126,38 @@ def bayesian_significance(n: int, c0: int, c1: int) -> float:
     return 0.5 if c0 == c1 else float(hypergeom.sf(max(c0, c1), 2 * n + 2, n + 1, c0 + c1 + 1))
 
 
-def _outcomes(y_true: Any, y_pred: Any) -> tuple[Ints, Ints, Ints, Array]:
-    """Pairs of a true and a predicted code, the count of each, and the classes of both sides together."""
+def _outcomes(y_true: Any, y_pred: Any, weights: Any = None) -> tuple[Ints, Ints, Array, Array]:
+    """Pairs of a true and a predicted code, the count or weight of each, and the classes of both sides together."""
     names = "y_true", "y_pred"
-    truth, predicted, counts = count_pairs(as_labels(y_true, names[0]), as_labels(y_pred, names[1]), names)
+    left, right = as_labels(y_true, names[0]), as_labels(y_pred, names[1])
+    if weights is None:
+        truth, predicted, counts = count_pairs(left, right, names)
+    else:
+        check_length(names[1], right, len(left))
+        truth, predicted, counts = encode(left, names[0]), encode(right, names[1]), np.ones(len(left), np.intp)
     for (codes, classes), name in zip((truth, predicted), names, strict=True):
         if classes.dtype.kind == "f" and (classes % 1).any():
             check_discrete(np.bincount(codes, counts), name)
+    sizes = counts if weights is None else _summable(as_weights(weights, len(left)), "weights")
     true_classes, predicted_classes = truth.classes.tolist(), predicted.classes.tolist()
     if true_classes == predicted_classes:
-        return truth.codes, predicted.codes, counts, truth.classes
+        return truth.codes, predicted.codes, sizes, truth.classes
     codes, classes = encode(true_classes + predicted_classes, "y_true, together with y_pred,")
-    return codes[truth.codes], codes[len(true_classes) + predicted.codes], counts, classes
+    return codes[truth.codes], codes[len(true_classes) + predicted.codes], sizes, classes
 
 
-def _count_right(y_true: Any, y_pred: Any) -> tuple[int, int]:
+def _right_and_wrong(y_true: Any, y_pred: Any, weights: Any) -> tuple[float, float]:
+    """The number, or the weight, of each kind of row."""
     left, right = as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")
-    if not _compare_directly(left, right):
-        truth, predicted, counts, _ = _outcomes(left, right)
-        return int(counts[truth == predicted].sum()), len(left)
+    if weights is not None or not _compare_directly(left, right):
+        truth, predicted, counts, _ = _outcomes(left, right, weights)
+        return counts[truth == predicted].sum().item(), counts[truth != predicted].sum().item()
 
     def count(start: int, stop: int) -> int:
         return int(np.count_nonzero(left[start:stop] == right[start:stop]))
 
-    return sum(parallel_spans(count, len(left), 2 * left.itemsize)), len(left)
+    matches = sum(parallel_spans(count, len(left), 2 * left.itemsize))
+    return matches, len(left) - matches
 
 
 def _compare_directly(left: Rows, right: Rows) -> bool:
@@ -165,12 +175,18 @@ def _as_distinct(labels: Any) -> Array:
     return classes[codes]
 
 
-def _as_confusion_matrix(values: Any) -> Floats:
+def _as_confusion_matrix(values: Any, weights: Any) -> Floats:
+    if weights is not None:
+        raise ValueError("y_pred is missing. weights belong to rows, so give the true and the predicted labels.")
     if np.ndim(values) != 2 or len(values) != np.shape(values)[1]:
         raise ValueError("y_pred is missing. Give the true and the predicted labels, or a square confusion matrix.")
     matrix = as_matrix(values, "The confusion matrix").astype(np.float64, copy=False)
     if (matrix < 0).any() or not matrix.any():
         raise ValueError("The confusion matrix must hold counts: none negative, and not all zero.")
-    if matrix.max() > np.finfo(np.float64).max / (2 * matrix.size):
-        raise ValueError("The confusion matrix has counts too large to add up in float64. Scale it down.")
-    return matrix
+    return _summable(matrix, "The confusion matrix")
+
+
+def _summable(counts: Floats, name: str) -> Floats:
+    if counts.max() > np.finfo(np.float64).max / (2 * counts.size):
+        raise ValueError(f"{name} has counts too large to add up in float64. Scale it down.")
+    return counts

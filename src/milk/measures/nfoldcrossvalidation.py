@@ -89,6 +89,7 @@ def nfoldcrossvalidation(
     ([0, 1, 2], True)
     """
     learner = _chosen_learner(learner, classifier)
+    learner._require_single_labels()
     reader = learner._copy()
     data = reader._training_set(reader._read(features), labels, None, origins)
     count = len(data.classes)

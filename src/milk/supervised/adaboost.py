@@ -1,7 +1,7 @@
 """AdaBoost, for any number of classes (SAMME: Zhu, Zou, Rosset and Hastie, 2009)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +36,9 @@ class BoostModel(Classifier):
         kinds = {(type(model), getattr(model, "width", None), len(model._classes())) for model in self.models}
         if (self.alphas <= 0).any() or [count for *_, count in kinds] != [len(self.classes)]:
             raise ValueError("models, alphas and classes do not fit together")
+
+    def _first_readers(self) -> Sequence[Model]:
+        return self.models
 
     def _read(self, rows: Rows) -> Rows:
         return self.models[0]._read(rows)
@@ -122,10 +125,7 @@ class boost_learner(Wrapper):
         given = np.ones(len(data)) if data.weights is None else data.weights
 
         def fit(boost: Floats, turn: int) -> Model:
-            base = self.base._copy()
-            for part in base._walk():
-                if hasattr(part, "R"):
-                    part.R += turn
+            base = self.base._reseeded(lambda R: R + turn)
             # Keep the total, on which a penalty such as an SVM's C depends.
             model: Model = base._fit(replace(data, weights=given * boost / np.average(boost, weights=given)))
             return model

@@ -6,8 +6,9 @@ Neither is required: anything with `train(features, labels)` that gives somethin
 from collections.abc import Iterable
 from typing import Any
 
+from milk._core.foreign import stacked
 from milk._core.inputs import as_sequence
-from milk._core.learner import as_learner, stacked
+from milk._core.learner import as_learner
 from milk._kernels.types import Array
 
 __all__ = ["base_adaptor", "supervised_model"]

@@ -1,5 +1,6 @@
 """Blends of classifiers, and `autolearner`, the most accurate learner here."""
 
+from collections.abc import Sequence
 from dataclasses import field
 from typing import Any
 
@@ -7,14 +8,14 @@ import numpy as np
 
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.inputs import Rows, as_matrix, as_sequence
-from milk._core.learner import Learner, as_learner
+from milk._core.learner import Learner
 from milk._core.model import MatrixModel, Model, ProbabilisticClassifier
 from milk._core.record import record
 from milk._core.soundness import check_array, require
 from milk._core.threads import parallel_map
 from milk._kernels.types import Floats, Ints
+from milk.supervised._composite import Composite
 from milk.supervised._trees import scaled_weights
-from milk.supervised.classifier import set_option_among, weights_among
 from milk.supervised.defaultlearner import defaultlearner
 from milk.supervised.randomforest import rf_learner
 
@@ -38,8 +39,14 @@ class BlendModel(ProbabilisticClassifier):
             require(len(model._classes()) == len(self.classes), "the models must have the same classes")
             require(hasattr(model._public(), "probabilities"), "the models must give probabilities")
 
+    def _first_readers(self) -> Sequence[Model]:
+        return self.models
+
     def _read(self, rows: Any) -> Rows:
-        return as_sequence(rows, "features")
+        """As they are, since each model has its own form."""
+        examples = as_sequence(rows, "features")
+        self.models[0]._read(examples)
+        return examples
 
     def _probabilities(self, rows: Rows) -> Floats:
         mean = np.zeros((len(rows), len(self.classes)))
@@ -49,7 +56,7 @@ class BlendModel(ProbabilisticClassifier):
 
 
 @record
-class blend_learner(Learner):
+class blend_learner(Composite):
     """Average the probabilities of several classifiers. An option is named as in `ctransforms`.
 
     Examples
@@ -68,21 +75,8 @@ class blend_learner(Learner):
         self.learners = list(learners)
         self._check()
 
-    def __repr__(self) -> str:
-        return f"blend_learner({', '.join(map(repr, self.learners))})"
-
-    def _check(self) -> None:
-        if not [as_learner(learner) for learner in self.learners]:
-            raise ValueError("blend_learner needs at least one learner.")
-
-    def _pass_on(self, name: Any, value: Any) -> None:
-        set_option_among(self.learners, name, value, "blend_learner", "learner")
-
     def _read(self, features: Any) -> Rows:
         return as_sequence(features, "features")
-
-    def _weights(self, data: TrainingSet) -> Floats | None:
-        return weights_among(self.learners, data)
 
     def _fit(self, data: TrainingSet) -> BlendModel:
         def fit(learner: Learner) -> Model:

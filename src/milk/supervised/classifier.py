@@ -10,12 +10,13 @@ import numpy as np
 from milk._core.data import TrainingSet
 from milk._core.inputs import Rows, as_matrix
 from milk._core.labels import positions
-from milk._core.learner import Learner, Trial, UnknownOption, as_learner, trial_of
+from milk._core.learner import Learner, Trial, as_learner, trial_of
 from milk._core.model import Classifier, Model
 from milk._core.record import record, same
 from milk._core.soundness import require
 from milk._core.threads import parallel_map
 from milk._kernels.types import Array, Floats, Ints
+from milk.supervised._composite import Composite
 from milk.supervised.normalise import normaliselabels
 
 __all__ = ["ctransforms", "normaliselabels"]
@@ -67,6 +68,9 @@ class PipelineModel(Model):
             rows = _handed_on(step, rows, following)
         return rows
 
+    def _first_readers(self) -> Sequence[Model]:
+        return self.steps[:1]
+
     def _read(self, rows: Any) -> Rows:
         return self.steps[0]._read(rows)
 
@@ -87,7 +91,7 @@ class PipelineModel(Model):
 
 
 @record
-class ctransforms(Learner):
+class ctransforms(Composite):
     """A pipeline of learners. An option is named `(step, name)`, or by its name alone if only one step has it.
 
     >>> import milk
@@ -99,21 +103,13 @@ class ctransforms(Learner):
     1
     """
 
+    _member = "step"
+
     transforms: list[Any]
 
     def __init__(self, *learners: Any) -> None:
         self.transforms = list(learners)
         self._check()
-
-    def __repr__(self) -> str:
-        return f"ctransforms({', '.join(map(repr, self.transforms))})"
-
-    def _check(self) -> None:
-        if not [as_learner(step) for step in self.transforms]:
-            raise ValueError("ctransforms needs at least one learner.")
-
-    def _pass_on(self, name: Any, value: Any) -> None:
-        set_option_among(self.transforms, name, value, "ctransforms", "step")
 
     def _read(self, features: Any) -> Rows:
         return self.transforms[0]._read(features)
@@ -121,12 +117,12 @@ class ctransforms(Learner):
     def _needs_labels(self) -> bool:
         return any(step._needs_labels() for step in self.transforms)
 
+    def _require_single_labels(self) -> None:
+        as_learner(self.transforms[-1])._require_single_labels()
+
     def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
         data: TrainingSet = self.transforms[-1]._training_set(rows, labels, weights, origins)
         return data
-
-    def _weights(self, data: TrainingSet) -> Floats | None:
-        return weights_among(self.transforms, data)
 
     def _fit(self, data: TrainingSet) -> PipelineModel:
         models = [self.transforms[0]._fit(data)]
@@ -208,31 +204,3 @@ def _has_margins(model: Model) -> bool:
     """Whether this is a classifier of ours. Anything else must give margins as its outputs."""
     public = model._public()
     return _has_margins(public.steps[-1]) if isinstance(public, PipelineModel) else isinstance(public, Classifier)
-
-
-def set_option_among(learners: list[Any], name: Any, value: Any, owner: str, part: str) -> None:
-    """Set an option named `(number, name)`, or by its name alone if only one of `owner`'s learners has it."""
-    if isinstance(name, tuple) and len(name) == 2 and isinstance(name[0], int | np.integer):
-        index, name = name
-        if not -len(learners) <= index < len(learners):
-            raise UnknownOption(f"{owner} has no {part} {index}: it has {len(learners)}, numbered from 0.")
-    elif len(found := [i for i, learner in enumerate(learners) if _has_option(learner, name, value)]) == 1:
-        index = found[0]
-    else:
-        fault = "More than one" if found else "No"
-        raise UnknownOption(f"{fault} {part} of {owner} has the option {name!r}. Name it as ({part} number, name).")
-    as_learner(learners[index]).set_option(name, value)
-
-
-def weights_among(learners: list[Any], data: TrainingSet) -> Floats | None:
-    """How much each row counts to the last of `learners` that has class weights."""
-    weighted = (learner._weights(data) for learner in reversed(learners))
-    return next((weights for weights in weighted if weights is not data.weights), data.weights)
-
-
-def _has_option(learner: Any, name: Any, value: Any) -> bool:
-    try:
-        as_learner(learner)._copy().set_option(name, value)
-    except (UnknownOption, AttributeError, KeyError):
-        return False
-    return True

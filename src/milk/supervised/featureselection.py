@@ -8,8 +8,9 @@ import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.errors import warn
+from milk._core.foreign import keywords_for
 from milk._core.inputs import Rows, as_matrix, as_vector
-from milk._core.learner import Learner, keywords_for
+from milk._core.learner import Learner
 from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.record import record

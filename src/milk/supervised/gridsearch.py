@@ -15,7 +15,7 @@ from milk._core.data import TrainingSet
 from milk._core.executors import check_executor, map_tasks
 from milk._core.folds import assign_folds
 from milk._core.inputs import Rows
-from milk._core.learner import Learner, Trial, Wrapper, as_learner, trial_of
+from milk._core.learner import Learner, Trial, Wrapper, as_learner, copied, trial_of
 from milk._core.model import Model
 from milk._core.options import check_count
 from milk._core.progress import progress_bar
@@ -52,7 +52,7 @@ class gridsearch(Wrapper):
     measure : callable, optional
         `measure(labels, predictions)`, taken once on all held-out predictions. It may be a loss or a score:
         which it is shows in how it moves from perfect to wrong predictions. By default, the count of errors.
-        If it takes `weights` or `sample_weight`, it gets the rows' weights, times any class weights.
+        If there are weights or class weights, it must take their product as `weights` or `sample_weight`.
     nfolds : int
         The number of `foldgenerator`'s folds, or one for each row or origin if those are fewer.
     params : mapping
@@ -76,6 +76,8 @@ class gridsearch(Wrapper):
     params: Any = None
     annotate: bool = False
     executor: Executor | None = field(default=None, kw_only=True, repr=False)
+    _seed: int | None = field(default=None, init=False, repr=False)
+    """For what `params` leaves without an `R`. Variants are made in any thread, so they must not draw their own."""
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"executor": None}
@@ -89,6 +91,10 @@ class gridsearch(Wrapper):
         if self.params is not None:
             self.params = _listed(self.params)
 
+    def _reseed(self, change: Callable[[Any], Any]) -> None:
+        if self.params is not None and _may_lack_seed(self.params):
+            self._seed = change(self._seed)
+
     def _settings(self) -> list[Setting]:
         params = self.params or {}
         return [list(zip(params, values, strict=True)) for values in itertools.product(*params.values())]
@@ -96,8 +102,8 @@ class gridsearch(Wrapper):
     def _variant(self, setting: Setting) -> Learner:
         variant: Learner = self.base._copy()
         for name, value in setting:
-            variant.set_option(name, as_learner(value)._copy() if hasattr(value, "train") else value)
-        return variant._settled()
+            variant.set_option(name, copied(value))
+        return variant._settled(self._seed)
 
     def _read(self, features: Any) -> Rows:
         """In a form that suits every setting: another kind of kernel or inner learner may ask for more."""
@@ -187,13 +193,21 @@ def _listed(params: Any) -> dict[Any, list[Any]]:
     return listed
 
 
+def _may_lack_seed(value: Any) -> bool:
+    """Whether this holds a learner, or a `None` that may be meant for an `R`."""
+    if isinstance(value, dict | list | tuple):
+        return any(map(_may_lack_seed, value.values() if isinstance(value, dict) else value))
+    return value is None or hasattr(value, "train")
+
+
 def _weighted(measure: Callable[..., Any], data: TrainingSet, weights: Floats | None) -> Callable[[Ints], Any]:
     """`measure` as a function of predicted codes."""
     keywords = {}
     if weights is not None:
         accepted = [name for name in inspect.signature(measure).parameters if name in ("weights", "sample_weight")]
-        if not accepted and data.weights is not None:
-            raise ValueError("measure cannot honour weights: it takes no argument named weights or sample_weight.")
+        if not accepted:
+            kind = "class_weight" if data.weights is None else "weights"
+            raise ValueError(f"measure cannot honour {kind}: it takes no argument named weights or sample_weight.")
         keywords = dict.fromkeys(accepted[:1], weights)
     return lambda codes: measure(data.labels, data.classes[codes], **keywords)
 

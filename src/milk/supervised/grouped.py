@@ -1,7 +1,7 @@
 """Learners whose examples are groups of rows, such as the cells of one slide. Groups may differ in size."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from milk._core.columns import ColumnStatistics
 from milk._core.data import TrainingSet
-from milk._core.inputs import Rows, as_matrix, as_sequence
+from milk._core.inputs import Names, Rows, as_matrix, as_sequence, column_names, match_columns
 from milk._core.learner import Learner, Wrapper
 from milk._core.model import Classifier, Model
 from milk._core.options import check_count, check_number
@@ -24,6 +24,9 @@ __all__ = ["filter_outliers", "mean_classifier", "mean_learner", "voting_classif
 class _GroupLearner(Wrapper):
     def _read(self, features: Any) -> Rows:
         return _read_groups(features, self.base._read)
+
+    def _column_names(self, features: Any) -> Names:
+        return _first_names(features)
 
     def _fit_rows(self, data: TrainingSet) -> Model:
         """Train `base` on all the rows. Each has its group's label, weight and origin, or the group as its origin."""
@@ -107,6 +110,9 @@ class filter_outliers(Learner):
     def _read(self, features: Any) -> Rows:
         return _read_groups(features, super()._read)
 
+    def _column_names(self, features: Any) -> Names:
+        return _first_names(features)
+
     def _fit(self, data: TrainingSet) -> "OutlierModel":
         return OutlierModel(float(self.limit), int(self.min_size), data.features[0].shape[1])
 
@@ -121,8 +127,11 @@ class VotingModel(Classifier):
         super()._check()
         require(len(self.model._classes()) == len(self.classes), "the model must have the same classes")
 
+    def _first_readers(self) -> Sequence[Model]:
+        return [self.model]
+
     def _read(self, rows: Any) -> Rows:
-        return _read_groups(rows, self.model._read)
+        return _read_groups(rows, self.model._read, self.column_names)
 
     def _codes(self, rows: Rows) -> Ints:
         if not rows:
@@ -171,7 +180,7 @@ class OutlierModel(Model):
         check_count("width", self.width)
 
     def _read(self, rows: Any) -> Rows:
-        return _read_groups(rows, lambda joined: as_matrix(joined, "features", columns=self.width))
+        return _read_groups(rows, lambda joined: as_matrix(joined, "features", columns=self.width), self.column_names)
 
     def _outputs(self, rows: Rows) -> Any:
         return np.fromiter(map(self._inliers, rows), object, len(rows))
@@ -182,9 +191,19 @@ class OutlierModel(Model):
         return group[np.sort(np.argsort(distances, kind="stable")[:count])]
 
 
-def _read_groups(features: Any, read_rows: Callable[[Any], Rows]) -> list[Rows]:
-    """A list of groups, whose rows `read_rows` has checked."""
-    groups = [as_sequence(group, f"Group {i} of features") for i, group in enumerate(as_sequence(features, "features"))]
+def _first_names(groups: Any) -> Names:
+    """The column names of the first group, if it is a frame."""
+    return column_names(next(iter(groups), None))
+
+
+def _read_groups(features: Any, read_rows: Callable[[Any], Rows], names: Names = None) -> list[Rows]:
+    """A list of groups, whose rows `read_rows` has checked. Frames are matched to `names`, or to the first group's."""
+    groups = list(as_sequence(features, "features"))
+    names = names or _first_names(groups)
+    for i, group in enumerate(groups):
+        if type(group) is not np.ndarray:
+            name = f"Group {i} of features"
+            groups[i] = as_sequence(match_columns(group, names, name), name)
     if (empty := next((i for i, group in enumerate(groups) if not len(group)), None)) is not None:
         raise ValueError(f"features has an empty group, number {empty}. Every group needs at least one row.")
     try:

@@ -1,5 +1,6 @@
 """Rows that each have any number of labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +29,12 @@ class one_by_one(Wrapper):
     >>> model.apply([1, 1]), model.apply([0, 0])
     (['red', 'tall'], [])
     """
+
+    def _require_single_labels(self) -> None:
+        raise TypeError(
+            "one_by_one gives a list of labels for each row, but a single label is needed here. Put any tuning or "
+            "wrapper inside it, as in one_by_one(gridsearch(...)), and cross-validate its base on one label at a time."
+        )
 
     def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
         """Each combination of labels, as a tuple, is one class."""
@@ -66,6 +73,9 @@ class MultiLabelModel(Model):
         fits = self.classes.shape == self.universal.shape == (len(self.models) + self.universal.sum(),)
         require(fits, "there must be a model for each class that is not universal")
 
+    def _first_readers(self) -> Sequence[Model]:
+        return self.models
+
     def _read(self, rows: Any) -> Rows:
         return self.models[0]._read(rows)
 
@@ -73,9 +83,3 @@ class MultiLabelModel(Model):
         members = np.ones((len(self.classes), len(rows)), bool)
         members[~self.universal] = [model._codes(model._read(rows)) for model in self.models]
         return np.fromiter((self.classes[has].tolist() for has in members.T), object, len(rows))
-
-    def _not_a_classifier(self) -> TypeError:
-        return TypeError(
-            "one_by_one gives a list of labels for each row, but a single label is needed here. "
-            "Tune inside it, as in one_by_one(gridsearch(...)), and cross-validate its base on one label at a time."
-        )

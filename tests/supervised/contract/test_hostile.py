@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tests.supervised.test_contract import each, train
+from tests.supervised.contract.learners import each, train
 
 VALUES = [0.0, 1.0, -1.0, 0.1, 1e300, -1e300, 1e-300, 5e-324, 1e9, 1e9 + 1, np.nan]
 
