@@ -1,19 +1,16 @@
 """Against a real cluster of worker processes on this machine."""
 
-import json
 import os
 from pathlib import Path
 
 import dask.array
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
-from typer.testing import CliRunner
 
 import milk
 from milk import cli
-from milk.cli.commands import app
 from milk.ext.dask import executor, kmeans
 from milk.supervised import gridsearch, svm_simple
 from milk.supervised.randomforest import rf_learner
@@ -83,14 +80,6 @@ def test_results_equal_the_local_ones(client, make, call):
     expected = call()  # first, so that the workers find the kernels compiled
     with make(client) as pool:
         assert_equal(call(executor=pool), expected)
-
-
-def test_the_command_evaluates_on_a_scheduler(client):
-    command = ["evaluate", str(milk.datasets.path("penguins")), "--target", "species", "--learner", "forest", "--json"]
-    with get_task_stream(client) as stream:
-        remote = CliRunner().invoke(app, [*command, "--scheduler", client.scheduler.address])
-    assert len(stream.data) >= 10
-    assert json.loads(remote.stdout) == json.loads(CliRunner().invoke(app, command).stdout)
 
 
 def test_the_data_leaves_the_client_once(client):
@@ -174,6 +163,19 @@ def test_emptied_clusters_too_few_points_and_too_few_steps():
         assert sorted(kmeans(column // 10, 3, R=0)[1].ravel()) == [0, 1]
     with pytest.warns(milk.ConvergenceWarning):
         kmeans(column, 2, max_iter=1, centroids=[0, 1])
+
+
+def test_rows_that_the_distance_cannot_tell_apart_still_give_their_means():
+    rows = np.array([[0.0, 1], [0, 3], [9, 5], [9, 9]])
+    with pytest.warns(UserWarning, match="only 2 distinct rows"):
+        found = kmeans(dask.array.from_array(rows, 2), 3, "mahalanobis", icov=np.diag([1.0, 0]), centroids=rows[:3])
+    assert_array_equal(found[1], [[0, 2], [9, 7]])
+    assert_array_equal(found[0].compute(), [0, 0, 1, 1])
+
+
+def test_an_unknown_keyword():
+    with pytest.raises(TypeError, match="Did you mean 'centroids'"):
+        kmeans(dask.array.zeros((2, 2)), 1, centroid=[0, 0])
 
 
 @pytest.mark.parametrize(

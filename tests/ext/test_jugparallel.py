@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from numpy.testing import assert_equal
 
 import milk
+from milk.ext import jugparallel
 from milk.supervised.randomforest import rf_learner
 from milk.unsupervised import select_best_kmeans
 
@@ -56,3 +58,10 @@ def test_two_processes_share_the_tasks_and_give_the_local_results(tmp_path):
     processes = [subprocess.Popen(command, cwd=tmp_path, env=environment) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert_equal(pickle.loads((tmp_path / "results.pickle").read_bytes()), expected)
+
+
+def test_an_unknown_keyword_is_refused_before_any_task_runs():
+    with pytest.raises(TypeError, match="Did you mean 'origins'"):
+        jugparallel.nfoldcrossvalidation([0, 1], [0, 1], origin=[0, 1])
+    with pytest.raises(TypeError, match="'executor'"):
+        jugparallel.kmeans_select_best([0, 1], [1], executor=None)

@@ -1,7 +1,8 @@
 """Checks on scalar arguments and options."""
 
+import difflib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -45,3 +46,12 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
+
+
+def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse an unknown keyword at the door, before it reaches a function that the caller never heard of."""
+    for name in given:
+        if name not in known:
+            nearest = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It is not one of {', '.join(known)}."
+            raise TypeError(f"Got an unexpected keyword argument {name!r}. {hint}")

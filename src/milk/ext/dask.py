@@ -1,6 +1,7 @@
 """Dask: an executor that sends the data once, and k-means on arrays too large for one machine."""
 
 import functools
+import inspect
 import operator
 import pickle
 import uuid
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from milk._core.executors import WorkerTask
+from milk._core.options import check_keywords
 from milk._core.randomness import RandomSource
 from milk._core.threads import one_thread
 from milk._kernels.types import Floats
@@ -76,6 +78,7 @@ def kmeans(
     """
     if not isinstance(fmatrix, dask.array.Array):
         raise TypeError(f"fmatrix must be a Dask array, not {type(fmatrix).__name__}. For others, use milk.kmeans.")
+    check_keywords(options, inspect.getfullargspec(blockwise_kmeans).kwonlyargs)
     return blockwise_kmeans(_DaskBlocks(fmatrix), k, distance, max_iter, R, **options)
 
 

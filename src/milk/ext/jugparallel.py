@@ -4,6 +4,7 @@ Each fold or run is one task, and a last task gathers them. jug identifies a tas
 process must therefore see alike: a missing seed is 0.
 """
 
+import inspect
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future
 from typing import Any
@@ -11,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from milk._core.learner import as_learner
-from milk._core.options import check_count
+from milk._core.options import check_count, check_keywords
 from milk._core.randomness import RandomSource, draw_seed
 from milk.ext import _extra
 from milk.measures import nfoldcrossvalidation as local
-from milk.unsupervised import select_best_kmeans
+from milk.unsupervised import kmeans, select_best_kmeans
 
 with _extra("jug"):
     from jug import Task
@@ -29,6 +30,7 @@ def nfoldcrossvalidation(
     features: Any, labels: Any, nfolds: int | None = None, learner: Any = None, **options: Any
 ) -> Task:
     """A task whose value is what `milk.nfoldcrossvalidation` gives. The data may come from other tasks."""
+    check_keywords(options, _options_of(local.nfoldcrossvalidation))
     if options.get("folds") is not None:
         options["folds"] = list(options["folds"])
     count = len(options.get("folds") or ()) or check_count("nfolds", nfolds or local.DEFAULT_FOLDS)
@@ -39,11 +41,18 @@ def kmeans_select_best(
     features: Any, ks: Iterable[int], repeats: int = 1, method: str = "AIC", R: RandomSource = 0, **options: Any
 ) -> Task:
     """A task whose value is what `select_best_kmeans` gives. The features may come from another task."""
+    check_keywords(options, _options_of(select_best_kmeans) | _options_of(kmeans))
     ks, repeats = list(ks), check_count("repeats", options.pop("iterations", repeats))
     seed = 0 if R is None else draw_seed(R)
     return _in_tasks(
         select_best_kmeans, len(ks) * repeats, features, ks=ks, repeats=repeats, method=method, R=seed, **options
     )
+
+
+def _options_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """Its optional arguments, but for the executor, which is jug."""
+    parameters = inspect.signature(function).parameters
+    return {name: each for name, each in parameters.items() if each.default is not each.empty and name != "executor"}
 
 
 def _cross_validate(features: Any, **options: Any) -> Any:

@@ -142,10 +142,10 @@ def _lloyd(
         counts, means = blocks.reduce(partial(_cluster_means, metric, centroids), _merged_means)
         if len(empty := np.flatnonzero(counts == 0)):
             _, far = blocks.reduce(partial(_far_rows, metric, centroids, len(empty)), partial(_merged_far, len(empty)))
-            if not len(far):
-                return centroids[counts > 0], True
-            centroids[empty[: len(far)]] = far
-            continue
+            if len(far):
+                centroids[empty[: len(far)]] = far
+                continue
+            centroids, means = centroids[counts > 0], means[counts > 0]
         means = means.astype(centroids.dtype)
         if (converged := np.array_equal(means, centroids)) or updates == max_iter:
             return centroids, converged
