@@ -221,6 +221,7 @@ def test_a_class_of_one_row_is_noted():
         ({"target": "body_mass_g"}, "looks continuous.*--category body_mass_g"),
         ({"groups": "species"}, "both the target and the groups"),
         ({"ignore": ["yaer"]}, "Did you mean 'year'"),
+        ({"number": "species"}, "--number species .* cannot apply: as the target"),
         ({"learner": "net"}, "learner must be one of"),
         ({"nfolds": 1}, "nfolds must be at least 2"),
         ({"number": ["island"]}, "'island' has 344 cells that could not be read as a number"),
@@ -266,3 +267,19 @@ def test_one_group_and_a_bare_estimator_are_explained(patients):
         quickly(patients | {"site": ["Lund"] * 120}, groups="site")
     with pytest.raises(TypeError, match=r"milk\.ext\.sklearn\.as_learner"):
         quickly(patients, learner=GaussianNB())
+
+
+@pytest.mark.parametrize("learner", [None, "forest"])
+def test_the_seed_reaches_the_forest(patients, learner):
+    first, again, other = (milk.train(patients, "outcome", learner=learner, R=R) for R in (1, 1, 2))
+    assert np.array_equal(first.probabilities(patients), again.probabilities(patients))
+    assert not np.array_equal(first.probabilities(patients), other.probabilities(patients))
+
+
+@pytest.mark.parametrize("learner", [None, "svm", "forest", "knn", "tree"])
+@pytest.mark.parametrize("sizes", [[60, 60], [114, 3, 3], [119, 1]])
+def test_few_or_uneven_groups_do_not_stop_tuning(patients, learner, sizes):
+    table = patients | {"site": np.repeat(np.arange(len(sizes)), sizes)}
+    report = milk.evaluate(table, "outcome", groups="site", learner=learner)
+    assert (report.nfolds, report.confusion_matrix.sum()) == (len(sizes), 120)
+    assert report.accuracy > 0.75 or sizes != [60, 60]

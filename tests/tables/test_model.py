@@ -84,3 +84,11 @@ def test_saved_and_pickled_models_answer_alike(patients, tmp_path, learner):
 def test_a_model_whose_parts_do_not_fit_is_refused(model, tmp_path):
     with pytest.raises(ValueError, match="not among the features"):
         milk.save(replace(model, features=model.features[:1]), tmp_path / "m.milk")
+
+
+def test_how_training_read_a_column_may_be_repeated_but_not_changed(model, patients):
+    same = model.apply_many(patients, number="age", category=["ward", "outcome"], keep_case=False)
+    assert np.array_equal(same, model.apply_many(patients))
+    for keywords in {"category": "age"}, {"number": "ward"}, {"keep_case": True}:
+        with pytest.raises(ValueError, match="training"):
+            model.apply_many(patients, **keywords)

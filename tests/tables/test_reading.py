@@ -250,7 +250,7 @@ def test_bad_arguments():
         milk.read_table(np.ones((3, 2)))
     with pytest.raises(TypeError, match="'a' must be a list of cells"):
         milk.read_table({"a": "xy"})
-    with pytest.raises(TypeError, match="decimals"):
+    with pytest.raises(TypeError, match=r"^Got an unexpected keyword argument 'decimals'. Did you mean 'decimal'"):
         milk.read_table(EXPECTED, decimals=",")
     with pytest.raises(ValueError, match="Did you mean 'mass'"):
         milk.read_table(EXPECTED, number=["mas"])
@@ -322,3 +322,41 @@ def test_a_few_measurements_among_many_fillers_are_numbers(filler, repeats, valu
 )
 def test_a_reading_that_may_lose_something_is_noted(file, content, note):
     assert note in milk.read_table(file(content), return_notes=True)[1][0]
+
+
+@pytest.mark.parametrize(
+    ("source", "keywords", "message"),
+    [
+        ("csv", {"sheet": "A"}, "--sheet A .* is a text file, not a workbook"),
+        ("csv", {"skip_rows": 6}, "--skip-rows 6 .* lines of table.csv run from 1 to 5"),
+        ("csv", {"skip_rows": 0}, "run from 1 to 5"),
+        ("csv", {"keep_rows": [2, 9]}, "--keep-rows 9"),
+        ("csv", {"keep_rows": 2, "skip_rows": 2}, "contradicts"),
+        ("xlsx", {"encoding": "utf-8"}, "--encoding utf-8 .* is a workbook"),
+        ("xlsx", {"separator": ";"}, "is a workbook"),
+        ("xlsx", {"skip_rows": 6}, "rows of t.xlsx run from 1 to 5"),
+        ("frame", {"sheet": "A"}, "neither a text file nor a workbook"),
+        ("frame", {"skip_rows": 4}, "run from 0 to 3"),
+    ],
+)
+def test_an_option_that_cannot_apply_is_refused(file, tmp_path, source, keywords, message):
+    book = as_workbook(tmp_path / "t.xlsx", {"A": [EXPECTED.columns, *EXPECTED.rows()]})
+    table = {"csv": file(CLEAN), "xlsx": book, "frame": EXPECTED}[source]
+    assert len(milk.read_table(table, skip_rows=3 if source == "frame" else 5)) == 3
+    with pytest.raises(ValueError, match=message):
+        milk.read_table(table, **keywords)
+
+
+@pytest.mark.parametrize("title", ["", "Survey\n"])
+@pytest.mark.parametrize(("separator", "inner"), ["\t,", ";,", "|,", "\t;", "|;", "\t|"])
+def test_a_commoner_separator_inside_a_cell_of_every_line(file, title, separator, inner):
+    rows = [[f"{town}{inner} b{inner} c{inner} d", size] for town, size in zip("tuvw", "n123", strict=True)]
+    frame = milk.read_table(file(title + "".join(separator.join(row) + "\n" for row in rows)))
+    assert (frame.columns, frame["n"].to_list()) == (rows[0], [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    "content", ["a,b\nx;y,1\nu;v,2\n", 'a,b,"c;d"\nx,1,"x;y"\nu,2,"u;v"\n', "a,\tb\nx,\t1\nu,\t2\n"]
+)
+def test_a_rarer_separator_that_parts_no_fields(file, content):
+    assert milk.read_table(file(content))["b"].to_list() == [1, 2]

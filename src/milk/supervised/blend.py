@@ -10,6 +10,7 @@ from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.inputs import Rows, as_matrix, as_sequence
 from milk._core.learner import Learner
 from milk._core.model import MatrixModel, Model, ProbabilisticClassifier
+from milk._core.randomness import RandomSource
 from milk._core.record import record
 from milk._core.soundness import check_array, require
 from milk._core.threads import parallel_map
@@ -105,7 +106,7 @@ class AutoModel(MatrixModel, BlendModel):
 
 @record
 class autolearner(Learner):
-    """The default classifier blended with a forest. It is deterministic, and NaN and infinity are missing values.
+    """The default classifier blended with a forest. NaN and infinity are missing values.
 
     The model's `shares` say how much each of the two counts. They are fitted to the predictions that training
     makes anyway for rows it has held out: the SVM's in tuning, and the forest's out of bag.
@@ -114,6 +115,8 @@ class autolearner(Learner):
     ----------
     class_weight : 'balanced' or mapping, optional
         How much the rows of each class count, in both models and in the blend.
+    R : int, random generator or None
+        Seeds the forest.
 
     Examples
     --------
@@ -125,6 +128,7 @@ class autolearner(Learner):
     """
 
     class_weight: ClassWeight = field(default=None, kw_only=True)
+    R: RandomSource = field(default=0, kw_only=True)
 
     def _check(self) -> None:
         check_class_weight(self.class_weight)
@@ -135,7 +139,7 @@ class autolearner(Learner):
     def _fit(self, data: TrainingSet) -> AutoModel:
         members: tuple[defaultlearner | rf_learner, ...] = (
             defaultlearner(class_weight=self.class_weight),
-            rf_learner(_TREES, R=0, class_weight=self.class_weight),
+            rf_learner(_TREES, R=self.R, class_weight=self.class_weight),
         )
         (svm, by_svm), (forest, by_forest) = parallel_map(lambda member: member._fit_with_held_out(data), members)
         share = _first_share(by_svm, by_forest, data.codes, _evidence(data, self._weights(data)))

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from milk.tables import forks as forks
+from milk.tables import learners as learners  # a worker must know its record before it is sent one
 from milk.tables.model import TableModel
 
 if TYPE_CHECKING:

@@ -49,7 +49,7 @@ def cluster(
     >>> cluster(milk.datasets.path("wine"), ignore=["label"]).sizes
     [65, 62, 51]
     """
-    seed, read = draw_seed(R), Table.read(table, {}, ignore, Reading(**reading))
+    seed, read = draw_seed(R), Table.read(table, {}, ignore, Reading.of(reading))
     read.sort_features()
     cells = read.cells()
     features = TableEncoding.learn(cells, read.categorical).apply(cells)

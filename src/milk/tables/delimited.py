@@ -6,17 +6,16 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-import clevercsv
 import ftfy
 import numpy as np
 import polars as pl
 
 from milk._kernels.types import Ints
 from milk.tables.options import Reading, check_shape
+from milk.tables.separators import sniff_separator
 from milk.tables.sheet import HEAD_ROWS, Sheet, find_header, title_notes, under_header
 from milk.tables.wording import count, option, some
 
-_SNIFFED = 2**13  # characters: CleverCSV takes over a second a megabyte
 _LINE = re.compile(r".*\n|.+")
 _END = "\uffff"  # a last line, which a quote that is never closed will swallow
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,; ]*\n', re.IGNORECASE)
@@ -30,6 +29,7 @@ class Record(NamedTuple):
 
 def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
     """The table in the bytes of a text file."""
+    reading.refuse("sheet", because=f"{name} is a text file, not a workbook")
     text, notes = _decoded(name, content, reading.encoding)
     text, skipped = text.removeprefix("\ufeff"), set(reading.skip_rows)
     if text.count("\0", 0, 1000) > 2:
@@ -39,9 +39,11 @@ def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
         )
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if reading.skip_rows or reading.keep_rows:
+        reading.check_rows(name, "line", range(1, text.removesuffix("\n").count("\n") + 2))
     if declared := _SEP_LINE.match(text):
         skipped.add(1)
-    separator = reading.separator or (declared[1] if declared else _sniff_separator(text))
+    separator = reading.separator or (declared[1] if declared else sniff_separator(text))
 
     head = _head(_records(name, text, separator, skipped))
     if not head:
@@ -68,13 +70,6 @@ def _decoded(name: str, content: bytes, encoding: str | None) -> tuple[str, list
     if encoding or used.startswith("utf"):
         return text, []
     return text, [f"{name} is not Unicode, and was read as {used.removeprefix('sloppy-')}. --encoding names another."]
-
-
-def _sniff_separator(text: str) -> str:
-    start = text[:_SNIFFED].replace("\0", "")
-    sample = start if len(text) <= _SNIFFED else start.rpartition("\n")[0] or start
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|")) if sample else None
-    return (dialect and dialect.delimiter) or ","
 
 
 def _line_count(text: str) -> int:

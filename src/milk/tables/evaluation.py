@@ -69,7 +69,7 @@ def evaluate(
     (['Adelie', 'Chinstrap', 'Gentoo'], True, 0.44)
     """
     check_executor(executor)
-    task = Task.read(table, target, groups, ignore, learner, R, Reading(**reading))
+    task = Task.read(table, target, groups, ignore, learner, R, Reading.of(reading))
     plan = _shuffled_folds(task, None if nfolds == DEFAULT_FOLDS else nfolds)
     probed = np.sort(np.argsort(-task.column_scores, kind="stable")[:_MOST_PROBED])
     test = FoldTest(task.table.categorical, bool(balanced), probed, task.seed)

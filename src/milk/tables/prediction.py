@@ -10,6 +10,7 @@ import polars as pl
 from milk._kernels.types import Array, Floats
 from milk.tables.categories import level_key
 from milk.tables.columns import Column
+from milk.tables.kinds import Kind
 from milk.tables.model import TableFeature, TableModel
 from milk.tables.options import Reading
 from milk.tables.reading import notes_on, read_columns
@@ -46,10 +47,12 @@ def beside(cells: pl.DataFrame, answers: Mapping[str, pl.Series]) -> pl.DataFram
 
 
 def predict(model: TableModel, table: Any, keywords: Mapping[str, Any]) -> Predictions:
-    reading = Reading(**{**keywords, "keep_case": model.keep_case})
+    reading = Reading.of({"keep_case": model.keep_case, **keywords})
     sheet = open_sheet(table, reading, every_record=True)
     names = _matched_names(sheet, model.features)
-    columns = read_columns(sheet, {name: each.kind for name, each in zip(names, model.features, strict=True)}, reading)
+    kinds = {name: feature.kind for name, feature in zip(names, model.features, strict=True)}
+    _refuse_other_readings(model, kinds, sheet, reading)
+    columns = read_columns(sheet, kinds, reading)
     cells, novelties = np.empty((len(sheet.cells), len(columns))), []
     for index, (column, feature) in enumerate(zip(columns, model.features, strict=True)):
         cells[:, index] = _in_training_codes(column, feature, model.keep_case)
@@ -80,6 +83,16 @@ def _matched_names(sheet: Sheet, features: list[TableFeature]) -> list[str]:
             "Add them, empty if the values are unknown."
         )
     return [name for name in names if name is not None]
+
+
+def _refuse_other_readings(model: TableModel, kinds: Mapping[str, Kind], sheet: Sheet, reading: Reading) -> None:
+    """Training has settled the columns' kinds and their spelling. A caller may repeat that, but not change it."""
+    if bool(reading.keep_case) != model.keep_case:
+        raise ValueError(f"keep_case cannot change after training, when it was {model.keep_case}. Leave it out.")
+    for kind in "number", "category":
+        for name in (sheet.find(each, kind) for each in getattr(reading, kind)):
+            if kinds.get(name, kind) != kind:
+                raise ValueError(f"{kind}={name!r} cannot apply: that column was a {kinds[name]} in training.")
 
 
 def _in_training_codes(column: Column, feature: TableFeature, keep_case: bool) -> Floats:

@@ -44,7 +44,10 @@ class Table:
             raise ValueError(f"Column {quoted(named['target'])} cannot be both the target and the groups.")
         ignored = {sheet.find(name, "ignore") for name in listed(ignore)} - set(named.values())
         declared = declared_kinds(sheet, reading)
-        declared.update((name, "category") for name in named.values())
+        for role, name in named.items():
+            if declared.get(name) == "number":
+                raise ValueError(f"{option('number', name)} cannot apply: as the {role}, that column is categories.")
+            declared[name] = "category"
         wanted = {name: declared.get(name) for name in sheet.cells.columns if name not in ignored}
         columns = {column.name: column for column in read_columns(sheet, wanted, reading)}
         notes = notes_on(sheet, list(columns.values()))

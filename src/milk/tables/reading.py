@@ -67,7 +67,7 @@ def read_table(table: Any, *, return_notes: bool = False, **reading: Any) -> Any
     >>> penguins.shape, penguins["sex"].null_count(), penguins["body_mass_g"].dtype
     ((344, 8), 11, Int64)
     """
-    options = Reading(**reading)
+    options = Reading.of(reading)
     sheet = open_sheet(table, options)
     require_rows(sheet)
     declared = declared_kinds(sheet, options)

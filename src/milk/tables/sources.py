@@ -31,6 +31,9 @@ def open_sheet(table: Any, reading: Reading, *, every_record: bool = False) -> S
     path = Path(table).expanduser() if isinstance(table, str | os.PathLike) else None
     sheet = _from_frame(table) if path is None else _from_file(path, reading)
     sheet.path = path and path.absolute()
+    if not sheet.handmade:
+        reading.refuse("sheet", "encoding", "separator", because=f"{sheet.name} is neither a text file nor a workbook")
+        reading.check_rows(sheet.name, sheet.unit, range(len(sheet.cells)))
     sheet.drop_rows(np.isin(sheet.places, reading.skip_rows))
     if sheet.handmade:
         sheet.drop_empty_rows(only_at_end=every_record and sheet.separator is not None)

@@ -9,7 +9,7 @@ from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, draw_seed
 from milk._kernels.types import Floats, Ints
 from milk.tables.leaks import leak_notes, single_column_scores
-from milk.tables.learners import describe, make_learner
+from milk.tables.learners import NamedLearner, read_learner
 from milk.tables.model import EncodedModel, TableFeature, TableModel
 from milk.tables.options import Reading
 from milk.tables.problem import Table, labelled_rows
@@ -31,14 +31,14 @@ class Task:
     def read(
         cls, source: Any, target: Any, groups: Any, ignore: Any, learner: Any, R: RandomSource, reading: Reading
     ) -> Self:
-        learner, seed = "auto" if learner is None else learner, draw_seed(R)
+        (learner, description), seed = read_learner(learner), draw_seed(R)
         table = Table.read(source, {"target": target} | ({} if groups is None else {"groups": groups}), ignore, reading)
-        if isinstance(learner, str):  # the caller's own learner may rely on the table's order
+        if isinstance(learner, NamedLearner):  # the caller's own learner may rely on the table's order
             table.sort_features()
         rows, data = labelled_rows(table)
         scores = single_column_scores(data)
         table.notes[:0] = leak_notes(table, rows, data, scores)
-        return cls(table, rows, data, scores, make_learner(learner, len(data))._seeded(seed), describe(learner), seed)
+        return cls(table, rows, data, scores, learner._seeded(seed), description, seed)
 
 
 def train(
@@ -67,7 +67,7 @@ def train(
     >>> model.apply({"bill_length_mm": 47, "bill_depth_mm": 14.5, "flipper_length_mm": 215, "body_mass_g": None})
     'Gentoo'
     """
-    task = Task.read(table, target, groups, ignore, learner, R, Reading(**reading))
+    task = Task.read(table, target, groups, ignore, learner, R, Reading.of(reading))
     with progress_bar("Training", None, progress):
         model = EncodedModel.learn(task.learner._prepared(), task.data, task.table.categorical, balanced)
     return TableModel(

@@ -22,6 +22,7 @@ logging.getLogger("fastexcel").addHandler(logging.NullHandler())  # or it remark
 
 def read_workbook(name: str, content: bytes, reading: Reading) -> Sheet:
     """The table in the bytes of a workbook."""
+    reading.refuse("encoding", "separator", because=f"{name} is a workbook, not a text file")
     try:
         if content.startswith(b"PK"):
             _check_size(name, zipfile.ZipFile(io.BytesIO(content)))
@@ -76,6 +77,7 @@ def _read_sheet(name: str, book: fastexcel.ExcelReader, title: str, reading: Rea
     *titles, at = list(head)[: find_header(list(head.values())) + 1]
 
     body = load(skip_rows=at)
+    reading.check_rows(name, "row", range(1, at + len(body) + 1))
     if pl.String in body.dtypes:
         numbers = load(skip_rows=at, dtypes="float")
         body = pl.DataFrame([_unrounded(text, exact) for text, exact in zip(body, numbers, strict=True)])
