@@ -33,3 +33,17 @@ def test_tiny_tables():
     assert "<svg" in cluster({"x": [0.5]}, 1).to_html()
     with pytest.raises(ValueError, match="too few different rows, 2, for 3 clusters"):
         cluster({"x": [0.5, 0.5, 1.5, 1.5]}, 3)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(30, 200), (30_000, 3)])
+def test_wide_and_long_tables(rng, rows, columns):
+    blob = np.arange(rows) % 3
+    cells = rng.normal(size=(columns, rows)) + 12 * (blob == np.arange(columns)[:, None] % 3)
+    found = cluster({"noise": rng.normal(size=rows)} | {f"x{i}": column for i, column in enumerate(cells)})
+    assert adjusted_rand_score(blob, found.assignments) == 1
+    assert list(found.profiles)[-1] == "noise"
+    assert "<svg" in found.to_html()
+
+
+def test_one_odd_row_among_many_equal_ones_is_found():
+    assert cluster({"x": np.append(np.full(50_000, 0.5), 1.5)}, 2).sizes == [50_000, 1]

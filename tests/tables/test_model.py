@@ -92,3 +92,22 @@ def test_how_training_read_a_column_may_be_repeated_but_not_changed(model, patie
     for keywords in {"category": "age"}, {"number": "ward"}, {"keep_case": True}:
         with pytest.raises(ValueError, match="training"):
             model.apply_many(patients, **keywords)
+
+
+@pytest.mark.parametrize("learner", [None, "knn"])
+def test_blocks_of_rows_answer_as_the_whole_does(patients, learner, monkeypatch, on_threads):
+    model = milk.train(patients, "outcome", learner=learner)
+    whole = model.predict(patients)
+    monkeypatch.setattr("milk.tables.model._BLOCK", 100)
+    blocks = on_threads(4, lambda: model.predict(patients))
+    assert np.array_equal(blocks.labels, whole.labels)
+    assert blocks.probabilities == pytest.approx(whole.probabilities, abs=1e-6)
+
+
+@pytest.mark.parametrize("learner", [None, "knn"])
+def test_a_wild_cell_stops_no_prediction(patients, learner):
+    model = milk.train(patients | {"age": patients["age"] / 1e3}, "outcome", learner=learner)
+    assert model.apply_many({"age": [1e308, -1e308], "bmi": [25, 25], "ward": ["north"] * 2}).tolist() == [
+        "sick",
+        "well",
+    ]

@@ -173,7 +173,7 @@ class Learner(Record):
 
     def _threadable(self) -> bool:
         """Whether this runs only our own code. Other people's is never called from two threads at once."""
-        return _only_ours(self)
+        return only_ours(self)
 
 
 @record
@@ -292,11 +292,12 @@ def copied(value: Any) -> Any:
     return type(value)(map(copied, value)) if type(value) in (list, tuple) else value
 
 
-def _only_ours(value: Any) -> bool:
+def only_ours(value: Any) -> bool:
+    """Whether a learner or a model, and all inside it, runs only our own code."""
     if isinstance(value, _PLAIN):
         return True
     if isinstance(value, Record) and is_ours(value):
-        value = vars(value)
+        value = dict(vars(value))  # a copy, since another thread may add a derived attribute
     if isinstance(value, dict | list | tuple):
-        return all(map(_only_ours, value.values() if isinstance(value, dict) else value))
+        return all(map(only_ours, value.values() if isinstance(value, dict) else value))
     return is_ours(value) or not (callable(value) or hasattr(value, "train") or hasattr(value, "fit"))

@@ -38,15 +38,15 @@ def check_outputs(outputs: list[Path | None], *inputs: Path) -> None:
 
 def write_csv(frame: "pl.DataFrame", path: Path | None) -> None:
     """To a file, or else to standard output."""
-    from milk.tables.output import csv_bytes
+    from milk.tables.output import csv_pieces
 
-    content = csv_bytes(frame)
     if path is not None:
         with whole_file(path) as file:
-            file.write(content)
+            file.writelines(piece.encode() for piece in csv_pieces(frame))
         tell(f"Wrote {path}.")
     elif sys.stdout.isatty():
-        print(*map(printable, content.decode().split("\n")[:-1]), sep="\n")
+        for piece in csv_pieces(frame):
+            print(*map(printable, piece.split("\n")[:-1]), sep="\n")
     else:
-        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.writelines(piece.encode() for piece in csv_pieces(frame))
         sys.stdout.buffer.flush()

@@ -1,25 +1,29 @@
 """Finding groups of similar rows in a table that has no label."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from milk._core.columns import ColumnStatistics
 from milk._core.options import check_count
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, draw_seed
+from milk._core.record import derived
+from milk._core.threads import parallel_map, serial_blas
 from milk._kernels.types import Floats, Ints
-from milk.tables.columns import Column
 from milk.tables.display import Displayed
 from milk.tables.encoding import TableEncoding
 from milk.tables.options import Reading
 from milk.tables.prediction import beside
 from milk.tables.problem import Table
 from milk.tables.summaries import typical
-from milk.unsupervised import pca, pdist, repeated_kmeans
+from milk.unsupervised import assign_centroids, kmeans, pca, pdist, repeated_kmeans
 
 _MOST_CLUSTERS = 12
 _RUNS = 10
+_SEARCHED = 2000  # rows a cluster on which runs compete. The winner then settles on all the rows
 _SAMPLE = 2000  # rows on which silhouettes are measured, and that the map shows
 _WEAK = 0.25  # Kaufman and Rousseeuw (1990) find no substantial structure at or below this
 
@@ -51,23 +55,56 @@ def cluster(
     """
     seed, read = draw_seed(R), Table.read(table, {}, ignore, Reading.of(reading))
     read.sort_features()
-    cells = read.cells()
-    features = TableEncoding.learn(cells, read.categorical).apply(cells)
-    distinct = len(np.unique(features @ np.random.default_rng(0).random(features.shape[1])))
-    if distinct < (2 if k is None else check_count("k", k)):
-        raise ValueError(f"{read.sheet.name} has too few different rows, {distinct}, for {k or 2} clusters.")
-    candidates = range(2, max(min(_MOST_CLUSTERS, distinct, len(cells) // 2), 2) + 1) if k is None else [k]
+    cells, random = read.cells(), np.random.default_rng(seed)
+    encoding = TableEncoding.learn(cells, read.categorical)
+    features = encoding.apply(cells)
+    distinct = _distinct_rows(features)
+    if len(distinct) < (2 if k is None else check_count("k", k)):
+        raise ValueError(f"{read.sheet.name} has too few different rows, {len(distinct)}, for {k or 2} clusters.")
+    counts = range(2, max(min(_MOST_CLUSTERS, len(distinct), len(cells) // 2), 2) + 1) if k is None else [k]
 
-    sample = np.sort(np.random.default_rng(seed).permutation(len(cells))[:_SAMPLE])
-    distances = np.sqrt(pdist(features[sample]))
-    found = {}
-    with progress_bar("Clustering", len(candidates), progress) as advance:
-        for count in candidates:
-            found[count] = repeated_kmeans(features, count, _RUNS, R=seed)[0]
-            advance()
-    silhouettes = {count: silhouette(distances, assignments[sample]) for count, assignments in found.items()}
-    best = max(silhouettes, key=silhouettes.__getitem__)
-    return Clustering(read, _largest_first(found[best]), silhouettes, features[sample], sample, seed)
+    # Rows that are fewer than the columns keep their distances in as many principal components.
+    points = pca(features, zscore=False)[0] if 1 < len(features) < features.shape[1] // 4 else features
+    shuffled = random.permutation(len(points))
+    sample = np.sort(shuffled[:_SAMPLE])
+    searched = np.union1d(shuffled[: _SEARCHED * max(counts)], random.choice(distinct, max(counts), replace=False))
+    with progress_bar("Clustering", len(counts) + 1, progress) as advance:
+        centroids, silhouettes = _search(points[searched], points[sample], counts, seed, advance)
+        best = centroids[max(silhouettes, key=silhouettes.__getitem__)]
+        assignments = _largest_first(kmeans(points, len(best), centroids=best, return_centroids=False))
+    shares = _shares_explained(features, encoding.columns, assignments, len(read.features))
+    return Clustering(read, assignments, silhouettes, shares, points[sample], sample, seed)
+
+
+def _distinct_rows(features: Floats) -> Ints:
+    """One row of each kind, told apart by a random weighting. BLAS might round equal rows differently."""
+    weights = np.random.default_rng(0).random(features.shape[1])
+    return np.unique(np.einsum("ij,j->i", features, weights), return_index=True)[1]
+
+
+def _search(
+    points: Floats, sample: Floats, counts: Sequence[int], seed: int, advance: Callable[[], None]
+) -> tuple[dict[int, Floats], dict[int, float]]:
+    """For each number of clusters: the best of several runs' centroids, and their silhouette on the `sample`."""
+    distances = np.sqrt(pdist(sample))
+
+    def run(count: int) -> tuple[Floats, float]:
+        centroids = repeated_kmeans(points, count, _RUNS, R=seed, return_assignments=False)
+        score = silhouette(distances, assign_centroids(sample, centroids))
+        advance()
+        return centroids, score
+
+    with serial_blas():
+        centroids, scores = zip(*parallel_map(run, counts), strict=True)
+    return dict(zip(counts, centroids, strict=True)), dict(zip(counts, scores, strict=True))
+
+
+def _shares_explained(features: Floats, columns: Ints, assignments: Ints, count: int) -> Floats:
+    """For each of `count` columns: how much of the variance of its features lies between the clusters."""
+    whole, between = ColumnStatistics.of(features), np.zeros(features.shape[1])
+    for cluster, size in enumerate(np.bincount(assignments)):
+        between += size / len(features) * (features[assignments == cluster].mean(axis=0) - whole.mean) ** 2
+    return np.bincount(columns, between, count) / np.maximum(np.bincount(columns, whole.deviation**2, count), 1e-300)
 
 
 def silhouette(distances: Floats, assignments: Ints) -> float:
@@ -106,16 +143,24 @@ class Clustering(Displayed):
     _view = "clustering"
 
     def __init__(
-        self, table: Table, assignments: Ints, silhouettes: dict[int, float], sampled: Floats, sample: Ints, seed: int
+        self,
+        table: Table,
+        assignments: Ints,
+        silhouettes: dict[int, float],
+        shares: Floats,
+        sampled: Floats,
+        sample: Ints,
+        seed: int,
     ) -> None:
         self._table, self._sampled, self._sample, self._seed = table, sampled, sample, seed
         self.assignments, self.sizes = assignments, np.bincount(assignments).tolist()
         self.k, self.silhouettes, self.silhouette = len(self.sizes), silhouettes, max(silhouettes.values())
         self.columns, self.notes = table.kinds, table.notes
-        self._telling = sorted(table.features, key=lambda column: -self._share_explained(column))
-        self.profiles = {
-            column.name: [typical(column, assignments == each) for each in range(self.k)] for column in self._telling
-        }
+        self._telling = [table.features[index] for index in np.argsort(-shares, kind="stable")]
+
+    @derived
+    def profiles(self) -> dict[str, list[str]]:
+        return self._profiles(len(self._telling))
 
     @property
     def has_structure(self) -> bool:
@@ -142,9 +187,6 @@ class Clustering(Displayed):
             scores[:, : found.shape[1]] = found
         return scores, self.assignments[self._sample], scores.var(axis=0) / (self._sampled.var(axis=0).sum() or 1)
 
-    def _share_explained(self, column: Column) -> float:
-        """How much of a column's variance, once encoded, lies between the clusters."""
-        cells = column.values[:, None]
-        encoded = TableEncoding.learn(cells, np.array([column.kind == "category"])).apply(cells)
-        means = np.array([np.bincount(self.assignments, each) for each in encoded.T]) / self.sizes
-        return float(means[:, self.assignments].var(axis=1).sum() / (encoded.var(axis=0).sum() or 1))
+    def _profiles(self, most: int) -> dict[str, list[str]]:
+        members = [np.flatnonzero(self.assignments == cluster) for cluster in range(self.k)]
+        return {column.name: [typical(column, rows) for rows in members] for column in self._telling[:most]}

@@ -7,9 +7,13 @@ import numpy as np
 from milk._core.columns import ColumnStatistics, Rescaling
 from milk._core.memory import require_memory
 from milk._core.record import Record, derived, record
+from milk._core.threads import parallel_spans
 from milk._kernels.types import Bools, Floats, Ints
 
 MAX_LEVELS = 32
+
+_CELL_WORK = 20
+_FARTHEST = 1e6  # deviations. A wilder cell says no more, and could overflow
 
 
 @record
@@ -43,21 +47,38 @@ class TableEncoding(Record):
         return np.concatenate([self.numbers, self.sources])
 
     def apply(self, cells: Floats) -> Floats:
-        count, width = len(self.numbers), len(self.numbers) + len(self.sources)
-        require_memory(16 * len(cells) * width, "The encoded table", "Leave out some rows, or some text columns.")
-        features = np.empty((len(cells), width))
-        if count and len(cells):
-            zscores = self.zscores.apply(cells.take(self.numbers, axis=1), "The table")
-            features[:, :count] = np.where(np.isnan(zscores), 0, zscores)
-        chosen = cells.take(self.sources, axis=1)
-        features[:, count:] = (chosen == self.levels) | (np.isnan(chosen) & np.isnan(self.levels))
+        count, width = len(self.numbers), len(self.columns)
+        require_memory(8 * len(cells) * width, "The encoded table", "Leave out some rows, or some text columns.")
+        features, levels = np.empty((len(cells), width)), _comparable(self.levels)
+
+        def encode(start: int, stop: int) -> None:
+            rows, encoded = cells[start:stop], features[start:stop]
+            if count:
+                zscores = self.zscores.apply(rows.take(self.numbers, axis=1).clip(*self._bounds), "The table")
+                zscores[np.isnan(zscores)] = 0
+                encoded[:, :count] = zscores
+            if len(levels):
+                np.equal(_comparable(rows).take(self.sources, axis=1), levels, out=encoded[:, count:])
+
+        parallel_spans(encode, len(cells), _CELL_WORK * width)
         return features
+
+    @derived
+    def _bounds(self) -> tuple[Floats, Floats]:
+        with np.errstate(over="ignore"):
+            mean, reach = self.zscores.terms[0], _FARTHEST * self.zscores.unit
+            return mean - reach, mean + reach
 
     def _check(self) -> None:
         if self.numbers.ndim != 1 or self.zscores.terms.shape != (4, len(self.numbers)):
             raise ValueError("there must be one rescaling for each number column")
         if self.sources.ndim != 1 or self.levels.shape != self.sources.shape:
             raise ValueError("there must be one level for each indicator")
+
+
+def _comparable(codes: Floats) -> Floats:
+    """With infinity, which no cell holds, for NaN, which does not equal itself."""
+    return np.fmin(codes, np.inf)
 
 
 def _common(codes: Floats) -> Floats:

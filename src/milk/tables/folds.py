@@ -11,7 +11,8 @@ from milk._core.learner import Learner
 from milk._kernels.types import Bools, Floats, Ints
 from milk.tables.model import EncodedModel
 
-_PROBES = 120  # rows a fold and a column
+_PROBES = 120  # rows a fold and a column,
+_PROBE_CELLS = 2**18  # or down to a quarter as many, if they would hold more than this
 
 
 class FoldResult(NamedTuple):
@@ -35,24 +36,25 @@ class FoldTest:
             codes = np.repeat(positions(training.classes, data.classes), len(cells))
             return FoldResult(codes, np.eye(len(data.classes))[codes], np.zeros(len(self.probed)))
         model = EncodedModel.learn(learner, training, self.categorical, self.balanced)
-        codes = model.codes(cells, data.classes)
-        drops = self._accuracy_drops(model, data, held_out, codes)
-        return FoldResult(codes, model.probabilities(cells, data.classes), drops)
+        codes, probabilities = model.answers(cells, data.classes)
+        return FoldResult(codes, probabilities, self._accuracy_drops(model, data, held_out, codes))
 
     def _accuracy_drops(self, model: EncodedModel, data: TrainingSet, held_out: Bools, codes: Ints) -> Floats:
         """Permutation importance (Breiman, 2001): the accuracy lost when a column's values come from other rows."""
         random = np.random.default_rng([self.seed, int(held_out.argmax())])
-        chosen = np.resize(random.permutation(len(codes)), _PROBES)
-        rows, donors = np.flatnonzero(held_out)[chosen], random.integers(len(data), size=_PROBES)
+        count = np.clip(_PROBE_CELLS // len(model.encoding.columns), _PROBES // 4, _PROBES)
+        chosen = np.resize(random.permutation(len(codes)), count)
+        rows, donors = np.flatnonzero(held_out)[chosen], random.integers(len(data), size=count)
+        own, others = data.features[rows], data.features[donors]
+
+        def spoilt(columns: Ints) -> Ints:
+            cells = np.tile(own, (len(columns), 1, 1))
+            cells[np.arange(len(columns)), :, columns] = others.T[columns]
+            return model.codes(cells.reshape(-1, own.shape[1]), data.classes).reshape(len(columns), -1)
+
+        at_once = _PROBE_CELLS // own.size + 1
+        predicted = np.concatenate([spoilt(self.probed[at:][:at_once]) for at in range(0, len(self.probed), at_once)])
+        losses = (codes[chosen] == data.codes[rows]).astype(float) - (predicted == data.codes[rows])
         weights = data.weighted("balanced" if self.balanced else None)
-
-        def accuracy(predicted: Ints) -> float:
-            return float(np.average(predicted == data.codes[rows], weights=None if weights is None else weights[rows]))
-
-        own, others = (model.encoding.apply(data.features[each]) for each in (rows, donors))
-
-        def spoilt(column: int) -> Ints:
-            return model.classifier._codes_among(data.classes, np.where(model.encoding.columns == column, others, own))
-
-        intact = accuracy(codes[chosen])
-        return np.array([intact - accuracy(spoilt(column)) for column in self.probed])
+        drops: Floats = np.average(losses, axis=1, weights=None if weights is None else weights[rows])
+        return drops

@@ -30,9 +30,10 @@ def _neighbours(data: TrainingSet) -> Learner:
 
 
 def _tree(data: TrainingSet) -> Learner:
-    if not assign_folds(data.codes, 5, data.origins).any():
+    nfolds = 5 if len(data) < 20_000 else 2  # half of so many rows tell the sizes apart
+    if not assign_folds(data.codes, nfolds, data.origins).any():
         return supervised.tree_learner()
-    return supervised.gridsearch(supervised.tree_learner(), nfolds=5, params={"min_split": [256, 64, 16, 4]})
+    return supervised.gridsearch(supervised.tree_learner(), nfolds=nfolds, params={"min_split": [256, 64, 16, 4]})
 
 
 RECIPES = {

@@ -1,22 +1,28 @@
 """The model of a table. Loading one needs this module, so it imports nothing heavy until it reads a table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.errors import warn
 from milk._core.labels import positions
-from milk._core.learner import Learner
+from milk._core.learner import Learner, only_ours
+from milk._core.memory import require_memory
 from milk._core.model import Model
-from milk._core.record import Record, record
+from milk._core.record import Record, derived, record
+from milk._core.threads import parallel_map
 from milk._kernels.types import Array, Bools, Floats, Ints
 from milk.tables.encoding import TableEncoding
 
 if TYPE_CHECKING:
     from milk.tables.prediction import Predictions
+
+Result = TypeVar("Result")
+
+_BLOCK = 2**19  # encoded cells
 
 
 @record
@@ -44,16 +50,33 @@ class EncodedModel(Record):
         return cls(encoding, learner._fit(TrainingSet(features, data.codes, data.classes, weights, data.origins)))
 
     def codes(self, cells: Floats, classes: Array) -> Ints:
-        return self.classifier._codes_among(classes, self.encoding.apply(cells))
+        """Each row's prediction, as a position in `classes`."""
+        return np.concatenate(self._in_blocks(lambda _, rows: self.classifier._codes_among(classes, rows), cells))
 
-    def probabilities(self, cells: Floats, classes: Array) -> Floats | None:
-        """`None` if the classifier gives only labels."""
+    def answers(self, cells: Floats, classes: Array) -> tuple[Ints, Floats | None]:
+        """`codes` and, unless the classifier gives only labels, the probability of each of `classes`."""
         if not hasattr(classifier := self.classifier._public(), "probabilities"):
-            return None
-        probabilities = np.zeros((len(cells), len(classes)))
-        known = positions(self.classifier._classes(), classes)
-        probabilities[:, known] = classifier.probabilities(self.encoding.apply(cells))
-        return probabilities
+            return self.codes(cells, classes), None
+        require_memory(8 * len(cells) * len(classes), "The probabilities", "Predict fewer rows at a time.")
+        probabilities, known = np.zeros((len(cells), len(classes))), positions(self.classifier._classes(), classes)
+
+        def fill(block: slice, rows: Floats) -> None:
+            probabilities[block, known] = classifier.probabilities(rows)
+
+        self._in_blocks(fill, cells)
+        # Ours always predict their most probable class, and so need not be asked twice.
+        codes = probabilities.argmax(axis=1) if self._ours else self.codes(cells, classes)
+        return codes, probabilities
+
+    def _in_blocks(self, function: Callable[[slice, Floats], Result], cells: Floats) -> list[Result]:
+        """Encode a block of rows at a time, since indicators can make a table thirty times as large."""
+        height = _BLOCK // len(self.encoding.columns) + 1
+        blocks = [slice(start, start + height) for start in range(0, len(cells) or 1, height)]
+        return parallel_map(lambda rows: function(rows, self.encoding.apply(cells[rows])), blocks, parallel=self._ours)
+
+    @derived
+    def _ours(self) -> bool:
+        return only_ours(self.classifier)
 
 
 @record

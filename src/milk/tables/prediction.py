@@ -35,8 +35,8 @@ class Predictions:
         """The table's own columns, `prediction`, then `p_<class>` for each class."""
         answers = {"prediction": pl.Series(self.labels.tolist())}
         if self.probabilities is not None:
-            for label, column in zip(self.classes.tolist(), self.probabilities.round(8).T, strict=True):
-                answers[f"p_{label}"] = pl.Series(column, nan_to_null=True)
+            for label, column in zip(self.classes.tolist(), self.probabilities.T, strict=True):
+                answers[f"p_{label}"] = pl.Series(column.round(8), nan_to_null=True)
         return beside(self.cells, answers)
 
 
@@ -53,18 +53,19 @@ def predict(model: TableModel, table: Any, keywords: Mapping[str, Any]) -> Predi
     kinds = {name: feature.kind for name, feature in zip(names, model.features, strict=True)}
     _refuse_other_readings(model, kinds, sheet, reading)
     columns = read_columns(sheet, kinds, reading)
-    cells, novelties = np.empty((len(sheet.cells), len(columns))), []
+    cells, novelties = np.empty((len(sheet.cells), len(columns)), order="F"), []
     for index, (column, feature) in enumerate(zip(columns, model.features, strict=True)):
         cells[:, index] = _in_training_codes(column, feature, model.keep_case)
         if column.kind == "category" and (cells[:, index] < 0).any():
             novelties.append(_novelty_note(sheet, column, cells[:, index]))
         if column.unit != feature.unit and not np.isnan(column.values).all():
             novelties.append(_unit_note(column, feature))
+    codes, probabilities = model.model.answers(cells, model.classes)
     return Predictions(
         sheet.cells,
         model.classes,
-        model.classes[model.model.codes(cells, model.classes)],
-        model.model.probabilities(cells, model.classes),
+        model.classes[codes],
+        probabilities,
         notes_on(sheet, columns) + novelties,
         [column.notes[0] for column in columns if len(column.unreadable)] + novelties,
     )

@@ -43,9 +43,9 @@ def evaluation(report: "Report") -> Group:
 
 
 def clustering(found: "Clustering") -> Group:
-    columns = list(found.profiles)[:_MOST_ACROSS]
+    profiles = found._profiles(_MOST_ACROSS)
     rows = [
-        [cluster, f"{size:,}", *(found.profiles[name][cluster] for name in columns)]
+        [cluster, f"{size:,}", *(cells[cluster] for cells in profiles.values())]
         for cluster, size in enumerate(found.sizes)
     ]
     return Group(
@@ -53,7 +53,7 @@ def clustering(found: "Clustering") -> Group:
         _text(found.verdict),
         "",
         _grid([("Rows", f"{sum(found.sizes):,}"), ("Columns", column_census(found._table))]),
-        _table(["Cluster", "Rows", *columns], rows),
+        _table(["Cluster", "Rows", *profiles], rows),
         *notes(found.notes),
     )
 

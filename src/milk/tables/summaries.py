@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from milk._kernels.types import Bools, Floats
+from milk._kernels.types import Floats, Ints
 from milk.tables.columns import Column
 from milk.tables.problem import Table
 from milk.tables.wording import count, some
@@ -21,7 +21,7 @@ def spelled(column: Column, value: float) -> str:
     return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-def typical(column: Column, rows: Bools) -> str:
+def typical(column: Column, rows: Ints) -> str:
     """Among some rows, the median, or the commonest level and its share."""
     values = _present(column.values[rows])
     if not len(values):
@@ -52,7 +52,7 @@ def column_census(table: Table) -> str:
 
 
 def _median(values: Floats) -> float:
-    return float(np.quantile(values, 0.5, method="lower"))
+    return float(np.partition(values, middle := (len(values) - 1) // 2)[middle])
 
 
 def _present(values: Floats) -> Floats:
