@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from milk._core.products import gram, times
+from milk._core.products import cross, gram, times
 from milk._core.threads import serial_blas
 
 
@@ -13,6 +13,14 @@ def test_gram_is_symmetric_and_the_same_on_any_threads(rng, on_threads, shape, o
     products = on_threads(1, lambda: gram(rows))
     assert_allclose(products, rows @ rows.T, atol=1e-10)
     assert_array_equal(on_threads(3, lambda: gram(rows)), products.T)
+
+
+@pytest.mark.parametrize(("rows", "others", "columns"), [(3, 0, 2), (601, 300, 40), (300, 20, 3001)])
+def test_cross_is_the_same_on_any_threads(rng, on_threads, rows, others, columns):
+    left, right = rng.normal(size=(rows, columns)), rng.normal(size=(others, columns))
+    products = on_threads(1, lambda: cross(left, right))
+    assert_allclose(products, left @ right.T, atol=1e-10)
+    assert_array_equal(on_threads(3, lambda: cross(left, right)), products)
 
 
 @pytest.mark.parametrize("order", "CF")

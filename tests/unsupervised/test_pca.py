@@ -114,6 +114,14 @@ def test_axes_whose_squares_are_lost_in_rounding_are_still_found(rng, shape, cou
     assert_allclose(pca(X, zscore=False, n_components=count)[0], naive.pca(X)[0][:, :count], rtol=1e-4, atol=1e-3)
 
 
+def test_components_beyond_the_rank_need_no_full_decomposition(rng, monkeypatch):
+    X = rng.normal(size=(1400, 2)) @ rng.normal(size=(2, 1300))
+    monkeypatch.delattr("milk._core.axes.gram")
+    Y, V = pca(X, zscore=False, n_components=4)
+    assert_allclose(V @ V.T, np.eye(4), atol=1e-12)
+    assert_allclose(Y @ V, X - X.mean(axis=0), atol=1e-9)
+
+
 @pytest.mark.parametrize("unit", [1e300, 1e-300])
 def test_the_unit_does_not_matter(rng, unit):
     X = rng.normal(size=(20, 3))

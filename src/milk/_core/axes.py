@@ -1,13 +1,18 @@
 """Principal axes, from the smaller Gram matrix. Call these under `serial_blas`."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
-from milk._core.eigen import leading_eigenpairs, orthonormal, without
+from milk._core.lanczos import leading_eigenpairs, orthonormalise, remove_span
+from milk._core.memory import require_memory
 from milk._core.narrow import NarrowTable
-from milk._core.products import gram, product
+from milk._core.products import cross, gram, product
+from milk._core.threads import parallel_spans
 from milk._kernels.types import Floats
+
+_PROBES = 8
 
 
 @dataclass(frozen=True)
@@ -35,16 +40,31 @@ class Standardised:
         offsets = None if self.mean is None else (self.mean @ weights).astype(self.matrix.dtype)
         return product(self.matrix, weights, out, offsets)
 
-    def gram(self) -> Floats:
-        squares = gram(self.matrix.T).astype(np.float64, copy=False)
-        if self.mean is not None:
-            squares -= np.outer(len(self.matrix) * self.mean, self.mean)
-            squares /= np.outer(self.scale, self.scale)
-        return squares
+    def eigenpairs(self, count: int) -> tuple[Floats, Floats]:
+        """The leading ones of the columns' Gram matrix."""
+        size, squares = self.shape[1], functools.cache(self._gram)
 
-    def times_gram(self, rows: Floats) -> Floats:
-        """`rows @ self.gram()`, in two passes over the data. Scores sum to zero, so the second needs no mean."""
-        return product(self.matrix.T, self.project(rows)).T / self.scale
+        def times_gram(rows: Floats) -> Floats:
+            if size <= 1000 + 50 * count:
+                return product(squares(), rows.T).T
+            # A few dozen passes over the data cost less than its Gram matrix. Scores sum to zero, so need no mean.
+            return np.divide(cross(self.project(rows).T, self.matrix.T), self.scale, dtype=np.float64)
+
+        return leading_eigenpairs(times_gram, squares, size, count, self.precision)
+
+    def _gram(self) -> Floats:
+        rows, size = self.shape
+        require_memory(12 * size**2, f"A {size}×{size} Gram matrix", "Ask for fewer components.")
+        squares = gram(self.matrix.T).astype(np.float64, copy=False)
+        if (mean := self.mean) is not None:
+            scale = np.broadcast_to(self.scale, size)
+
+            def standardise(start: int, stop: int) -> None:
+                squares[start:stop] -= rows * mean[start:stop, None] * mean
+                squares[start:stop] /= scale[start:stop, None] * scale
+
+            parallel_spans(standardise, size, 32 * size)
+        return squares
 
 
 def principal_axes(data: Standardised | NarrowTable, scores: Floats) -> Floats:
@@ -66,29 +86,40 @@ def largest_signs(rows: Floats) -> Floats:
 
 
 def _tall_axes(data: Standardised | NarrowTable, scores: Floats) -> Floats:
-    size, count = data.shape[1], scores.shape[1]
-    if size > 1000 + 50 * count:  # a few dozen passes over the data cost less than its Gram matrix
-        values, vectors = leading_eigenpairs(data.times_gram, data.gram, size, count)
-    else:
-        squares = data.gram()
-        values, vectors = leading_eigenpairs(
-            lambda rows: product(squares, rows.T).T, lambda: squares.astype(data.precision, copy=False), size, count
-        )
-    axes = (vectors * largest_signs(vectors)).astype(scores.dtype, order="C")
-
-    # Squaring loses half the digits. Axes far weaker than the first are found again, among themselves.
-    lost = np.count_nonzero(values < abs(values[0]) * np.finfo(data.precision).eps ** (2 / 3))
-    if lost and count < size:
-        axes = _tall_axes(data, np.empty(data.shape, scores.dtype))[:count].copy()
+    """Squaring loses half the digits, so axes far weaker than the first are found again, among themselves."""
+    (rows, size), count, dtype = data.shape, scores.shape[1], scores.dtype
+    values, vectors = data.eigenpairs(count)
+    axes = (vectors * largest_signs(vectors)).astype(dtype, copy=False)
+    lost = _lost_count(values, data.precision)
+    rounding = 64 * size * abs(values[0]) * float(np.finfo(dtype).eps) ** 2  # all that dependent columns leave
+    if lost and count < size and _squares_outside(data, vectors[:-lost], dtype) > rounding:
+        require_memory(rows * size * dtype.itemsize, "Finding such weak components", "Ask for fewer components.")
+        axes = _tall_axes(data, np.empty(data.shape, dtype))[:count].copy()
     data.project(axes, scores)
-    # Where columns depend on one another, the weak scores are only rounding errors, and need no order.
-    weak_scores, rounding = scores[:, count - lost :], size * abs(values[0]) * float(np.finfo(scores.dtype).eps) ** 2
-    if count == size > lost > 1 and np.einsum("ij,ij->", weak_scores, weak_scores) > 64 * rounding:
-        weak_axes = _tall_axes(Standardised(weak_scores), weak_scores) @ axes[-lost:]
-        signs = largest_signs(weak_axes)
-        axes[-lost:] = weak_axes * signs
-        weak_scores *= signs.T
+    while count == size > lost > 1 and _squares(weak := scores[:, -lost:]) > rounding:
+        values, rotation = Standardised(weak).eigenpairs(lost)
+        rotated = product(rotation, axes[-lost:])
+        signs = largest_signs(rotated)
+        axes[-lost:] = rotated * signs
+        Standardised(weak).project(rotation * signs, weak)
+        lost = _lost_count(values, dtype)
     return axes
+
+
+def _lost_count(values: Floats, precision: np.dtype[np.floating]) -> int:
+    """How many of these eigenvalues have too few digits left, beside the first."""
+    return int(np.count_nonzero(values < abs(values[0]) * np.finfo(precision).eps ** (2 / 3)))
+
+
+def _squares(scores: Floats) -> float:
+    return float(np.einsum("ij,ij->", scores, scores))
+
+
+def _squares_outside(data: Standardised | NarrowTable, axes: Floats, dtype: np.dtype[np.floating]) -> float:
+    """About the sum of squares that `axes` leave unexplained, from a few random directions."""
+    probes = np.random.default_rng(0).normal(size=(_PROBES, data.shape[1]))
+    remove_span(probes, axes.astype(np.float64))
+    return _squares(data.project(probes, np.empty((data.shape[0], _PROBES), dtype))) / _PROBES
 
 
 def _wide_axes(matrix: Floats, scores: Floats) -> Floats:
@@ -96,13 +127,13 @@ def _wide_axes(matrix: Floats, scores: Floats) -> Floats:
     axes = np.empty((scores.shape[1], matrix.shape[1]), matrix.dtype)
     directions = _tall_axes(Standardised(matrix.T), axes.T)
     lengths, eps = np.sqrt(np.vecdot(axes, axes)), np.finfo(matrix.dtype).eps
-    sound = np.count_nonzero(lengths > lengths[0] * eps ** (1 / 6))
-    axes[:sound] /= lengths[:sound, None]
-    if sound < len(axes):
-        # Beyond the rank there is only rounding error, and any direction will do.
-        empty = lengths <= lengths[0] * 8 * eps
-        axes[empty] = np.random.default_rng(0).random((np.count_nonzero(empty), axes.shape[1]))
-        axes[sound:] = orthonormal(without(axes[sound:], axes[:sound]), axes[:sound])
+    sound = int(np.count_nonzero(lengths > lengths[0] * eps ** (1 / 6)))
+    # Beyond the rank there is only rounding error, and any direction will do.
+    empty = lengths <= lengths[0] * 8 * eps
+    axes /= np.where(empty, 1, lengths)[:, None]
+    if empty.any():
+        axes[empty] = np.random.default_rng(0).random((np.count_nonzero(empty), axes.shape[1])) / axes.shape[1] ** 0.5
+    orthonormalise(axes, sound)
     signs = largest_signs(axes)
     axes *= signs
     scores[:] = (directions * signs).T * lengths

@@ -1,74 +1,79 @@
-"""The leading eigenvectors of a symmetric matrix. Call these under `serial_blas`."""
+"""The eigenvalues and eigenvectors of a symmetric matrix.
 
-from collections.abc import Callable
+LAPACK is not used: a call to it can neither be interrupted, nor be shared among threads without changing its bits.
+"""
+
+from functools import partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from milk._core.threads import checkpoint
-from milk._kernels.types import Floats
+from milk._core.distances import lane_count, padded
+from milk._core.memory import aligned_empty
+from milk._core.threads import checkpoint, parallel_map, parallel_spans
+from milk._kernels.eigen import (
+    diagonalise,
+    lay_out,
+    reduce_rows,
+    reflect_row,
+    start_panel,
+    undo_reflections,
+    undo_sweeps,
+    update_rows,
+)
+from milk._kernels.types import Floats, Ints
 
-_SPARE = 4  # Lanczos vectors beyond those asked for, which speed up the last of them
-_TOLERANCE = 1e-9  # of a residual, beside its eigenvalue
-
-
-def leading_eigenpairs(
-    multiply: Callable[[Floats], Floats], dense: Callable[[], Floats], size: int, count: int
-) -> tuple[Floats, Floats]:
-    """The `count` highest eigenvalues of a symmetric matrix, falling, and their eigenvectors as rows.
-
-    `multiply(rows)` gives `rows @ matrix`. `dense()` gives the matrix, should it be cheaper to decompose whole.
-    """
-    from scipy.linalg import eigh
-
-    if size > 100 + 16 * (count + _SPARE) and (found := _block_lanczos(multiply, size, count)):
-        return found
-    matrix, values = dense(), np.empty(0)
-    if size > 8 * count:
-        values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
-    if len(values) < count:  # that solver can also come back short, where many eigenvalues are equal
-        # NumPy's is quicker to call, but always works in float64.
-        single = matrix.dtype == np.float32
-        values, vectors = eigh(matrix, driver="evd", check_finite=False) if single else np.linalg.eigh(matrix)
-    return values[::-1][:count], vectors.T[::-1][:count]
+_SERIAL_ROWS = 1200  # that are reduced in one call, because their steps are too short to share
+_MOST_ROTATIONS = 2**21  # between returns to Python
 
 
-def _block_lanczos(multiply: Callable[[Floats], Floats], size: int, count: int) -> tuple[Floats, Floats] | None:
-    """Block Lanczos with thick restarts (Wu and Simon, 2000), or `None` if it is on course to cost more than LAPACK.
+def eigenpairs(matrix: Floats, count: int, dtype: DTypeLike = np.float64) -> tuple[Floats, Floats]:
+    """The `count` highest eigenvalues, falling, and their eigenvectors as rows. Only the lower half is read."""
+    size, lanes = len(matrix), lane_count(dtype)
+    work = aligned_empty((size + 1, padded(size + 1, np.float64)), np.float64)
+    unit, negligible = lay_out(np.ascontiguousarray(matrix), work)
+    band = _tridiagonal(work, negligible)
+    record = _diagonalising_sweeps(band, count, negligible)
+    places, vectors = (-band[0]).argsort(kind="stable")[:count], np.empty((count, size), dtype)
 
-    A block finds repeated eigenvalues, which a single vector can miss, and reads the matrix once for all its rows.
-    """
-    width = count + _SPARE
-    basis, projected = np.empty((0, size)), np.empty((0, 0))
-    remainder = np.random.default_rng(0).random((width, size)) - 0.5
-    steps = size // width // 2
-    for step in range(steps):
+    def fill(start: int, stop: int) -> None:
+        panel = aligned_empty((size, lanes), dtype)
+        for first in range(start, stop, lanes):
+            chosen = places[first : first + lanes]
+            start_panel(chosen, panel)
+            for sweeps, rotations in reversed(record):
+                checkpoint()
+                undo_sweeps(sweeps, rotations, chosen, panel)
+            undo_reflections(work, panel, vectors[first : first + lanes])
+
+    parallel_spans(fill, count, 64 * size * size / lanes, multiple=lanes)
+    return band[0, places] * unit, vectors
+
+
+def _tridiagonal(work: Floats, negligible: float) -> Floats:
+    """The diagonal of the reduced matrix, and the entries beside it."""
+    size, width = len(work) - 1, work.shape[1]
+    band, image, pending = np.zeros((2, size)), np.zeros(width), np.zeros(width)
+
+    def part_of_image(row: int, tasks: int, task: int) -> Floats:
+        part = np.zeros(width)
+        update_rows(work, row, task, tasks, pending, part)
+        return part
+
+    for row in reversed(range(_SERIAL_ROWS, size)):
+        if reflect_row(work, row, image, pending, band, negligible):
+            tasks = min(2 + row**2 // 2**21, 16)
+            np.sum(parallel_map(partial(part_of_image, row, tasks), range(tasks)), axis=0, out=image)
+    reduce_rows(work, min(size, _SERIAL_ROWS), image, pending, band, negligible)
+    return band
+
+
+def _diagonalising_sweeps(band: Floats, count: int, negligible: float) -> list[tuple[Ints, Floats]]:
+    """The sweeps and their rotations, in as many pieces as they need."""
+    size, record, finished = band.shape[1], [], False
+    while not finished:
         checkpoint()
-        block = orthonormal(remainder, basis)
-        basis, image = np.concatenate([basis, block]), multiply(block)
-        older, projected = projected, np.zeros((len(basis), len(basis)))
-        projected[:-width, :-width], projected[-width:] = older, image @ basis.T
-        remainder = image - projected[-width:] @ basis
-        values, vectors = np.linalg.eigh(projected)
-        values, vectors = values[::-1], vectors.T[::-1]
-        residuals = np.linalg.norm(vectors[:count, -width:] @ remainder, axis=1)
-        allowed = _TOLERANCE * abs(values[:count]) + 1e-14 * abs(values).max()
-        if (residuals <= allowed).all():
-            return values[:count], vectors[:count] @ basis
-        if step > max(steps // 4, 8) and (residuals > allowed * _TOLERANCE ** (step / steps - 1)).any():
-            break
-        if len(basis) >= 6 * width:
-            basis, projected = vectors[: 3 * width] @ basis, np.diag(values[: 3 * width])
-    return None
-
-
-def without(rows: Floats, basis: Floats) -> Floats:
-    """What is left of `rows` outside the span of an orthonormal `basis`."""
-    return rows - rows @ basis.T @ basis
-
-
-def orthonormal(rows: Floats, basis: Floats) -> Floats:
-    """Orthonormal rows that span `rows`, which are nearly orthogonal to `basis`, and are wholly so."""
-    columns, triangle = np.linalg.qr(without(rows, basis).T)
-    if abs(triangle.diagonal()).min() <= 0.01 * abs(triangle).max():  # dependent rows magnify the rounding errors
-        columns = np.linalg.qr(without(columns.T, basis).T).Q
-    return columns.T
+        sweeps, rotations = np.empty((4 * size, 3), np.intp), np.empty((min(2 * size * size, _MOST_ROTATIONS), 2))
+        made, finished = diagonalise(band, count, negligible, sweeps, rotations)
+        record.append((sweeps[:made], rotations))
+    return record

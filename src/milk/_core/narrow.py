@@ -6,6 +6,7 @@ import operator
 import numpy as np
 
 from milk._core.distances import as_panels, padded
+from milk._core.eigen import eigenpairs
 from milk._core.memory import aligned_empty
 from milk._core.threads import parallel_spans
 from milk._kernels.distances import GROUP
@@ -44,14 +45,9 @@ class NarrowTable:
             self.lower = squares if len(sizes) == columns else squares[self.varying][:, self.varying]
             self.scale = np.sqrt(self.lower.diagonal() / rows) if zscore else np.ones(len(sizes))
 
-    def gram(self) -> Floats:
-        order = np.arange(len(self.lower))
-        squares: Floats = np.where(order[:, None] >= order, self.lower, self.lower.T)
-        squares /= self.scale[:, None] * self.scale
-        return squares
-
-    def times_gram(self, rows: Floats) -> Floats:
-        return rows @ self.gram()
+    def eigenpairs(self, count: int) -> tuple[Floats, Floats]:
+        """The leading ones of the columns' Gram matrix."""
+        return eigenpairs(self.lower / (self.scale[:, None] * self.scale), count)
 
     def project(self, axes: Floats, out: Floats) -> Floats:
         """Fill `out` with each row's score on each of `axes`."""

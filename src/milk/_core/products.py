@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from milk._kernels.types import Floats
 
 _BLOCK = 256  # enough rows for BLAS to run near its peak
 _UNPACKED = 10**6  # multiplications up to which OpenBLAS skips packing, and so reads a tall operand only once
+_LONGEST = 2**32  # multiplications in one call to BLAS, which Ctrl-C cannot stop
+_TASKS = 32  # enough to keep sixteen threads evenly busy
 
 
 def safe_unit(size: float) -> float:
@@ -21,8 +24,10 @@ def safe_unit(size: float) -> float:
 def product(left: Floats, right: Floats, out: Floats | None = None, less: Floats | None = None) -> Floats:
     """`left @ right - less`, in `left`'s precision. `out` may be `left`. The caller holds `serial_blas`."""
     right = np.ascontiguousarray(right, left.dtype)
+    if len(left) * right.size <= _UNPACKED:
+        return np.matmul(left, right, out=out) if less is None else np.subtract(left @ right, less, out=out)
     result = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
-    height = _UNPACKED // right.size if 16 * right.size <= _UNPACKED else _BLOCK
+    height = _UNPACKED // right.size if 16 * right.size <= _UNPACKED else min(_LONGEST // right.size + 1, _BLOCK)
 
     def fill(start: int, stop: int) -> None:
         for first in range(start, stop, height):
@@ -36,8 +41,30 @@ def product(left: Floats, right: Floats, out: Floats | None = None, less: Floats
 
 def gram(rows: Floats) -> Floats:
     """`rows @ rows.T`, exactly symmetric. `rows` may be a transposed view."""
+    return cross(rows, rows)
+
+
+def cross(rows: Floats, others: Floats) -> Floats:
+    """`rows @ others.T`. Either may be a transposed view."""
     with serial_blas():
-        return _gram_by_blocks(rows) if len(rows) > _BLOCK else _summed_products(rows, rows, 4 * _BLOCK)
+        return rows @ others.T if rows.size * len(others) <= _UNPACKED else _tiled_products(rows, others)
+
+
+def _tiled_products(rows: Floats, others: Floats) -> Floats:
+    """Where tiles are too few to share out, each is a sum over stretches of the columns."""
+    depth, symmetric = rows.shape[1], others is rows
+    products = np.empty((len(rows), len(others)), rows.dtype)
+    tiles = [(a, b) for a in _blocks(len(rows)) for b in _blocks(len(others)) if not symmetric or a.start <= b.start]
+    shortest = min(max(depth * len(tiles) // _TASKS, 2 * _BLOCK), _LONGEST // _BLOCK**2)
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        a, b = tile
+        products[a, b] = block = _summed_products(rows[a], others[b], shortest)
+        if symmetric and a != b:
+            products[b, a] = block.T
+
+    parallel_map(fill, tiles)
+    return products
 
 
 def _summed_products(a: Floats, b: Floats, shortest: int) -> Floats:
@@ -46,43 +73,14 @@ def _summed_products(a: Floats, b: Floats, shortest: int) -> Floats:
     def part(start: int, stop: int) -> Floats:
         return a[:, start:stop] @ b[:, start:stop].T
 
-    parts = parallel_spans(part, a.shape[1], len(a) * (len(b) / 2 + 16), multiple=shortest)
+    parts = parallel_spans(part, a.shape[1], len(a) * len(b) / 2 + 8 * (len(a) + len(b)), multiple=shortest)
     return functools.reduce(operator.iadd, parts)
 
 
-def _gram_by_blocks(rows: Floats) -> Floats:
-    count = len(rows)
-    products = np.empty((count, count), rows.dtype)
-    blocks = _even_slices(count, _BLOCK)
-
-    def fill(pair: tuple[slice, slice]) -> None:
-        a, b = pair
-        products[a, b] = block = _summed_products(rows[a], rows[b], 16 * _BLOCK)
-        products[b, a] = block.T
-
-    parallel_map(fill, [(a, b) for i, a in enumerate(blocks) for b in blocks[i:]])
-    return products
-
-
-def cross(rows: Floats, others: Floats) -> Floats:
-    """`rows @ others.T`, in tiles or, where there would be only one, as a sum over stretches of the columns."""
-    products = np.empty((len(rows), len(others)), rows.dtype)
-    tiles = [(a, b) for a in _even_slices(len(rows), 2 * _BLOCK) for b in _even_slices(len(others), _BLOCK)]
-
-    def part(start: int, stop: int) -> Floats:
-        return rows[:, start:stop] @ others[:, start:stop].T
-
-    with serial_blas():
-        if len(tiles) == 1:
-            work = products.size + 16 * (len(rows) + len(others))
-            return functools.reduce(operator.iadd, parallel_spans(part, rows.shape[1], work, multiple=2 * _BLOCK))
-        parallel_map(lambda tile: np.matmul(rows[tile[0]], others[tile[1]].T, out=products[tile]), tiles)
-    return products
-
-
-def _even_slices(count: int, most: int) -> list[slice]:
-    edges = np.linspace(0, count, -(-count // most) + 1).astype(int).tolist()
-    return list(map(slice, edges, edges[1:]))
+def _blocks(count: int) -> list[slice]:
+    """`range(count)`, cut evenly into as few blocks as will do."""
+    blocks = -(-count // _BLOCK)
+    return [slice(*edges) for edges in pairwise(count * i // blocks for i in range(blocks + 1))]
 
 
 def times(matrix: Floats, vector: Floats) -> Floats:

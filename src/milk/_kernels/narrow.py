@@ -83,7 +83,9 @@ def fill_scores(
         rows = block[: span[1] - start]
         _shift(matrix, transposed, start, origin, rows)
         _multiply_block(rows[:, : axes.shape[1]], axes, offsets, tile)
+        whole = out.shape[1] - out.shape[1] % lanes(out)
         for i in range(len(rows)):
-            scores, found = out[start + i], tile[i]
-            for k in range(len(scores)):
-                scores[k] = found[k]
+            for k in range(0, whole, lanes(out)):
+                store(out, (start + i, k), load(tile, (i, k)))
+            for k in range(whole, out.shape[1]):
+                out[start + i, k] = tile[i, k]

@@ -9,9 +9,9 @@ import numpy as np
 
 from milk._core.axes import Standardised, largest_signs, principal_axes
 from milk._core.columns import ColumnStatistics, Rescaling
-from milk._core.eigen import leading_eigenpairs
 from milk._core.errors import warn
 from milk._core.inputs import as_matrix, check_values
+from milk._core.lanczos import leading_eigenpairs
 from milk._core.memory import require_memory
 from milk._core.narrow import MOST_COLUMNS, NarrowTable
 from milk._core.options import check_choice, check_count
