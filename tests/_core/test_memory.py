@@ -1,6 +1,9 @@
+import mmap
+
 import numpy as np
 import pytest
 
+from milk._core import memory
 from milk._core.inputs import as_matrix
 from milk._core.memory import aligned_empty, format_size, may_copy, require_memory
 
@@ -27,3 +30,19 @@ def test_no_view_of_a_memory_map_may_be_copied(tmp_path):
     for mode in "r", "r+":
         assert not may_copy(as_matrix(np.load(tmp_path / "rows.npy", mmap_mode=mode)[1:], "rows"))
     assert may_copy(as_matrix(np.load(tmp_path / "rows.npy")[1:], "rows"))
+
+
+@pytest.mark.parametrize(
+    ("membership", "limited"),
+    [("0::/batch/job", "batch/memory.max"), ("3:cpu:/\n2:memory:/job", "memory/job/memory.limit_in_bytes")],
+)
+def test_a_control_groups_limit_counts_and_so_does_what_is_held(tmp_path, monkeypatch, membership, limited):
+    pages = 2**28 // mmap.PAGESIZE
+    for name, text in {"cgroup": membership, "statm": f"0 {2 * pages} {pages}", limited: str(2**30)}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(memory, "_PROCESS", tmp_path)
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_machine_memory", memory._machine_memory.__wrapped__)
+    with pytest.raises(MemoryError, match=r"needs 900\.0 MiB, but only 768\.0 MiB is available"):
+        require_memory(900 * 2**20, "The matrix", "")

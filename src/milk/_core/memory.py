@@ -6,6 +6,7 @@ import functools
 import math
 import mmap
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,7 +16,9 @@ from numpy.typing import DTypeLike
 from milk._kernels.types import Array
 
 _CACHE_LINE = 64
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_SMALL = 2**26  # bytes that are not worth asking the system about
+_GROUPS = Path("/sys/fs/cgroup")
+_PROCESS = Path("/proc/self")
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -26,9 +29,9 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def require_memory(size: float, what: str, cure: str) -> None:
-    """Raise `MemoryError` now if `what` needs more bytes than this process can ever have."""
-    if size > 2**26 and size > (limit := min(_machine_memory(), _address_space())):
-        raise MemoryError(f"{what} needs {format_size(size)}, but only {format_size(limit)} is available. {cure}")
+    """Raise `MemoryError` now if `what` needs more bytes than this process can add to those that it holds."""
+    if size > _SMALL and size > (left := _room_left()):
+        raise MemoryError(f"{what} needs {format_size(size)}, but only {format_size(left)} is available. {cure}")
 
 
 def may_copy(array: Array) -> bool:
@@ -50,15 +53,33 @@ def format_size(size: float) -> str:
     return f"{size / 1024**power:.1f} {units[power]}"
 
 
+def _room_left() -> float:
+    mapped = held = 0
+    with contextlib.suppress(OSError):  # only Linux says
+        mapped, resident, from_files = map(int, (_PROCESS / "statm").read_text().split()[:3])
+        held = resident - from_files  # pages of files can be dropped, and read again
+    return max(min(_machine_memory() - held * mmap.PAGESIZE, _address_space() - mapped * mmap.PAGESIZE), 0)
+
+
 @functools.cache
 def _machine_memory() -> float:
     limits = [math.inf]
     with contextlib.suppress(AttributeError, ValueError):  # Windows does not say
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for path in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
+        limits.append(os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE)
+    with contextlib.suppress(OSError):
+        for path in _limit_files():
+            with contextlib.suppress(OSError, ValueError):
+                limits.append(int(path.read_text()))
     return min(limits)
+
+
+def _limit_files() -> Iterator[Path]:
+    """Where a container, systemd or a batch scheduler may have set a limit: our control group, and those above it."""
+    for line in (_PROCESS / "cgroup").read_text().splitlines():
+        _, controller, group = line.split(":", 2)
+        if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):  # versions 2 and 1
+            own = Path(group.lstrip("/"))
+            yield from (_GROUPS / controller / folder / name for folder in (own, *own.parents))
 
 
 def _address_space() -> float:
