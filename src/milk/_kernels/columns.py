@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from milk._kernels.jit import inline, kernel
+from milk._kernels.simd import VECTOR_BYTES, prefetch
 from milk._kernels.types import Floats
 
 COUNT, LOW, HIGH, MEAN, RESIDUE, DEVIATION = range(6)
@@ -43,6 +44,9 @@ def _add_ranges(cells: Floats, stride: int, width: int, lanes: Floats) -> None:
         lanes[COUNT, j], lanes[LOW, j], lanes[HIGH, j], lanes[_SUM, j] = 0, math.inf, -math.inf, 0
     for start in range(0, len(cells), stride):
         line = cells[start : start + width]
+        if stride > width:  # the processor does not foresee the jump from line to line
+            for j in range(0, width, VECTOR_BYTES // cells.itemsize):
+                prefetch(cells, start + 2 * stride + j)
         for j in range(len(line)):
             x = np.float64(line[j])
             finite, low, high = abs(x) < math.inf, lanes[LOW, j], lanes[HIGH, j]
@@ -131,7 +135,8 @@ def summarise(matrix: Floats, transposed: bool, first: int, last: int, moments: 
     rows, row_length = (matrix.shape[1], 1) if transposed else (matrix.shape[0], matrix.shape[1])
     fold, strip = _rows_per_line(rows, row_length), min(row_length, STRIP)
     step = _BLOCK // (fold * strip) * fold * row_length
-    lanes, cells = np.empty((_UNIT + 1, fold * strip)), matrix.reshape(matrix.size)
+    lanes = np.empty((_UNIT + 1, fold * strip + 8))  # the extra 8 keep its rows from competing for the cache
+    cells = matrix.reshape(matrix.size)
     for column in range(first, last, strip):
         columns = min(strip, last - column)
         rest = matrix[column] if transposed else cells[column:]

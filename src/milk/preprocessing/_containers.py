@@ -68,7 +68,7 @@ def _gather(array: Array, rows: Ints) -> Array:
         array.T[start:stop].take(rows, -1, out.T[start:stop], "clip")
 
     if array.flags.c_contiguous:
-        parallel_spans(by_row, len(rows), _ROW_WORK + 4 * out[0:1].nbytes, multiple=16)
+        parallel_spans(by_row, len(rows), _ROW_WORK + 4 * out[0:1].nbytes)
     else:
         parallel_spans(by_column, array.shape[-1], _ROW_WORK * len(rows))
     return out
