@@ -66,8 +66,10 @@ def test_one_row_fills_the_map():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: som(np.eye(3), (2, 2, 2)), "shape must be 2-dimensional"),
-        (lambda: som(np.eye(3), 4), "shape must be 2-dimensional"),
+        (lambda: som(np.eye(3), (2, 2, 2)), "shape must be a pair"),
+        (lambda: som(np.eye(3), 4), "shape must be a pair"),
+        (lambda: som(np.eye(3), (2, [2, 2])), r"shape\[1\] must be a whole number"),
+        (lambda: closest(np.zeros((2, 2, 2)), [1, [2, 3]]), "point has rows of different lengths"),
         (lambda: som(np.eye(3), (2, 0)), r"shape\[1\] must be at least 1"),
         (lambda: som(np.eye(3), (10**6, 10**6)), "Choose a smaller shape"),
         (lambda: som([[np.nan]], (2, 2)), "data has NaN"),

@@ -2,9 +2,11 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 
 def check_number(
@@ -55,3 +57,13 @@ def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
             nearest = difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It is not one of {', '.join(known)}."
             raise TypeError(f"Got an unexpected keyword argument {name!r}. {hint}")
+
+
+def check_pair(name: str, value: Any, example: str) -> tuple[Any, Any]:
+    """The two entries of a tuple, list or array, which are not themselves checked."""
+    entries = np.asarray(value).tolist() if hasattr(value, "__array__") else value
+    if not isinstance(entries, Sequence) or isinstance(entries, str | bytes):
+        raise TypeError(f"{name} must be a pair, such as {example}, not {value!r}.")
+    if len(entries) != 2:
+        raise ValueError(f"{name} must be a pair, such as {example}, not {value!r}.")
+    return entries[0], entries[1]

@@ -9,7 +9,7 @@ import numpy as np
 from milk._core.columns import ColumnStatistics, Rescaling
 from milk._core.errors import warn
 from milk._core.inputs import as_floats, as_matrix, column_names, is_own_copy, match_columns
-from milk._core.options import check_choice, check_number
+from milk._core.options import check_choice, check_number, check_pair
 from milk._core.record import Record, derived, record
 from milk._kernels.types import Array, Floats, Ints
 from milk.preprocessing._containers import as_frame, frame_library
@@ -287,9 +287,8 @@ class MinMaxScaler(_Scaler):
             scaled.clip(*self._ends(), out=scaled)
 
     def _ends(self) -> tuple[float, float]:
-        if np.shape(self.feature_range) != (2,):
-            raise TypeError(f"feature_range must be a pair, (low, high), not {self.feature_range!r}.")
-        low, high = (check_number("Each end of feature_range", end) for end in self.feature_range)
+        ends = check_pair("feature_range", self.feature_range, "(0, 1)")
+        low, high = (check_number("Each end of feature_range", end) for end in ends)
         if not 0 < high - low < np.inf:
             raise ValueError(f"feature_range must be (low, high) with low below high, not {self.feature_range!r}.")
         return low, high

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from milk._core.distances import padded
 from milk._core.errors import ConvergenceWarning, warn
-from milk._core.inputs import as_matrix, as_vector
+from milk._core.inputs import as_floats, as_matrix, as_vector
+from milk._core.medians import median
 from milk._core.memory import aligned_empty, require_memory
 from milk._core.options import check_count, check_number
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
+from milk._core.screening import magnitude
 from milk._core.threads import parallel_map, parallel_spans, spans
 from milk._kernels.affinity import pass_messages
 from milk._kernels.types import Floats, Ints
@@ -57,7 +60,7 @@ def affinity_propagation(
     >>> affinity_propagation(-pdist([0, 1, 2, 10, 11, 12]))
     (array([1, 4]), array([0, 0, 0, 1, 1, 1]))
     """
-    matrix = as_matrix(S, "S")
+    matrix = as_matrix(S, "S", allow="anything")
     if len(matrix) != matrix.shape[1]:
         raise ValueError(f"S must be square, but has shape {matrix.shape}. For features X, pass -pdist(X).")
     convit, maxit = check_count("convit", convit), check_count("maxit", maxit)
@@ -69,7 +72,7 @@ def affinity_propagation(
         return np.zeros(1, np.intp), np.zeros(1, np.intp)
 
     labels = _assign(similarities, _exemplars(similarities, convit, maxit, damping))
-    exemplars = _medoids(similarities, labels)
+    exemplars = np.sort([_medoid(similarities, members) for members in cluster_members(labels)])
     return exemplars, _assign(similarities, exemplars)
 
 
@@ -77,7 +80,7 @@ def _exemplars(similarities: Floats, convit: int, maxit: int, damping: float) ->
     """Pass messages until the exemplars settle. There is always at least one."""
     exemplars, steady = np.empty(0, np.intp), 0
     with progress_bar("Affinity propagation", None):
-        for _, evidence in zip(range(maxit), _iterations(similarities, damping), strict=False):
+        for evidence in islice(_iterations(similarities, damping), maxit):
             previous, exemplars = exemplars, np.flatnonzero(evidence > 0)
             steady = steady + 1 if exemplars.tobytes() == previous.tobytes() else 1
             if steady >= convit and len(exemplars):
@@ -90,12 +93,12 @@ def _exemplars(similarities: Floats, convit: int, maxit: int, damping: float) ->
 def _similarities(matrix: Floats, p: Any, rng: np.random.Generator) -> Floats:
     """`matrix` in a safe unit, with preferences on its diagonal, its ties broken, and rows of whole vectors."""
     size = len(matrix)
-    given = None if p is None else as_vector(np.full(size, p) if np.ndim(p) == 0 else p, "p", length=size)
-    largest = max(float(matrix.max()), -float(matrix.min()), 0 if given is None else abs(given).max())
+    given = None if p is None else _preferences(p, size)
+    largest = max(magnitude(matrix, "S"), 0 if given is None else abs(given).max())
     shift = _EXPONENT - math.frexp(largest)[1]
     similarities = aligned_empty((size, padded(size, np.float64)), np.float64)
     similarities[:, size:] = -1e300
-    preferences = np.ldexp(np.full(size, _median(matrix)) if given is None else given, shift)
+    preferences = np.ldexp(np.full(size, median(matrix)) if given is None else given, shift)
     jitter = _JITTER * rng.random(size)
 
     def fill(start: int, stop: int) -> None:
@@ -107,11 +110,9 @@ def _similarities(matrix: Floats, p: Any, rng: np.random.Generator) -> Floats:
     return similarities
 
 
-def _median(matrix: Floats) -> float:
-    """`np.median`, which is several times slower because it selects three entries at once."""
-    middle = matrix.size // 2
-    entries = np.partition(matrix, middle, axis=None)
-    return float(entries[middle]) / 2 + float(entries[: matrix.size - middle].max()) / 2
+def _preferences(p: Any, size: int) -> Floats:
+    given = as_floats(p, "p")
+    return as_vector(given if given.ndim else np.full(size, given), "p", length=size)
 
 
 def _iterations(similarities: Floats, damping: float) -> Iterator[Floats]:
@@ -136,12 +137,20 @@ def _iterations(similarities: Floats, damping: float) -> Iterator[Floats]:
 
 
 def _assign(similarities: Floats, exemplars: Ints) -> Ints:
-    labels: Ints = similarities[:, exemplars].argmax(axis=1)
+    def choose(start: int, stop: int) -> Ints:
+        choices: Ints = similarities[start:stop].take(exemplars, axis=1).argmax(axis=1)
+        return choices
+
+    labels = np.concatenate(parallel_spans(choose, len(similarities), 64 * len(exemplars)))
     labels[exemplars] = np.arange(len(exemplars))
     return labels
 
 
-def _medoids(similarities: Floats, labels: Ints) -> Ints:
-    """The member of each cluster that stands best for the whole of it."""
-    clusters = cluster_members(labels)
-    return np.sort([members[similarities[members[:, None], members].sum(axis=0).argmax()] for members in clusters])
+def _medoid(similarities: Floats, members: Ints) -> int:
+    """The member of a cluster that stands best for the whole of it."""
+
+    def merits(start: int, stop: int) -> Floats:
+        sums: Floats = similarities[members[start:stop, None], members].sum(axis=0)
+        return sums
+
+    return int(members[np.argmax(sum(parallel_spans(merits, len(members), 64 * len(members))))])

@@ -8,6 +8,7 @@ import numpy as np
 from milk._core.columns import ColumnStatistics
 from milk._core.distances import Points, exact_centre
 from milk._core.inputs import as_matrix, check_values
+from milk._core.medians import median
 from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_number
 from milk._core.products import cross, gram
@@ -81,11 +82,16 @@ def plike(X: Any, sigma2: float | None = None) -> Floats:
     """
     X = as_matrix(X, "X", allow="anything")
     sigma2 = None if sigma2 is None else check_number("sigma2", sigma2, above=0)
+    require_memory(8 * len(X) ** 2, f"A {len(X)}×{len(X)} matrix of similarities", _BLOCKWISE)
     largest = magnitude(X, "X")
     shift = _TOP_EXPONENT - math.frexp(largest)[1]  # the answer has no unit, so take the one with most room
     matrix = pdist(shifted(X, shift))
-    with np.errstate(over="ignore", under="ignore"):
-        bandwidth = _median_positive(matrix) if sigma2 is None else max(np.ldexp(sigma2, 2 * shift), math.ulp(0))
+    if sigma2 is None:
+        bandwidth = median(matrix, above=0)
+    else:
+        with np.errstate(over="ignore", under="ignore"):
+            bandwidth = np.ldexp(sigma2, 2 * shift)
+    bandwidth = np.fmax(bandwidth, math.ulp(0))  # also if all the points are equal, and have no median
 
     def run(start: int, stop: int) -> None:
         rows = matrix[start:stop]
@@ -188,16 +194,3 @@ def _extreme_distances(X: Floats, Y: Floats, root: bool) -> Floats:
                 cure = "Scale the data down" if root else "Scale the data down, or use distance='euclidean'"
                 raise ValueError(f"X has a point, in row {i}, whose distances are too large for float64. {cure}.")
     return out
-
-
-def _median_positive(square: Floats) -> float:
-    """The median of a symmetric matrix's positive entries, or 1 if it has none."""
-    from scipy.spatial.distance import squareform
-
-    require_memory(1.5 * square.nbytes, "Finding the median distance", "Give sigma2.")
-    pairs = squareform(square, checks=False)
-    if not (positive := np.count_nonzero(pairs)):
-        return 1.0
-    upper = len(pairs) - (positive + 1) // 2
-    pairs.partition(upper)
-    return float(pairs[upper] if positive % 2 else (pairs[:upper].max() + pairs[upper]) / 2)

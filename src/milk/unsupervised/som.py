@@ -9,9 +9,10 @@ import numpy as np
 from milk._core.distances import as_panels, padded
 from milk._core.inputs import as_floats, as_matrix, as_vector, check_values
 from milk._core.memory import require_memory
-from milk._core.options import check_count, check_number
+from milk._core.options import check_count, check_number, check_pair
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
+from milk._core.screening import magnitude
 from milk._core.threads import checkpoint
 from milk._kernels.som import COLUMN, HANDICAP, ROW, present_points
 from milk._kernels.types import Floats, Ints
@@ -60,11 +61,10 @@ def som(
     [5.0, 5.0]
     """
     points = as_matrix(data, "data")
-    if np.shape(shape) != (2,):
-        raise ValueError(f"shape must be 2-dimensional, such as (8, 8), not {shape!r}.")
-    height, width = (check_count(f"shape[{axis}]", size) for axis, size in enumerate(shape))
+    sizes = check_pair("shape", shape, "(8, 8)")
+    height, width = (check_count(f"shape[{axis}]", size) for axis, size in enumerate(sizes))
     _check_training(L, radius, iterations)
-    require_memory(4 * height * width * (points[0].nbytes + 8), f"A {height}×{width} map", "Choose a smaller shape.")
+    _require_room(height, width, points, points.dtype)
     rng = generator(R)
     grid = points[rng.choice(len(points), (height, width), replace=height * width > len(points))]
     # The neighbourhood closes early, which leaves most of the run for fitting the ordered nodes to the data.
@@ -109,7 +109,8 @@ def putpoints(
     single = rows.shape == nodes.shape[2:]
     rows = as_matrix(rows[None] if single else rows, "points", columns=nodes.shape[2])
     _check_training(L, radius, iterations)
-    if abs(rows).max(initial=0) > np.finfo(grid.dtype).max:
+    _require_room(len(nodes), nodes.shape[1], rows, np.result_type(nodes, rows))
+    if magnitude(rows, "points") > float(np.finfo(grid.dtype).max):
         raise ValueError(f"points has values too large for a grid of {grid.dtype}. Use grid.astype(float).")
     rng = generator(R) if shuffle else None
     grid[...] = _trained(nodes, rows, iterations, rng, lambda left: (np.full_like(left, L), np.full_like(left, radius)))
@@ -123,9 +124,10 @@ def closest(grid: Any, point: Any) -> tuple[int, int]:
     >>> closest([[[0, 0], [0, 1]], [[1, 0], [1, 1]]], [0.9, 0.2])
     (1, 0)
     """
-    nodes, point = _as_grid(grid), as_vector(np.atleast_1d(point), "point")
+    nodes, point = _as_grid(grid), as_vector(np.atleast_1d(as_floats(point, "point")), "point")
     if len(point) != nodes.shape[2]:
         raise ValueError(f"point must have {nodes.shape[2]} features, as the grid's nodes do, not {len(point)}.")
+    require_memory(16 * nodes.size, "Searching grid", "Search a few of its rows at a time.")
     shift = _headroom(np.float64, nodes, point)
     differences = np.ldexp(nodes, shift, dtype=np.float64) - np.ldexp(point, shift)
     return divmod(int(np.vecdot(differences, differences).argmin()), len(nodes[0]))
@@ -143,6 +145,13 @@ def _check_training(L: float, radius: float, iterations: int) -> None:
     check_number("L", L, least=0, most=1)
     check_number("radius", radius, least=0)
     check_count("iterations", iterations)
+
+
+def _require_room(height: int, width: int, points: Floats, dtype: np.dtype[Any]) -> None:
+    count, row_bytes = len(points), points.shape[1] * dtype.itemsize
+    size = height * width * (5 * row_bytes + 48) + count * (row_bytes + 32)
+    what = f"Training a {height}×{width} map on {count} points"
+    require_memory(size, what, "Choose a smaller shape, or pass some of the points at a time to putpoints.")
 
 
 def _headroom(dtype: Any, *arrays: Floats) -> int:
