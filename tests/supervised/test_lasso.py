@@ -188,3 +188,9 @@ def test_a_model_walk_gives_the_learners_models():
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("walk", [lasso_walk, lasso_model_walk])
+def test_a_walk_too_long_for_memory_is_refused_before_its_lams_are_made(walk):
+    with pytest.raises(MemoryError, match=r"1,000,000,000,000 steps needs .* Take fewer steps"):
+        walk([[1, 2, 3]], [1, 2, 3], nr_steps=10**12)

@@ -144,3 +144,11 @@ def test_trees_too_large_for_one_call_are_grown_in_steps(rng, monkeypatch, on_th
 def test_a_split_cannot_try_more_features_than_there_are():
     with pytest.raises(ValueError, match="only 1 features"):
         rf_learner(subsample=2).train([1, 2, 3], list("aab"))
+
+
+@pytest.mark.parametrize("most_visits", [0, 10**9], ids=["in steps", "in batches"])
+def test_a_forest_is_refused_as_soon_as_its_first_trees_show_that_it_cannot_fit(rng, monkeypatch, most_visits):
+    monkeypatch.setattr(milk._core.memory, "_machine_memory", lambda: 2**28)
+    monkeypatch.setattr(milk.supervised.randomforest, "_MOST_VISITS", most_visits)
+    with pytest.raises(MemoryError, match=r"50,000 such trees needs 1\.\d GiB"):
+        rf_learner(50_000, R=0).train(rng.normal(size=(1500, 4)), rng.integers(2, size=1500))

@@ -10,12 +10,16 @@ import numpy as np
 
 from milk._kernels.jit import inline
 from milk._kernels.simd import (
+    PART,
     Vector,
+    convert,
     fma,
+    lane,
     lane_numbers,
     lanes,
     largest,
     load,
+    load_part,
     maximum,
     minimum,
     smallest,
@@ -23,12 +27,14 @@ from milk._kernels.simd import (
     store,
     where,
 )
+from milk._kernels.simd import total as lane_total
 from milk._kernels.types import Floats, Ints
 
 GINI, ENTROPY, ERRORS = range(3)
 NO_CUT = -math.inf  # the gain of a constant column
 TIE = 1e-12  # gains closer than this share of the node's weight are equal, and the first is kept
-CUTS = 32  # that `lane_cut` tries at once
+ALL_CUTS = 32  # up to so many, `lane_cut` tries them all,
+SPREAD_CUTS = 16  # and beyond that, so many
 LIGHTEST = 1e-15  # weight whose square float32 can hold, where the heaviest is 1
 
 
@@ -47,7 +53,7 @@ class Lanes(NamedTuple):
 
     ranks: Floats  # of the node's rows
     weights: Floats
-    left: Floats  # a vector for each class
+    left: Floats  # `PART` lanes for each class
 
 
 @inline
@@ -157,7 +163,7 @@ def exact_cut(
 @inline
 def weight_up_to(cuts: Vector, space: Lanes, start: int, stop: int) -> Vector:
     """How much of these rows' weight is left of the cut in each lane: no sorting, and no branch to mispredict."""
-    even = odd = splat(space.ranks, 0)  # two sums, so that neither waits for its last addition
+    even = odd = 0 * cuts  # two sums, so that neither waits for its last addition
     for i in range(start, stop - 1, 2):
         even = where(cuts >= space.ranks[np.uint32(i)], even + space.weights[np.uint32(i)], even)
         odd = where(cuts >= space.ranks[np.uint32(i + 1)], odd + space.weights[np.uint32(i + 1)], odd)
@@ -166,27 +172,51 @@ def weight_up_to(cuts: Vector, space: Lanes, start: int, stop: int) -> Vector:
 
 
 @inline
-def gini_gains(cuts: Vector, tally: Tally, present: int, total: float, space: Lanes) -> Vector:
+def weight_up_to_first(cuts: Vector, space: Lanes, start: int, stop: int) -> Vector:
+    """`weight_up_to` where only the first cut matters, as in a column of two values. The lanes take a row each."""
+    cut, sums = lane(cuts, 0), splat(space.ranks, 0)
+    for i in range(start, stop, lanes(space.ranks)):
+        left = (load(space.ranks, i) <= cut) & (lane_numbers(space.ranks) < stop - i)
+        sums += where(left, load(space.weights, i), 0)
+    return 0 * cuts + lane_total(sums)
+
+
+@inline
+def gini_gains(cuts: Vector, only_first: bool, tally: Tally, present: int, total: float, space: Lanes) -> Vector:
     """The gain of the cut in each lane."""
-    on_left = squares = splat(space.ranks, 0)
+    on_left = squares = 0 * cuts
     for j in range(present):
-        left = weight_up_to(cuts, space, tally.bounds[j], tally.bounds[j + 1])
+        start, stop = tally.bounds[j], tally.bounds[j + 1]
+        left = weight_up_to_first(cuts, space, start, stop) if only_first else weight_up_to(cuts, space, start, stop)
         store(space.left, (j, 0), left)
         on_left += left
     share = on_left * (1 / total)
     for j in range(present):  # Gini's gain as a sum of squares, in which little cancels
-        excess = fma(share, -tally.totals[tally.classes[j]], load(space.left, (j, 0)))
+        excess = fma(share, -tally.totals[tally.classes[j]], load_part(space.left, (j, 0), PART))
         squares = fma(excess, excess, squares)
     return squares / (on_left * maximum(1 - share, 1e-6))
 
 
 @inline
+def perfect_gain(tally: Tally, present: int, total: float) -> float:
+    """A hair less than Gini's gain from leaving both sides pure, which takes a node of two classes."""
+    first, second = tally.totals[tally.classes[0]], tally.totals[tally.classes[1]]
+    return (2 - 2e-6) * first * second / total if present == 2 else math.inf
+
+
+@inline
 def gather(ranks: Ints, rows: Ints, gathered: Floats) -> tuple[float, float]:
-    """Copy the rows' ranks, and give the lowest and the highest."""
+    """Copy the rows' ranks, with the first again as padding, and give the lowest and the highest."""
+    least = most = ranks[rows[0]]
+    low = high = splat(gathered, least)
+    store(gathered, len(rows), low)
+    if len(rows) <= ALL_CUTS:  # a vector would have to wait for these few copies to reach the cache
+        for i in range(len(rows)):
+            gathered[i] = rank = ranks[rows[i]]
+            least, most = min(least, rank), max(most, rank)
+        return np.float32(least), np.float32(most)  # type: ignore[return-value]
     for i in range(len(rows)):
         gathered[i] = ranks[rows[i]]
-    low = high = splat(gathered, ranks[rows[0]])
-    store(gathered, len(rows), low)
     for i in range(0, len(rows), lanes(gathered)):
         low, high = minimum(low, load(gathered, i)), maximum(high, load(gathered, i))
     return smallest(low), largest(high)
@@ -194,17 +224,20 @@ def gather(ranks: Ints, rows: Ints, gathered: Floats) -> tuple[float, float]:
 
 @inline
 def lane_cut(ranks: Ints, rows: Ints, tally: Tally, present: int, total: float, space: Lanes) -> tuple[float, int]:
-    """The best by Gini's index of `CUTS` cuts, evenly spread over the node's ranks.
+    """The best cut by Gini's index, trying one in each of `PART` lanes. More lanes would idle in most nodes.
 
-    No cut is missed if the node has no more rows than that, or the column no more values.
+    If the node has at most `ALL_CUTS` rows, or spans no more ranks, no cut is missed. Otherwise `SPREAD_CUTS`
+    are evenly spread over its ranks.
     """
     low, high = gather(ranks, rows, space.ranks)
-    if low == high:
-        return NO_CUT, 0
-    best, cut, few = NO_CUT, 0, len(rows) <= CUTS
-    for first in range(0, min(len(rows), CUTS), lanes(space.ranks)):
-        cuts = load(space.ranks, first) if few else fma(lane_numbers(space.ranks) + first, (high - low) / CUTS, low)
-        gains = where(cuts < high, gini_gains(cuts, tally, present, total, space), NO_CUT)
+    best, cut, span = NO_CUT, 0, int(high - low)
+    at_rows, count, stride = len(rows) < span, min(len(rows), span), 1.0
+    if count > ALL_CUTS:
+        at_rows, count, stride = False, SPREAD_CUTS, span / SPREAD_CUTS
+    steps, only_first = convert(lane_numbers(tally.totals), space.ranks), span == 1 and len(rows) > 16
+    for first in range(0, count, PART):
+        cuts = load_part(space.ranks, first, PART) if at_rows else fma(steps + first, stride, low)
+        gains = where(cuts < high, gini_gains(cuts, only_first, tally, present, total, space), NO_CUT)
         gain = largest(gains)
         place = int(smallest(where(gains == gain, cuts, high)))
         if gain > best:

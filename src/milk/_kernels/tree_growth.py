@@ -5,13 +5,14 @@ sorted by each column, cuts are exact; given None, `lane_cut` finds them. Numba 
 See `tree_votes` for how nodes are written.
 """
 
+import inspect
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from milk._kernels.jit import inline, kernel
-from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut, steepest
+from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut, perfect_gain, steepest
 from milk._kernels.tree_votes import COLUMN, LEFT, MISSING, MORE, RIGHT
 from milk._kernels.types import Bools, Floats, Ints
 
@@ -107,8 +108,9 @@ def best_split(
     rows, candidates = sample.rows[start:stop], work.candidates
     best, best_column, best_cut = NO_CUT, 0, 0
     slope = 2.0 if orders is None else steepest(rules.criterion, total, rules.lightest)
+    perfect = perfect_gain(work.tally, present, total) if orders is None else math.inf
     for turn in range(len(candidates)):
-        if turn >= rules.tried and best > NO_CUT:
+        if best > (NO_CUT if turn >= rules.tried else perfect):
             break
         if rules.tried < len(candidates):
             drawn = turn + random_below(work.random, len(candidates) - turn)
@@ -120,18 +122,9 @@ def best_split(
             if orders is None:
                 gain, cut = lane_cut(ranks, rows, work.tally, present, total, work.lanes)
             else:
-                order, criterion = orders[column][start:stop], rules.criterion
+                order, criterion, table = orders[column][start:stop], rules.criterion, rules.table
                 gain, cut = exact_cut(
-                    ranks,
-                    order,
-                    data.codes,
-                    sample.weights,
-                    work.tally,
-                    present,
-                    criterion,
-                    slope,
-                    rules.table,
-                    best,
+                    ranks, order, data.codes, sample.weights, work.tally, present, criterion, slope, table, best
                 )
             if gain > best + TIE * total:
                 best, best_column, best_cut = gain, column, cut
@@ -147,12 +140,12 @@ def partition(rows: Ints, ranks: Ints, cut: int, spill: Ints) -> tuple[int, int,
     lefts, below, above = 0, np.uint64(0), ~np.uint64(0)
     for i in range(len(rows)):
         row = rows[i]
-        rows[np.uint32(lefts)] = spill[np.uint32(i - lefts)] = row
-        lefts += ranks[row] <= cut
-        key = np.uint64((np.int64(ranks[row]) - cut - 1) << 32 | row)  # the left side wraps round to the top
-        below, above = max(below, key), min(above, key)
+        key = (np.int64(ranks[row]) - (cut + 1)) << 32 | row  # negative on the left, and so the highest if unsigned
+        rows[np.uint64(lefts)] = spill[np.uint64(i - lefts)] = row
+        lefts -= key >> 63
+        below, above = max(below, np.uint64(key)), min(above, np.uint64(key))
     for i in range(len(rows) - lefts):
-        rows[np.uint32(lefts + i)] = spill[i]
+        rows[np.uint64(lefts + i)] = spill[i]
     return lefts, np.uint32(below), np.uint32(above)  # type: ignore[return-value]
 
 
@@ -227,6 +220,12 @@ def write_leaf(rows: Ints, copies: Ints, tally: Tally, present: int, nodes: Node
     values[node], values[best] = values[best], values[node]
 
 
+# `grow` has these compiled into it. On a small node, passing so many arrays would cost as much as the work.
+_count_classes = inline(inspect.unwrap(count_classes))
+_best_split = inline(inspect.unwrap(best_split))
+_write_split = inline(inspect.unwrap(write_split))
+
+
 @kernel
 def grow(
     data: Ranked,
@@ -243,11 +242,11 @@ def grow(
     depth = waiting = 0
     while True:
         rows = sample.rows[start:stop]
-        present, total = count_classes(rows, data.codes, sample.weights, work.tally, work.lanes.weights)
+        present, total = _count_classes(rows, data.codes, sample.weights, work.tally, work.lanes.weights)
         if present > 1 and len(rows) >= rules.min_split and depth < rules.max_depth:
-            gain, column, cut = best_split(data, orders, sample, rules, work, start, stop, present, total)
+            gain, column, cut = _best_split(data, orders, sample, rules, work, start, stop, present, total)
             if gain > NO_CUT:
-                middle = start + write_split(data, rows, column, cut, work.spill, nodes, node)
+                middle = start + _write_split(data, rows, column, cut, work.spill, nodes, node)
                 nodes.gains[data.sources[column]] += gain
                 depth += 1
                 if orders is not None and depth < rules.max_depth:
@@ -259,7 +258,7 @@ def grow(
         write_leaf(rows, sample.copies, work.tally, present, nodes, node)
         node += present
         if not waiting:
-            return node
+            return int(node)
         waiting -= 1
         entry = work.pending[waiting]
         start, stop, depth = entry[0], entry[1], entry[2]

@@ -32,22 +32,22 @@ def stream(links: Ints, values: Floats, start: int, stop: int, sink: Ints) -> No
 
 @inline
 def descend(links: Ints, values: Floats, rows: Floats, owners: Ints, at: Ints, active: Ints, walkers: int) -> None:
-    """Take the walkers to their leaves. Each takes a step in turn, so none waits on a load or a branch."""
-    count = 0
-    for walker in range(walkers):
-        active[np.uint32(count)] = walker
-        count += links[at[walker], COLUMN] >= 0
+    """Take the walkers to their leaves. Each takes a step in turn, so none waits on a load or a branch.
+
+    Dropping those that have arrived is a loop of its own, since the processor overlaps more turns of a short loop.
+    """
+    count = walkers
+    for i in range(walkers):
+        active[i] = i
     while count:
-        remaining = 0
+        before, count = count, 0
+        for i in range(before):
+            active[np.uint32(count)] = walker = active[i]
+            count += links[at[walker], COLUMN] >= 0
         for i in range(count):
-            walker = active[i]
-            node = at[walker]
-            x = rows[owners[walker], np.uint32(links[node, COLUMN])]
-            way = np.uint32((x > values[node]) * RIGHT + (x != x) * MISSING)
-            at[walker] = node = np.uint32(node + links[node, way])
-            active[np.uint32(remaining)] = walker
-            remaining += links[node, COLUMN] >= 0
-        count = remaining
+            node = at[active[i]]
+            x = rows[owners[active[i]], np.uint32(links[node, COLUMN])]
+            at[active[i]] = node + links[node, np.uint32((x > values[node]) * RIGHT + (x != x) * MISSING)]
 
 
 @inline

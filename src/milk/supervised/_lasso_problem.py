@@ -16,6 +16,7 @@ from milk._kernels.types import Bools, Floats
 from milk.supervised._lasso_path import Design, Path
 
 _SAFE_SQUARES = (1e-100, 1e100)
+_STEP_BYTES = 512  # that a step takes beside its numbers, if it becomes a model
 _PASSES_TO_CONTINUE = 8  # about what it takes to reach the first λ
 
 
@@ -59,10 +60,15 @@ class Problem:
             raise ValueError("X times Y is beyond the range of a float, and so is λ. Rescale one of them.")
         return lam
 
+    def require_room(self, steps: int) -> None:
+        """Refuse so many values of λ, if their answers cannot fit in memory."""
+        size = steps * (8 * len(self.outputs) * (len(self.features) + 1) + _STEP_BYTES)
+        require_memory(size, f"A lasso of {steps:,} steps", "Take fewer steps, or fewer outputs at a time.")
+
     def solve(self, lams: Floats, B: Any, tol: float, sweeps: int) -> tuple[Floats, Floats]:
         """The coefficients (λs × q × p) and intercepts (λs × q), without the q if Y was flat."""
         shape = len(lams), len(self.outputs), len(self.features)
-        require_memory(8 * math.prod(shape), "The coefficients", "Take fewer steps, or fewer outputs at a time.")
+        self.require_room(len(lams))
         betas, intercepts, starts = np.empty(shape), np.zeros(shape[:2]), self._starts(B)
         with np.errstate(over="ignore"):
             penalties = np.ldexp(lams, -self.feature_exponent - self.output_exponent) * self.samples

@@ -16,7 +16,7 @@ from milk._core.options import check_count
 from milk._core.record import record
 from milk._core.soundness import check_array, check_indices
 from milk._core.threads import parallel_spans, thread_count
-from milk._kernels.tree_cuts import CUTS, Lanes, Tally
+from milk._kernels.tree_cuts import ALL_CUTS, Lanes, Tally
 from milk._kernels.tree_growth import Nodes, Workspace
 from milk._kernels.tree_votes import COLUMN, MORE, add_votes
 from milk._kernels.types import Bools, Floats, Ints
@@ -146,8 +146,8 @@ def scaled_weights(weights: Floats | None, rows: int) -> Floats:
 def workspace(rows: int, features: int, classes: int, seed: Sequence[int]) -> Workspace:
     """Scratch space for nodes of up to `rows` rows."""
     tally = Tally(np.empty(classes, np.uint32), np.zeros(classes + 1, np.uint32), *np.empty((3, classes)))
-    ranks, weights = np.zeros((2, rows + CUTS), np.float32)
-    lanes = Lanes(ranks, weights, aligned_empty((classes, lane_count("f4")), np.float32))
+    ranks, weights = np.zeros((2, rows + ALL_CUTS), np.float32)
+    lanes = Lanes(ranks, weights, aligned_empty((classes, lane_count("f8")), np.float32))
     random = np.array([hash(tuple(seed))]).view(np.uint64)
     return Workspace(tally, lanes, np.arange(features), random, np.empty(rows, np.uint32), np.empty((rows, 4), np.intp))
 

@@ -3,6 +3,7 @@
 For features X (p×n) and outputs Y (q×n), it finds the B (q×p) that minimises ‖Y - BX‖² / 2n + λ‖B‖₁.
 """
 
+import sys
 from dataclasses import KW_ONLY
 from typing import Any
 
@@ -218,5 +219,6 @@ def _stopping(tol: float | None, max_iter: int | None) -> tuple[float, int]:
 
 
 def _lams(problem: Problem, nr_steps: int, start: float | None, step: float) -> Floats:
-    shares = check_number("step", step, above=0, most=1) ** np.arange(check_count("nr_steps", nr_steps))
+    problem.require_room(check_count("nr_steps", nr_steps, most=sys.maxsize))
+    shares = check_number("step", step, above=0, most=1) ** np.arange(nr_steps)
     return shares * (problem.largest_lam() if start is None else check_number("start", start, least=0))

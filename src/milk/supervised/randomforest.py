@@ -1,6 +1,7 @@
 """Random forests (Breiman, 2001)."""
 
 import math
+import sys
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,6 +30,7 @@ from milk.supervised._trees import (
 
 _BATCH_VISITS = 500_000  # of a row in a column: about a millisecond, which repays a call from Python
 _MOST_VISITS = 50_000_000  # in a tree that is grown in one call, which Ctrl-C cannot stop
+_NODE_BYTES = 24
 
 
 @record
@@ -90,7 +92,7 @@ class rf_learner(ShareOrLabelLearner):
     subsample: int | None = field(default=None, kw_only=True)
 
     def _check(self) -> None:
-        check_count("rf", self.rf)
+        check_count("rf", self.rf, most=sys.maxsize)
         check_number("frac", self.frac, above=0, most=100)
         check_class_weight(self.class_weight)
         super()._check()
@@ -100,7 +102,7 @@ class rf_learner(ShareOrLabelLearner):
 
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[ForestModel, Floats]:
         self._check_data(data)
-        require_memory(2.0 * self.rf * (len(data) + 64), f"A forest of {self.rf} trees", "Lower rf.")
+        _require_room(int(self.rf), len(data), nodes=1)
         weights = scaled_weights(self._weights(data), len(data))
         model, in_bag = self._grow(data, weights)
         held_out = model._probabilities(data.features, skip=in_bag)
@@ -151,15 +153,23 @@ class _Planter:
         (rows, width), (sample, work) = self.data.features.shape, self._scratch(first)
         nodes, roots = empty_nodes(rows * count, width), np.empty(count, np.intp)
         used = grow_bagged(self.data, self.bagging, sample, self.rules, work, nodes, roots, self.in_bag[first:])
+        _require_room(len(self.in_bag), rows, used / count)
         return (nodes.links[:used].copy(), nodes.values[:used].copy(), roots), nodes.gains
 
     def _large_tree(self, tree: int) -> tuple[Trees, Floats]:
         sample, work = self._scratch(tree)
         size = bootstrap(self.bagging, work.random, work.spill, sample, self.in_bag[tree])
         nodes = Grower(self.data, None, sample, self.rules, self.classes, hash((self.seed, tree))).tree(size)
+        _require_room(len(self.in_bag), len(sample.rows), len(nodes.values))
         return (nodes.links, nodes.values, np.zeros(1, np.intp)), nodes.gains
 
     def _scratch(self, first: int) -> tuple[Sample, Workspace]:
         rows, width = self.data.features.shape
         sample = Sample(np.empty(rows, np.uint32), np.empty(rows, np.uint32), np.empty(rows))
         return sample, workspace(rows, width, self.classes, (self.seed, first))
+
+
+def _require_room(trees: int, rows: int, nodes: float) -> None:
+    """Refuse a forest whose trees have so many `nodes` each, which only the first to be grown can tell."""
+    each = rows + 2 * _NODE_BYTES * nodes  # a mark for each row, and the nodes both before and after they are joined
+    require_memory(trees * each, f"A forest of {trees:,} such trees", "Lower rf, frac or max_depth.")
