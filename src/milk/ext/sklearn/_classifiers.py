@@ -14,6 +14,7 @@ from milk._core.learner import Foreign, Learner, as_learner
 from milk._core.neighbours import NeighbourIndex
 from milk._core.options import check_count, check_number
 from milk._core.record import record
+from milk._core.threads import parallel_spans
 from milk._kernels.types import Array, Floats, Ints
 from milk.ext.sklearn._base import LearnerClassifier
 from milk.supervised import defaultclassifier
@@ -136,10 +137,7 @@ class KNeighborsClassifier(LearnerClassifier):
         count = check_count("n_neighbors", self.model_.k if n_neighbors is None else n_neighbors, most=len(points))
         with self._threads():
             found: Ints = (self.model_._index if count == self.model_.k else NeighbourIndex(points, count)).search(rows)
-        if not return_distance:
-            return found
-        gaps = (np.subtract(points[column], rows, dtype=float) for column in found.T)
-        return np.sqrt(np.column_stack([np.vecdot(gap, gap) for gap in gaps])), found
+            return (_distances(rows, points, found), found) if return_distance else found
 
     def _learner(self, X: Floats) -> tuple[Learner, Rows]:
         self._require("weights", "uniform", "distance")
@@ -223,6 +221,18 @@ class RandomForestClassifier(LearnerClassifier):
             max_depth=self.max_depth,
             subsample=max(tried, 1),
         ), X
+
+
+def _distances(rows: Any, points: Floats, neighbours: Ints) -> Floats:
+    """From each row to each of its `neighbours` among the points."""
+
+    def measure(start: int, stop: int) -> Floats:
+        gaps = points[neighbours[start:stop]].astype(float, copy=False)
+        gaps -= rows[start:stop, None]
+        squares: Floats = np.einsum("ijk,ijk->ij", gaps, gaps)
+        return np.sqrt(squares)
+
+    return np.concatenate(parallel_spans(measure, len(rows), 20 * neighbours.shape[1] * points.shape[1]))
 
 
 def _amount(name: str, value: Any, whole: int) -> float:
