@@ -1,4 +1,4 @@
-"""The `milk evaluate` process from start to end, and reading a large CSV file."""
+"""The `milk evaluate` process from start to end, and reading large CSV files."""
 
 import json
 import subprocess
@@ -45,3 +45,26 @@ def read(_):
             yield Case(
                 f"{name}, encoding given", lambda: milk.read_table(path, encoding="utf-8"), peers, pl.DataFrame.equals
             )
+
+
+@benchmark("tables/predict", target=1)
+def predict(_):
+    from sklearn.compose import make_column_transformer
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    random, rows = np.random.default_rng(0), 100_000
+    towns = {f"t{i}": np.char.add("town ", random.zipf(1.3, rows).clip(max=5000).astype(str)) for i in range(6)}
+    table = pl.DataFrame(towns | {f"x{i}": random.normal(size=rows) for i in range(6)})
+    truth = table["x0"].to_numpy() + (towns["t0"] == "town 1") + random.normal(0, 0.5, rows) > 0.3
+    ours = milk.train(table[:2000].with_columns(label=truth[:2000]), "label", learner="forest")
+    indicators = OneHotEncoder(max_categories=33, handle_unknown="infrequent_if_exist", sparse_output=False)
+    encoder = make_column_transformer((indicators, list(towns)), remainder="passthrough")
+    theirs = make_pipeline(encoder, RandomForestClassifier(101, n_jobs=-1)).fit(table[:2000], truth[:2000])
+    yield Case(
+        "100,000 rows with text",
+        lambda: ours.predict(table).labels,
+        {"scikit-learn": lambda: theirs.predict(table)},
+        lambda ours, theirs: np.mean(ours == truth) >= np.mean(theirs == truth) - 0.02,
+    )

@@ -20,6 +20,7 @@ from polars.testing import assert_frame_equal
 
 import milk
 from milk.tables import options
+from milk.tables.numbers import read_number, unambiguous_numbers
 
 CLEAN = """site,mass,seen,count
 Gävle,1250.5,2020-01-31,3
@@ -64,6 +65,7 @@ SAME = {
     "title": "Survey of 2021\n\n" + CLEAN,
     "padded title": "Survey,,,\nBy,Ana,,\n,,,\n" + CLEAN,
     "headings over columns": "Where,What,,When\n" + CLEAN,
+    "Markdown fence": f"```csv\n{CLEAN}```\n",
     "sep line": "sep=;\n" + SEMICOLONS,
     "empty rows": CLEAN.replace("3\n", "3\n\n,,,\n  \n") + ",,,\n\n",
     "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
@@ -360,3 +362,21 @@ def test_a_commoner_separator_inside_a_cell_of_every_line(file, title, separator
 )
 def test_a_rarer_separator_that_parts_no_fields(file, content):
     assert milk.read_table(file(content))["b"].to_list() == [1, 2]
+
+
+@given(st.lists(st.from_regex(r"\$? ?-?[01]{1,3}([.,][01]{2,3}){0,3}( ?(kg|\$))?", fullmatch=True), max_size=9))
+def test_the_quick_reading_of_numbers_agrees_with_the_careful_one(cells):
+    for unit in "", "$", "kg":
+        for cell, value in zip(cells, unambiguous_numbers(pl.Series(cells, dtype=pl.String), unit), strict=True):
+            if not np.isnan(value):
+                number = read_number(cell.strip())
+                assert set(number.values.values()) == {value}
+                assert number.unit in ("", unit)
+
+
+def test_times_of_day_beside_dates_in_doubt():
+    cells = ["03/04/2020 1:30 PM", "31/01/2020 23:59:58.5", "31/01/2020 25:00", "01/02/2020 0:30 +02:00", "01/02/2020"]
+    frame, notes = milk.read_table({"a": cells}, return_notes=True)
+    moments = [datetime(2020, 4, 3, 13, 30), datetime(2020, 1, 31, 23, 59, 58, 500_000), None]
+    assert frame["a"].to_list() == [*moments, datetime(2020, 1, 31, 22, 30), datetime(2020, 2, 1)]
+    assert "'31/01/2020 25:00' in row 2" in notes[0]

@@ -13,7 +13,7 @@ from milk._kernels.types import Bools, Floats, Ints
 from milk.tables.categories import MISSING, looked_up, read_levels
 from milk.tables.dates import read_date
 from milk.tables.kinds import Kind, Readings, Survey, is_ambiguous, is_no_quantity, shown_conventions
-from milk.tables.numbers import COULD_BE_THOUSANDS, read_number
+from milk.tables.numbers import read_number, unambiguous_numbers
 from milk.tables.options import DATE_ORDERS, DECIMAL_MARKS, Reading
 from milk.tables.sheet import Sheet
 from milk.tables.wording import argument, count, option, quoted, some
@@ -85,7 +85,7 @@ class ColumnReader:
             return self._finished(Column(cells.name, "number", values), cells)
         rest = np.flatnonzero(np.isnan(values))
         values, unit = values.copy(), self._survey(cells).unit
-        values[rest] = _unambiguous_numbers(cells.gather(rest))
+        values[rest] = unambiguous_numbers(cells.gather(rest), unit)
 
         def readings(text: str) -> Readings:
             number = read_number(text)
@@ -103,7 +103,10 @@ class ColumnReader:
         iso = pl.when(pl.first().str.contains(r"^\d{4}-")).then(pl.first())
         spellings = [iso.str.to_datetime(spelling, strict=False, time_unit="us") for spelling in _ISO_DATES]
         values = _native_values(cells.to_frame().select(pl.coalesce(spellings)).to_series())
-        return self._completed(Column(cells.name, "date", values.copy()), cells, read_date)
+        days, times = _days_and_times(cells)
+        column = self._completed(Column(cells.name, "date", values.copy()), days, read_date)
+        column.values += times
+        return column
 
     def _completed(self, column: Column, cells: pl.Series, read: Callable[[str], Readings]) -> Column:
         """Fill in the cells that have no value yet. Those that `read` cannot are marked with infinity."""
@@ -187,10 +190,12 @@ def _as_text(cells: pl.Series) -> pl.Series:
     return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
 
 
-def _unambiguous_numbers(cells: pl.Series) -> Floats:
-    text = pl.first().str.strip_chars()
-    number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return cells.to_frame().select(pl.when(~text.str.contains(COULD_BE_THOUSANDS)).then(number)).to_series().to_numpy()
+def _days_and_times(cells: pl.Series) -> tuple[pl.Series, Floats]:
+    """Take the time of day off cells like '31/01/2024 9:30'. Each part has few spellings, though the whole has many."""
+    days, clocks = cells.str.extract_groups(r"^(\d\d?[-/.]\d\d?[-/.]\d+) (\d\d?:.*)$").struct.unnest()
+    readings = {clock: read_date(f"{_EPOCH:%Y-%m-%d} {clock.strip()}") for clock in clocks.drop_nulls().unique()}
+    times = looked_up(clocks, {clock: _chosen(found, DATE_ORDERS[0]) for clock, found in readings.items() if found})
+    return cells.zip_with(pl.Series(np.isnan(times)), days), np.nan_to_num(times)
 
 
 def _is_bare(cells: pl.Series) -> Bools:

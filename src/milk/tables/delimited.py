@@ -41,6 +41,9 @@ def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if reading.skip_rows or reading.keep_rows:
         reading.check_rows(name, "line", range(1, text.removesuffix("\n").count("\n") + 2))
+    if text.startswith("```"):  # a Markdown fence, as when the table was copied from a web page
+        text = text.rstrip().removesuffix("```")
+        skipped.add(1)
     if declared := _SEP_LINE.match(text):
         skipped.add(1)
     separator = reading.separator or (declared[1] if declared else sniff_separator(text))

@@ -5,15 +5,17 @@ import unicodedata
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from milk._kernels.types import Floats
 
 COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
+_CURRENCIES = "$€£¥₹"
 _WRITTEN = re.compile(
-    r"(?P<sign>[-+]?) ?(?P<before>[$€£¥₹]?) ?(?P<inner_sign>-?)"
+    rf"(?P<sign>[-+]?) ?(?P<before>[{_CURRENCIES}]?) ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)(?P<last_sign>-?)"
-    r" ?(?P<after>[%‰$€£¥₹]|°?[^\W\d_]{1,7}[23]?(?:/[^\W\d_]{1,4}[23]?)?|°)?"
+    rf" ?(?P<after>[%‰{_CURRENCIES}]|°?[^\W\d_]{{1,7}}[23]?(?:/[^\W\d_]{{1,4}}[23]?)?|°)?"
 )
 _VALID = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{groups}' ])(\d{{2,3}}\2)*\d{{3}})([{mark}]\d*)?([eE][-+]?\d+)?")
@@ -49,6 +51,26 @@ def read_number(text: str) -> Written | None:
         if valid.fullmatch(parts["digits"])
     }
     return Written(values, parts["before"] + (parts["after"] or "")) if values else None
+
+
+def unambiguous_numbers(cells: pl.Series, unit: str) -> Floats:
+    """What `read_number` makes of the commonest spellings that have one reading, far faster. NaN for all others.
+
+    >>> unambiguous_numbers(pl.Series(["$1,234.5", "1.234,5 $", "0,5", "1,234", "5 kg"]), "$").tolist()
+    [1234.5, 1234.5, 0.5, nan, nan]
+    """
+    text = cells.str.strip_chars()
+    if unit:
+        bare = text.str.strip_suffix(unit)
+        if unit in _CURRENCIES:
+            bare = bare.zip_with(bare != text, text.str.strip_prefix(unit))
+        text = bare.str.strip_chars(" ")
+    for groups, mark in ",.", ".,":
+        grouped = text.str.contains(rf"^-?[1-9]\d{{0,2}}([{groups}]\d{{3}})+[{mark}]\d+$").fill_null(False)
+        if grouped.any():
+            text = text.zip_with(~grouped, text.str.replace_all(groups, "", literal=True))
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+    return np.where(text.str.contains(COULD_BE_THOUSANDS).fill_null(False).to_numpy(), np.nan, numbers)
 
 
 def all_whole(values: Floats) -> bool:
