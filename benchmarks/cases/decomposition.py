@@ -11,8 +11,9 @@ from sklearn.preprocessing import minmax_scale
 
 from benchmarks.harness import Case, benchmark, sklearn_peers
 from milk import pdist, unsupervised
+from milk._core.threads import serial_blas
 
-MU_STEPS = 50
+STEPS = 50  # of NMF, where both sides take the same number
 SOM_UPDATES = 5000
 
 
@@ -110,24 +111,60 @@ def fits_within(V, slack):
     return lambda ours, theirs: np.linalg.norm(V - np.dot(*ours)) <= np.linalg.norm(V - np.dot(*theirs)) * (1 + slack)
 
 
-@benchmark("hals_nnmf", 3)
+def fits_alike(V):
+    norm = np.linalg.norm
+    return lambda ours, theirs: norm(np.dot(*ours) - V) < norm(np.dot(*theirs) - V) + 0.05 * norm(V)
+
+
+def nmf_peers(V, rank, **options):
+    """On small tables, BLAS's threads can cost scikit-learn more than they gain."""
+    call = quietly(sklearn_nmf, V, rank, **options)
+    return {"scikit-learn": call, "scikit-learn, serial BLAS": serial_blas()(call)}
+
+
+@benchmark("hals_nnmf, defaults", 2)
 def hals_nnmf(tables):
     for name, V, rank in nmf_problems(tables):
-        peer = {"scikit-learn": quietly(sklearn_nmf, V, rank)}
-        yield Case(name, quietly(unsupervised.hals_nnmf, V, rank, R=0), peer, fits_within(V, 0.01))
+        yield Case(name, quietly(unsupervised.hals_nnmf, V, rank, R=0), nmf_peers(V, rank), fits_within(V, 0.01))
+
+
+@benchmark("hals_nnmf, to the same error", 3)
+def hals_nnmf_to_the_same_error(tables):
+    """scikit-learn's defaults can stop far short of a minimum, so milk gets only the iterations to match them."""
+    for name, V, rank in nmf_problems(tables):
+        peers, as_good = nmf_peers(V, rank), fits_within(V, 0.01)
+        theirs = peers["scikit-learn, serial BLAS"]()
+        calls = [quietly(unsupervised.hals_nnmf, V, rank, 2**power, R=0) for power in range(11)]
+        yield Case(name, next((call for call in calls if as_good(call(), theirs)), calls[-1]), peers, as_good)
+
+
+def mean_sparseness(vectors):
+    root = np.sqrt(vectors.shape[1])
+    return np.mean([(root - each.sum() / np.linalg.norm(each)) / (root - 1) for each in vectors if each.any()])
+
+
+@benchmark("sparse_nnmf", 2)
+def sparse_nnmf(tables):
+    """The nearest peer has an L1 penalty. Each of our components must have the mean sparseness that it gives."""
+    for name, V, rank in nmf_problems(tables):
+        penalty = 0.01 * V.mean() ** 1.5
+        peers = nmf_peers(V, rank, alpha_W=penalty, l1_ratio=1, max_iter=STEPS, tol=0)
+        W, H = peers["scikit-learn, serial BLAS"]()
+        for side, components in ("W", W.T), ("H", H):
+            asked = {f"sparseness{side}": mean_sparseness(components)}
+            ours = quietly(unsupervised.sparse_nnmf, V, rank, max_iter=STEPS, tol=0, R=0, **asked)
+            yield Case(f"{name} {side}", ours, peers, fits_alike(V))
 
 
 def lee_seung_cases(tables, cost, loss):
     """The same updates from different random starts, so the errors are only alike."""
     for name, V, rank in nmf_problems(tables):
-        options = {"solver": "mu", "beta_loss": loss, "init": "random", "max_iter": MU_STEPS, "tol": 0}
+        options = {"solver": "mu", "beta_loss": loss, "init": "random", "max_iter": STEPS, "tol": 0}
         yield Case(
             name,
-            lambda: unsupervised.lee_seung(V, rank, cost, max_iter=MU_STEPS, tol=0, R=0),
-            {"scikit-learn": quietly(sklearn_nmf, V, rank, **options)},
-            lambda ours, theirs: (
-                np.linalg.norm(np.dot(*ours) - V) < np.linalg.norm(np.dot(*theirs) - V) + 0.05 * np.linalg.norm(V)
-            ),
+            lambda: unsupervised.lee_seung(V, rank, cost, max_iter=STEPS, tol=0, R=0),
+            nmf_peers(V, rank, **options),
+            fits_alike(V),
         )
 
 

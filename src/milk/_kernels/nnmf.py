@@ -3,35 +3,66 @@
 Rows of W do not depend on one another. So a pass takes a block of V's rows, updates their part of W, and adds
 their share of the sums that H's update needs, all while the block is in cache: V is read once an iteration.
 
-V and W are laid out as distance panels, so `W[p]` has a row for each component, as H does. The updates take a
-stack of such matrices, and so serve both factors.
+V and W are laid out as distance panels, so `W[p]` has a row for each component, as H does. The sweeps take a
+stack of panels, and serve both factors, since H can be seen as one too.
 """
+
+import math
 
 import numpy as np
 
 from milk._kernels.distances import GROUP, group_products
 from milk._kernels.jit import inline, kernel, reordering_kernel
-from milk._kernels.simd import fma, lanes, load, maximum, splat, store, total
+from milk._kernels.simd import Vector, fma, lanes, load, maximum, splat, store, total
 from milk._kernels.types import Floats
+
+DEAD = 1e-100  # the squared length of a component that no longer tells the other factor anything
+
+
+@inline
+def gradient(factor: Floats, cross: Floats, gram: Floats, p: int, k: int) -> Vector:
+    """Of ‖V − WH‖²/2, in component `k` of panel `p`. With X for the other factor, `gram` is XᵀX and `cross` XᵀV."""
+    slope = 0 - load(cross, (p, k, 0))
+    for j in range(len(gram)):
+        slope = fma(load(factor, (p, j, 0)), gram[k, j], slope)
+    return slope
 
 
 @kernel
 def hals_sweeps(factor: Floats, cross: Floats, gram: Floats, sweeps: int) -> None:
-    """Set each component of `factor` in turn to its best value (Cichocki and Phan, 2009), `sweeps` times over.
-
-    With X for the other factor, `gram` is XᵀX and `cross` is XᵀV.
-    """
+    """Set each component of `factor` in turn to its best value (Cichocki and Phan, 2009), `sweeps` times over."""
     for _ in range(sweeps):
         for k in range(len(gram)):
-            if gram[k, k] < 1e-100:  # any value is as good, and keeping this one lets the other factor's revive
+            if gram[k, k] < DEAD:  # any value is as good, and keeping this one lets the other factor's revive
                 continue
             step = 1 / gram[k, k]
             for p in range(len(factor)):
-                for i in range(0, factor.shape[2], lanes(factor)):
-                    gradient = 0 - load(cross, (p, k, i))
-                    for j in range(len(gram)):
-                        gradient = fma(load(factor, (p, j, i)), gram[k, j], gradient)
-                    store(factor, (p, k, i), maximum(fma(gradient, -step, load(factor, (p, k, i))), 0))
+                moved = fma(gradient(factor, cross, gram, p, k), -step, load(factor, (p, k, 0)))
+                store(factor, (p, k, 0), maximum(moved, 0))
+
+
+@inline
+def _length(factor: Floats, k: int) -> float:
+    squares = splat(factor, 0)
+    for p in range(len(factor)):
+        squares = fma(load(factor, (p, k, 0)), load(factor, (p, k, 0)), squares)
+    return math.sqrt(total(squares))
+
+
+@inline
+def _stretch(factor: Floats, k: int, by: float) -> None:
+    for p in range(len(factor)):
+        store(factor, (p, k, 0), load(factor, (p, k, 0)) * by)
+
+
+@kernel
+def balance(W: Floats, H: Floats) -> None:
+    """Give the two sides of each component the same length, without changing their product."""
+    for k in range(W.shape[1]):
+        W_length, H_length = _length(W, k), _length(H, k)
+        if W_length and H_length:
+            _stretch(W, k, math.sqrt(H_length / W_length))
+            _stretch(H, k, math.sqrt(W_length / H_length))
 
 
 @kernel
@@ -100,6 +131,22 @@ def _block_size(V: Floats) -> int:
 
 
 @kernel
+def multiply_panels(H: Floats, V: Floats, out: Floats) -> None:
+    """Fill `out` with VHᵀ, laid out as W is."""
+    for p in range(len(V)):
+        _multiply(H, V, p, out, p)
+
+
+@kernel
+def add_sums(V: Floats, W: Floats, cross: Floats, gram: Floats) -> None:
+    """Add WᵀV to `cross`, and WᵀW to `gram`."""
+    size = _block_size(V)
+    for start in range(0, len(V), size):
+        _add_products(W[start : start + size], V[start : start + size], cross)
+        _add_products(W[start : start + size], W[start : start + size], gram)
+
+
+@kernel
 def hals_pass(
     V: Floats, H: Floats, H_gram: Floats, old_W: Floats, W: Floats, sweeps: int, cross: Floats, gram: Floats
 ) -> None:
@@ -109,12 +156,11 @@ def hals_pass(
     for start in range(0, len(V), size):
         stop = min(start + size, len(V))
         for p in range(start, stop):
-            _multiply(H, V, p, products, p - start)
             for k in range(len(H)):
                 store(W, (p, k, 0), load(old_W, (p, k, 0)))
+        multiply_panels(H, V[start:stop], products)
         hals_sweeps(W[start:stop], products, H_gram, sweeps)
-        _add_products(W[start:stop], V[start:stop], cross)
-        _add_products(W[start:stop], W[start:stop], gram)
+        add_sums(V[start:stop], W[start:stop], cross, gram)
 
 
 @kernel
@@ -127,8 +173,7 @@ def squares_pass(V: Floats, H: Floats, H_gram: Floats, W: Floats, floor: float, 
             _multiply(H, V, p, ratio, 0)
             _multiply(H_gram, W, p, ratio, 1)
             multiply_by_ratio(W[p], ratio[0], ratio[1], floor)
-        _add_products(W[start:stop], V[start:stop], cross)
-        _add_products(W[start:stop], W[start:stop], gram)
+        add_sums(V[start:stop], W[start:stop], cross, gram)
 
 
 @inline

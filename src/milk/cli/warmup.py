@@ -13,6 +13,7 @@ import numpy as np
 
 import milk
 from milk import supervised, unsupervised
+from milk._core.eigen import eigenpairs
 from milk._core.progress import progress_bar
 from milk._kernels.types import Floats, Ints
 from milk.supervised import svm
@@ -68,6 +69,7 @@ def _distances(features: Floats, labels: Ints) -> None:
     distances = milk.pdist(features).astype(features.dtype)
     for components in None, 2:
         unsupervised.pca(features, n_components=components)
+    eigenpairs(np.ones((1300, 1300)), 1, features.dtype)
     unsupervised.mds_dists(distances, 2)
     unsupervised.affinity.affinity_propagation(-distances, maxit=2)
 
@@ -132,5 +134,7 @@ def _clusters(features: Floats, labels: Ints) -> None:
 @_use
 def _factors(features: Floats, labels: Ints) -> None:
     divergence = functools.partial(unsupervised.lee_seung, cost="i-div")
-    for factorise in unsupervised.lee_seung, divergence, unsupervised.sparse_nnmf, unsupervised.hals_nnmf:
-        factorise(abs(features), 2, max_iter=5, R=0)
+    sparse = functools.partial(unsupervised.sparse_nnmf, sparsenessW=0.5, sparsenessH=0.5)
+    for factorise in unsupervised.lee_seung, divergence, sparse, unsupervised.hals_nnmf:
+        for matrix in abs(features), _noise(50, 50, features):
+            factorise(matrix, 2, max_iter=5, R=0)

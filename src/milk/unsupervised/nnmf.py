@@ -12,19 +12,18 @@ from milk._core.errors import ConvergenceWarning, warn
 from milk._core.inputs import as_matrix
 from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_count, check_number
-from milk._core.products import product, safe_unit
+from milk._core.products import safe_unit
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
 from milk._core.threads import checkpoint, serial_blas
-from milk._kernels.sparseness import sparse_sweep
 from milk._kernels.types import Floats
 from milk.unsupervised._factors import (
     Factors,
-    error_of,
     hals_errors,
     multiplicative_changes,
     random_start,
     singular_start,
+    sparse_errors,
 )
 
 __all__ = ["hals_nnmf", "lee_seung", "sparse_nnmf"]
@@ -66,7 +65,7 @@ def hals_nnmf(V: Any, r: int, max_iter: int = 1000, tol: float = 1e-4, R: Random
     with serial_blas():
         factors = Factors(matrix, unit, lambda scaled: singular_start(scaled, r, generator(R)), np.float64)
         _iterate("hals_nnmf", _falls(hals_errors(factors)), max_iter, tol)
-    return _answer(*factors.result(), unit, matrix)
+    return factors.result(matrix.dtype)
 
 
 def lee_seung(
@@ -92,7 +91,7 @@ def lee_seung(
     with serial_blas():
         factors = Factors(matrix, unit, lambda scaled: random_start(scaled, r, generator(R)), matrix.dtype)
         _iterate("lee_seung", multiplicative_changes(factors, divergence), max_iter, tol)
-    return _answer(*factors.result(), unit, matrix)
+    return factors.result(matrix.dtype)
 
 
 def sparse_nnmf(
@@ -123,30 +122,27 @@ def sparse_nnmf(
     [[5.0, 0.0], [1.0, 0.0], [6.0, 0.0]]
     """
     matrix, unit = _read(V, r, max_iter, tol)
-    W_l1, H_l1 = (
-        _l1_norm("sparsenessW", sparsenessW, len(matrix)),
-        _l1_norm("sparsenessH", sparsenessH, matrix.shape[1]),
-    )
-    scaled = np.divide(matrix, unit, dtype=np.float64)
+    W_l1 = _l1_norm("sparsenessW", sparsenessW, len(matrix))
+    H_l1 = _l1_norm("sparsenessH", sparsenessH, matrix.shape[1])
     with serial_blas():
-        W, H = singular_start(scaled, r, generator(R))
-        _iterate("sparse_nnmf", _falls(_sparse_errors(scaled, W, H, W_l1, H_l1)), max_iter, tol)
-    return _answer(W, H, unit, matrix)
+        factors = Factors(matrix, unit, lambda scaled: singular_start(scaled, r, generator(R)), np.float64)
+        _iterate("sparse_nnmf", _falls(sparse_errors(factors, W_l1, H_l1)), max_iter, tol)
+    return factors.result(matrix.dtype)
 
 
 def _read(V: Any, r: int, max_iter: int, tol: float) -> tuple[Floats, float]:
     """Check the arguments that all solvers share. Give `V`, and a safe unit for it."""
-    matrix = as_matrix(V, "V")
+    matrix = as_matrix(V, "V", keep_order=True)
     rank = check_count("r", r)
     check_count("max_iter", max_iter)
     check_number("tol", tol, least=0)
+    size = 8 * (2 * matrix.size + 8 * rank * (sum(matrix.shape) + 4 * rank))
+    require_memory(size, f"Factorising V with r={rank}", "Use fewer rows, or a smaller r.")
     if matrix.min() < 0:
-        i, j = np.argwhere(matrix < 0)[0]
+        i, j = np.unravel_index(np.argmax(matrix < 0), matrix.shape)
         raise ValueError(
             f"V must not be negative, but has {matrix[i, j]} in row {i}, column {j}. Shift or clip it, or use pca."
         )
-    size = 8 * (2 * matrix.size + 8 * rank * (sum(matrix.shape) + 4 * rank))
-    require_memory(size, f"Factorising V with r={rank}", "Use fewer rows, or a smaller r.")
     return matrix, safe_unit(matrix.max())
 
 
@@ -158,17 +154,6 @@ def _l1_norm(name: str, sparseness: float | None, length: int) -> float:
     if length == 1:
         raise ValueError(f"{name} has no meaning for vectors of one entry, which is all that V allows. Leave it out.")
     return math.sqrt(length) - sparseness * (math.sqrt(length) - 1)
-
-
-def _sparse_errors(V: Floats, W: Floats, H: Floats, W_l1: float, H_l1: float) -> Iterator[float]:
-    """Improve the factors in place, yielding the error after each iteration."""
-    total = float(np.vdot(V, V))
-    while True:
-        sparse_sweep(W, product(V, H.T).T.copy(), H @ H.T, W_l1)
-        cross, gram = product(V.T, W.T).T.copy(), W @ W.T
-        sparse_sweep(H, cross, gram, H_l1)
-        yield error_of(total, H, cross, gram)
-        _balance(W, H)
 
 
 def _falls(errors: Iterator[float]) -> Iterator[float]:
@@ -190,18 +175,3 @@ def _iterate(name: str, changes: Iterator[float], max_iter: int, tol: float) -> 
     if tol:
         faster = " hals_nnmf needs far fewer for cost='norm2'." if name == "lee_seung" else ""
         warn(f"{name} did not converge in {max_iter} iterations. Raise max_iter or tol.{faster}", ConvergenceWarning)
-
-
-def _balance(W: Floats, H: Floats) -> None:
-    """Give the two sides of each component the same length, without changing their product."""
-    W_lengths, H_lengths = np.sqrt(np.vecdot(W, W)), np.sqrt(np.vecdot(H, H))
-    shift = np.sqrt(np.divide(H_lengths, W_lengths, out=np.ones_like(W_lengths), where=W_lengths * H_lengths > 0))
-    W *= shift[:, None]
-    H /= shift[:, None]
-
-
-def _answer(W: Floats, H: Floats, unit: float, matrix: Floats) -> tuple[Floats, Floats]:
-    """Factors of `matrix / unit`, each with a row for each component, as the caller's W and H."""
-    _balance(W, H)
-    root = math.sqrt(unit)
-    return (W.T * root).astype(matrix.dtype, order="C"), (H * root).astype(matrix.dtype, order="C")
