@@ -26,6 +26,12 @@ def test_it_is_the_likelihood_of_the_weighted_mixture(clustering, model):
     assert log_likelihood(*clustering, model) == pytest.approx(np.log(density).sum(), rel=1e-10)
 
 
+def test_a_cluster_of_fewer_rows_than_columns_is_fitted_as_if_its_rows_came_twice(rng, model):
+    points, labels = rng.normal(size=(8, 6)), np.arange(8) % 2
+    twice = log_likelihood(np.tile(points, (2, 1)), np.tile(labels, 2), means(points, labels), model)
+    assert log_likelihood(points, labels, means(points, labels), model) == pytest.approx(twice / 2)
+
+
 def test_the_criteria_count_means_weights_and_variances(clustering, model):
     parameters = 6 + 2 + dict(zip(MODELS, [1, 6, 9], strict=True))[model]
     deviance = -2 * log_likelihood(*clustering, model)

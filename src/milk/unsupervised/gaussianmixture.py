@@ -13,13 +13,16 @@ So that a cluster of equal rows is not infinitely likely, no variance falls belo
 import contextlib
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from milk._core.axes import Standardised, principal_axes
 from milk._core.columns import ColumnStatistics
 from milk._core.inputs import as_matrix, as_sequence, check_length
+from milk._core.memory import require_memory
 from milk._core.options import check_choice
+from milk._core.products import cross, product
 from milk._core.screening import magnitude, safe_shift, shifted
 from milk._core.threads import parallel_map, serial_blas
 from milk._kernels.types import Floats, Ints
@@ -32,6 +35,9 @@ MODELS = ("one_variance", "diagonal_covariance", "full_covariance")
 
 _FLOOR = 1e-6  # a cluster's least variance, as a share of that within all clusters
 _BLOCK_CELLS = 2**16
+
+Density: TypeAlias = Callable[[Floats], Floats]
+"""Given rows, their log-densities, without the constant in 2π."""
 
 
 def log_likelihood(fmatrix: Any, assignments: Any, centroids: Any, model: str = "one_variance") -> float:
@@ -109,10 +115,10 @@ def _fit(fmatrix: Any, assignments: Any, centroids: Any, model: str) -> tuple[fl
     with serial_blas() if model == "full_covariance" else contextlib.nullcontext():
         if model == "one_variance":
             log_densities, spreads = _spherical(points, labels, centroids), 1
+        elif model == "diagonal_covariance":
+            log_densities, spreads = _ellipsoidal(points, labels, centroids, _diagonal), k * columns
         else:
-            full = model == "full_covariance"
-            log_densities = _ellipsoidal(points, labels, centroids, full)
-            spreads = k * (columns * (columns + 1) // 2 if full else columns)
+            log_densities, spreads = _ellipsoidal(points, labels, centroids, _full), k * columns * (columns + 1) // 2
         step = max(_BLOCK_CELLS // max(k, columns), 64)
         blocks = (points[start : start + step] for start in range(0, len(points), step))
         likelihood = sum(parallel_map(lambda rows: _log_sum(log_densities(rows), log_weights), blocks))
@@ -129,8 +135,8 @@ def _log_sum(log_densities: Floats, log_weights: Floats) -> float:
     return float(peaks.sum() + np.log(densities.sum(axis=0)).sum())
 
 
-def _spherical(points: Floats, labels: Ints, centroids: Floats) -> Callable[[Floats], Floats]:
-    """The log-densities of rows, up to the constant in 2π, under components with one variance."""
+def _spherical(points: Floats, labels: Ints, centroids: Floats) -> Density:
+    """A row of log-densities for each component, where all have one variance."""
     columns = points.shape[1]
     variance = row_costs(np.ones(columns), points, labels, centroids).mean() / columns
     variance = variance or _least_variances(points).mean()
@@ -144,28 +150,39 @@ def _spherical(points: Floats, labels: Ints, centroids: Floats) -> Callable[[Flo
     return log_densities
 
 
-def _ellipsoidal(points: Floats, labels: Ints, centroids: Floats, full: bool) -> Callable[[Floats], Floats]:
-    """Likewise for components that each have their own covariance, `full` or diagonal."""
-    members = cluster_members(labels)
-    within = sum(((points[rows] - mean) ** 2).sum(axis=0) for rows, mean in zip(members, centroids, strict=True))
+def _ellipsoidal(points: Floats, labels: Ints, centroids: Floats, fit: Callable[[Floats], Density]) -> Density:
+    """Likewise for components that each have their own covariance, which `fit` finds from offsets to their mean."""
+    require_memory(32 * points.size, "Fitting a covariance to each cluster", "Use model='one_variance', or a sample.")
+    clusters = list(zip(cluster_members(labels), centroids, strict=True))
+    within = sum(((points[rows] - mean) ** 2).sum(axis=0) for rows, mean in clusters)
     units = np.sqrt(np.where(within > 0, within / len(points), _least_variances(points) / _FLOOR))
+    components = [(fit((points[rows] - mean) / units), mean) for rows, mean in clusters]
+    log_unit = np.log(units).sum()
+    return lambda rows: np.array([density((rows - mean) / units) for density, mean in components]) - log_unit
 
-    def component(rows: Ints, mean: Floats) -> Callable[[Floats], Floats]:
-        offsets = (points[rows] - mean) / units
-        variances, axes = np.linalg.eigh(offsets.T @ offsets) if full else ((offsets**2).sum(axis=0), None)
-        deviations = np.sqrt(np.maximum(variances / len(rows), _FLOOR))
-        log_volume = np.log(deviations).sum() + np.log(units).sum()
 
-        def log_density(rows: Floats) -> Floats:
-            scaled = (rows - mean) / units
-            whitened = (scaled if axes is None else scaled @ axes) / deviations
-            squares: Floats = np.einsum("ij,ij->i", whitened, whitened)
-            return squares / -2 - float(log_volume)
+def _diagonal(members: Floats) -> Density:
+    """The log-density of offsets, under the Gaussian with independent columns that fits those of `members`."""
+    variances = np.maximum(np.einsum("ij,ij->j", members, members) / len(members), _FLOOR)
+    log_volume, precisions = np.log(variances).sum(), 1 / variances
+    return lambda offsets: (np.einsum("ij,ij,j->i", offsets, offsets, precisions) + log_volume) / -2
 
-        return log_density
 
-    components = list(map(component, members, centroids))
-    return lambda rows: np.array([log_density(rows) for log_density in components])
+def _full(members: Floats) -> Density:
+    """Likewise along principal axes. Few members have few axes, and all other directions have the least variance."""
+    scores = np.empty((len(members), min(members.shape)))
+    axes = principal_axes(Standardised(members), scores)
+    along_axes, others = _diagonal(scores), members.shape[1] - len(axes)
+
+    def log_density(offsets: Floats) -> Floats:
+        along = cross(offsets, axes)
+        densities = along_axes(along)
+        if others:
+            outside = offsets - product(along, axes)
+            densities -= (np.vecdot(outside, outside) / _FLOOR + others * math.log(_FLOOR)) / 2
+        return densities
+
+    return log_density
 
 
 def _least_variances(points: Floats) -> Floats:
