@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from milk._core.inputs import Allowed, check_values
+from milk._core.memory import require_memory
 from milk._core.record import Record, record
 from milk._core.soundness import check_array
 from milk._core.threads import parallel_spans
@@ -44,6 +45,8 @@ class Rescaling(Record):
 
     def apply(self, matrix: Floats, name: str = "features", *, inplace: bool = False) -> Floats:
         """Rescale `matrix`, computing in float64 and answering in its own precision. Infinity is refused."""
+        if not inplace:
+            require_room_to_rescale(matrix, name)
         out = matrix if inplace else np.empty_like(matrix)
         transposed = not matrix.flags.c_contiguous
         source, target = (matrix.T, out.T) if transposed else (matrix, out)
@@ -121,6 +124,12 @@ class ColumnStatistics:
         """The rescaling of each column's range to [low, high]. A constant column goes to `low`."""
         span = self.span(name)
         return Rescaling.of(self.low, span + (span == 0), np.subtract(high, low), low)
+
+
+def require_room_to_rescale(matrix: Floats, name: str) -> None:
+    """Refuse a matrix, such as one mapped from a file, whose rescaled copy cannot fit in memory."""
+    cure = "Work on blocks of rows, with a scaler's partial_fit and transform, or use zscore(..., inplace=True)."
+    require_memory(matrix.nbytes, f"A rescaled copy of {name}", cure)
 
 
 def _summary(matrix: Floats, moments: bool) -> Floats:

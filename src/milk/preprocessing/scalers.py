@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from milk._core.columns import ColumnStatistics, Rescaling
+from milk._core.columns import ColumnStatistics, Rescaling, require_room_to_rescale
 from milk._core.errors import warn
 from milk._core.inputs import as_floats, as_matrix, column_names, is_own_copy, match_columns
 from milk._core.options import check_choice, check_number, check_pair
@@ -69,6 +69,8 @@ class _Scaler(Record):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit`, and then `transform`."""
         array = as_floats(X, "X", keep_order=True)
+        if not is_own_copy(array, X):
+            require_room_to_rescale(array, "X")
         self._learn(as_matrix(array, "X", allow="anything", keep_order=True), column_names(X))
         return self._rescaled(array, X)
 

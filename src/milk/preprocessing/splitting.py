@@ -10,6 +10,7 @@ import numpy as np
 from milk._core.errors import warn
 from milk._core.inputs import check_length
 from milk._core.labels import Encoded, check_discrete, encode
+from milk._core.memory import require_memory
 from milk._core.options import check_number
 from milk._core.randomness import RandomSource, generator
 from milk._kernels.types import Ints
@@ -62,6 +63,9 @@ def train_test_split(
     for i, container in enumerate(containers):
         check_length(f"arrays[{i}]", container, rows)
     trains, tests = _sizes(rows, train_size, test_size)
+    row_bytes = sum(array[:1].nbytes for array in containers if isinstance(array, np.ndarray))
+    cure = "Split np.arange(len(X)) instead, and take a block of those rows at a time."
+    require_memory((trains + tests) * row_bytes + 8 * rows, "Copying both parts", cure)
     if stratify is not None and not shuffle:
         raise ValueError("stratify needs shuffle=True, since it must move rows.")
     strata = None if stratify is None else _read_strata(stratify, rows)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.columns import ColumnStatistics
+from milk._core.columns import ColumnStatistics, require_room_to_rescale
 from milk._core.inputs import as_floats, as_matrix, check_values, is_own_copy
 from milk._core.options import check_count
 from milk._kernels.types import Floats
@@ -62,6 +62,8 @@ def _normalise(features: Any, axis: int, can_have_nans: bool, inplace: bool, wit
     array = as_floats(features, "features", keep_order=True)
     matrix = as_matrix(array, "features", allow="anything", keep_order=True)
     by_row = check_count("axis", axis, least=-array.ndim, most=array.ndim - 1) % array.ndim == 1
+    if not (overwrite := inplace or is_own_copy(array, features)):
+        require_room_to_rescale(matrix, "features")
     statistics = ColumnStatistics.of(matrix.T if by_row else matrix, allow="anything")
     if statistics.count.sum() < matrix.size:
         check_values(matrix, "features", "nan" if can_have_nans else "finite")
@@ -70,7 +72,7 @@ def _normalise(features: Any, axis: int, can_have_nans: bool, inplace: bool, wit
     rescaling = statistics.to_zscores(with_std=with_std)
     if inplace:  # an overflow must be found before anything is overwritten
         statistics.span(dtype=np.float64 if with_std else features.dtype)
-    result = rescaling.apply(matrix.T if by_row else matrix, inplace=inplace or is_own_copy(array, features))
+    result = rescaling.apply(matrix.T if by_row else matrix, inplace=overwrite)
     result = (result.T if by_row else result).reshape(array.shape)
     if inplace and array is not features:
         features[...] = result

@@ -76,7 +76,7 @@ def mds(features: Any, ndims: int, zscore: bool = False) -> Floats:
     [[-10.0], [-5.0], [15.0]]
     """
     matrix = as_matrix(features, "features", allow="anything", keep_order=True)
-    ndims = check_count("ndims", ndims)
+    ndims = _check_ndims(ndims, matrix)
     coordinates = _principal_components(matrix, "features", zscore, min(ndims, *matrix.shape))[0]
     extents = np.abs(coordinates.T, order="C").max(axis=1)
     noise = extents[0] * (8 * np.finfo(matrix.dtype).eps * math.sqrt(matrix.shape[1]))
@@ -101,8 +101,10 @@ def mds_dists(distances: Any, ndims: int, *, distance: str = "euclidean2") -> Fl
     [[-10.0], [-5.0], [15.0]]
     """
     plain = check_choice("distance", distance, ("euclidean2", "euclidean")) == "euclidean"
-    matrix, ndims = as_matrix(distances, "distances", allow="anything"), check_count("ndims", ndims)
+    matrix = as_matrix(distances, "distances", allow="anything", keep_order=True)
+    ndims = _check_ndims(ndims, matrix)
     largest, size = _check_distances(matrix), len(matrix)
+    matrix = _by_rows(matrix)
     unit = safe_unit(largest)
     squares = matrix
     if plain or unit != 1 or matrix.dtype != np.float64:
@@ -130,8 +132,10 @@ def mds_dists(distances: Any, ndims: int, *, distance: str = "euclidean2") -> Fl
 def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -> tuple[Floats, Floats]:
     if not isinstance(zscore, bool | np.bool_):
         raise TypeError(f"zscore must be True or False, not {zscore!r}. Pass any further arguments by name.")
-    require_memory(2 * matrix.nbytes, f"PCA of {name}", "Use fewer rows, or float32.")
-    (rows, columns), scores = matrix.shape, np.empty((len(matrix), count), matrix.dtype)
+    rows, columns = matrix.shape
+    size = matrix.itemsize * count * (rows + 3 * columns)
+    require_memory(size, f"Finding {count} components of {name}", "Ask for fewer, or use a sample of the rows.")
+    scores = np.empty((rows, count), matrix.dtype)
     with serial_blas():
         if columns <= min(rows, MOST_COLUMNS) and (table := NarrowTable(matrix, zscore)).in_range:
             return scores, _with_constants(lambda found: principal_axes(table, found), table.varying, columns, scores)
@@ -141,6 +145,7 @@ def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -
         if _needs_no_copy(matrix, statistics, count):
             data = Standardised(matrix, statistics.mean, statistics.scale if zscore else 1.0)
             return scores, principal_axes(data, scores)
+        require_memory(size + (count < columns) * matrix.nbytes, f"A centred copy of {name}", "Use fewer rows.")
         statistics.span(name, np.float64 if zscore else matrix.dtype)
         unit = 1.0 if zscore else safe_unit(statistics.deviation.max())
         scale, varying = statistics.scale if zscore else unit, np.flatnonzero(statistics.deviation)
@@ -196,9 +201,7 @@ def _check_distances(matrix: Floats) -> float:
     """Refuse what is not a matrix of distances, and give the largest."""
     if len(matrix) != matrix.shape[1]:
         raise ValueError(f"distances must be square, but has shape {matrix.shape}. For features, use mds.")
-    scans = parallel_spans(
-        lambda start, stop: scan_mirrored(matrix, start, stop), len(matrix), 16 * len(matrix), multiple=STRIP
-    )
+    scans = parallel_spans(partial(scan_mirrored, _by_rows(matrix)), len(matrix), 16 * len(matrix), multiple=STRIP)
     lows, highs, gaps = zip(*scans, strict=True)
     if max(gaps) == math.inf:
         check_values(matrix, "distances")
@@ -221,6 +224,17 @@ def _check_distances(matrix: Floats) -> float:
     return largest
 
 
+def _by_rows(symmetric: Floats) -> Floats:
+    """The same matrix in C order, without a copy."""
+    return symmetric if symmetric.flags.c_contiguous else symmetric.T
+
+
+def _check_ndims(ndims: Any, matrix: Floats) -> int:
+    count = check_count("ndims", ndims)
+    require_memory(3 * len(matrix) * count * matrix.itemsize, f"A result with ndims={count}", "Ask for fewer.")
+    return count
+
+
 def _centred(rows: Floats) -> Floats:
     centred: Floats = rows - rows.sum(axis=1, keepdims=True) / rows.shape[1]
     return centred
@@ -229,7 +243,6 @@ def _centred(rows: Floats) -> Floats:
 def _embedding(coordinates: Floats, ndims: int) -> Floats:
     """`coordinates` with each column's largest entry positive, and zeros for the dimensions that they lack."""
     rows, found = coordinates.shape
-    require_memory(rows * ndims * coordinates.itemsize, f"A result with ndims={ndims}", "Ask for fewer.")
     if found < ndims:
         warn(f"The points span only {found} of the {ndims} dimensions asked for, so the rest are zero. Lower ndims.")
     embedding = np.zeros((rows, ndims), coordinates.dtype)
