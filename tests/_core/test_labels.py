@@ -74,3 +74,14 @@ def test_continuous_targets_are_refused(labels):
 
 def test_an_unknown_label_has_no_code():
     assert find_codes(["c", "x", "a"], np.array(["a", "b", "c"])).tolist() == [2, -1, 0]
+
+
+@pytest.mark.parametrize("dtype", ["i1", ">i4", "i8", "u8", "f8", "U20"])
+@pytest.mark.parametrize(
+    ("lowest", "span"), [(-128, 256), (0, 9000), (-(2**63), 50), (2**63 - 51, 50), (-(2**62), 2**63)]
+)
+def test_many_labels_are_numbered_in_sorted_order(rng, dtype, lowest, span):
+    labels = rng.integers(lowest, lowest + span, 10_000).astype(dtype)
+    codes, classes = encode(labels)
+    assert classes.tolist() == sorted(set(labels.tolist()))
+    assert classes[codes].tolist() == labels.tolist()

@@ -4,7 +4,7 @@ from sklearn import metrics
 from milk.measures.cluster_agreement import rand_arand_jaccard
 
 
-@pytest.mark.parametrize(("rows", "clusters"), [(10, 3), (3000, 2000), (300_000, 2)])
+@pytest.mark.parametrize(("rows", "clusters"), [(10, 3), (3000, 2000), (70_000, 8000), (300_000, 2)])
 def test_agrees_with_scikit_learn(rng, rows, clusters):
     labels = rng.integers(clusters, size=rows)
     recovered = labels + rng.integers(2, size=rows)

@@ -46,7 +46,8 @@ def test_a_mean_is_that_of_the_bases_outputs(rng):
     base = logistic_learner().train(np.concatenate(groups), np.repeat(labels, list(map(len, groups))))
     means = np.array([base.apply_many(group).mean() for group in groups])
     assert_allclose(model.apply_many(groups), means)
-    assert model._codes(groups).tolist() == (model._margins(groups) > 0).tolist() == (means > 0.5).tolist()
+    read = model._read(groups)
+    assert model._codes(read).tolist() == (model._margins(read) > 0).tolist() == (means > 0.5).tolist()
 
 
 @pytest.mark.parametrize("wrapper", [voting_learner, mean_learner])
@@ -91,3 +92,11 @@ def test_outliers_are_judged_in_z_scores(rng):
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_groups_of_many_sizes_are_filtered_together_as_they_are_alone(rng):
+    groups = ragged(rng, 200)[0]
+    model = filter_outliers(0.6, 3).train(groups)
+    for group, kept in zip(groups, model.apply_many(groups), strict=True):
+        nearest = np.square(milk.zscore(group)).sum(axis=1).argsort()[: max(int(0.6 * len(group)), 3)]
+        assert kept.tolist() == group[np.sort(nearest)].tolist() == model.apply(group).tolist()

@@ -103,3 +103,18 @@ def test_a_few_long_rows_reach_the_optimum(rng, monkeypatch, alpha, spread):
 
 def test_long_rows_that_are_all_alike_give_the_base_rate():
     assert logistic_learner().train(np.ones((4, 100)), [0, 1, 1, 1]).apply(np.ones(100)) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("kind", ["plain", "rare class", "rare column", "one class in the sample", "far outliers"])
+def test_a_start_from_a_sample_changes_no_answer(rng, monkeypatch, kind):
+    features, places = rng.normal(size=(40_000, 3)), np.arange(40_000)
+    labels = features.sum(axis=1) + rng.logistic(size=40_000) > (9 if kind == "rare class" else 0)
+    if kind == "rare column":
+        features[:, 2] = (places < 200) & ((places % 17 > 0) | labels)
+    elif kind == "one class in the sample":
+        labels &= places % 17 % 8 > 0
+    elif kind == "far outliers":
+        features[1:100:17] *= -1e4
+    started = logistic_learner().train(features, labels).apply_many(features)
+    monkeypatch.setattr(milk.supervised.logistic, "_MANY_ROWS", 10**9)
+    np.testing.assert_allclose(started, logistic_learner().train(features, labels).apply_many(features), atol=1e-3)

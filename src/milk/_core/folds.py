@@ -6,7 +6,7 @@ import numpy as np
 
 from milk._kernels.folds import (
     SIZE_WEIGHT,
-    link_rows,
+    gather_by_origin,
     number_by_appearance,
     place_greedily,
     swap_origins,
@@ -50,10 +50,11 @@ def _place_origins(codes: Ints, origins: Ints, nfolds: int) -> Ints:
     """Each origin's fold. Those that hold the largest shares of their classes, the hardest to fit, go first."""
     units = 1 / np.bincount(codes)
     order = np.argsort(-np.bincount(origins, units[codes]), kind="stable")
-    firsts, nexts = np.full(len(order), -1), np.empty(len(codes), np.intp)
-    link_rows(origins, firsts, nexts)
+    sizes, places, gathered = np.bincount(origins)[order], np.empty_like(order), np.empty_like(codes)
+    places[order] = np.cumsum(sizes) - sizes
+    gather_by_origin(codes, origins, places, gathered)
     held, placed = np.zeros((len(units) + 1, nfolds)), np.empty_like(order)
-    place_greedily(firsts[order], nexts, codes, units, held, np.empty(nfolds), placed)
+    place_greedily(sizes, gathered, units, held, np.empty(nfolds), placed)
     homes = np.empty_like(order)
     homes[order] = placed
     if len(homes) ** 2 * len(units) <= _SWAP_WORK:

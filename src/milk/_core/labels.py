@@ -19,6 +19,7 @@ from milk._kernels.types import Array, Bools, Ints
 
 MAX_CLASSES = 1000
 
+_MANY = 4096  # labels
 _ROW_WORK = 60  # hashing two labels
 
 
@@ -48,6 +49,8 @@ def encode(labels: Any, name: str = "labels") -> Encoded:
     values = as_labels(labels, name)
     if isinstance(values, list):
         return _encode_objects(values, range(len(values)), name)
+    if encoded := _encode_by_table(values):
+        return encoded
     groups = np.zeros(len(values), np.intp)
     codes, classes = _encode_rows(values, refine(_words(values), groups)[:, FIRST], name)
     return Encoded(codes.take(groups), classes)
@@ -141,10 +144,25 @@ def _encode_rows(values: Array, rows: Ints, name: str) -> Encoded:
         return _encode_objects(chosen.tolist(), rows, name)
     if chosen.dtype.kind in "fMm" and not (usable := np.isfinite(chosen)).all():
         raise _unusable(name, chosen[usable.argmin()], rows[usable.argmin()])
-    ordered, first = np.sort(chosen), np.ones(len(chosen), bool)
+    if len(chosen) > _MANY:
+        return _encode_by_table(chosen) or Encoded(*np.unique(chosen, return_inverse=True)[::-1])
+    ordered, first = np.sort(chosen), np.ones(len(chosen), bool)  # on a few labels, far quicker than `np.unique`
     first[1:] = ordered[1:] != ordered[:-1]
     classes = ordered[first]
     return Encoded(np.asarray(classes.searchsorted(chosen)), classes)
+
+
+def _encode_by_table(values: Array) -> Encoded | None:
+    """Encode many integers, if they lie close together, as numbered clusters or patients do. A table beats hashing."""
+    if len(values) <= _MANY or values.dtype.kind != "i":
+        return None
+    lowest = int(values.min())
+    if (span := int(values.max()) - lowest + 1) > 4 * len(values):
+        return None
+    places, present = np.subtract(values, lowest, dtype=np.intp), np.zeros(span, bool)
+    present[places] = True
+    classes = (np.flatnonzero(present) + lowest).astype(values.dtype)
+    return Encoded(places if len(classes) == span else (np.cumsum(present) - 1).take(places), classes)
 
 
 def _encode_objects(values: list[Any], rows: Sequence[int] | Ints, name: str) -> Encoded:

@@ -38,39 +38,35 @@ def number_by_appearance(codes: Ints, numbers: Ints, renumbered: Ints) -> int:
 
 
 @kernel
-def link_rows(origins: Ints, firsts: Ints, nexts: Ints) -> None:
-    """Chain each origin's rows: `firsts`, which starts at -1, leads to `nexts`, and -1 ends a chain."""
-    for i in range(len(origins) - 1, -1, -1):
-        nexts[i] = firsts[origins[i]]
-        firsts[origins[i]] = i
+def gather_by_origin(codes: Ints, origins: Ints, places: Ints, gathered: Ints) -> None:
+    """Copy the codes of each origin's rows into `gathered`, from its entry of `places` on."""
+    for i in range(len(origins)):
+        gathered[places[origins[i]]] = codes[i]
+        places[origins[i]] += 1
 
 
 @kernel
-def place_greedily(
-    firsts: Ints, nexts: Ints, codes: Ints, units: Floats, held: Floats, costs: Floats, homes: Ints
-) -> None:
-    """Put each origin in turn where it adds least. A row is `units[code]` of its class.
+def place_greedily(sizes: Ints, codes: Ints, units: Floats, held: Floats, costs: Floats, homes: Ints) -> None:
+    """Put each origin in turn where it adds least. It has the next so many `codes`, each `units[code]` of its class.
 
     `held[c, f]` is the share of class c in fold f, and its last row the weighted share of all rows.
     """
-    size_unit = SIZE_WEIGHT / len(codes)
-    for origin in range(len(firsts)):
+    size_unit, start = SIZE_WEIGHT / len(codes), 0
+    for origin in range(len(sizes)):
+        own, start = codes[start : start + sizes[origin]], start + sizes[origin]
         for fold in range(len(costs)):
             costs[fold] = 0
-        row = firsts[origin]
-        while row >= 0:
+        for code in own:
             for fold in range(len(costs)):
-                costs[fold] += units[codes[row]] * held[codes[row], fold] + size_unit * held[-1, fold]
-            row = nexts[row]
+                costs[fold] += units[code] * held[code, fold] + size_unit * held[-1, fold]
         home, least = 0, math.inf
         for fold in range(len(costs)):
             if costs[fold] < least:
                 home, least = fold, costs[fold]
-        homes[origin], row = home, firsts[origin]
-        while row >= 0:
-            held[codes[row], home] += units[codes[row]]
+        homes[origin] = home
+        for code in own:
+            held[code, home] += units[code]
             held[-1, home] += size_unit
-            row = nexts[row]
 
 
 @kernel

@@ -6,9 +6,13 @@ import numpy as np
 
 from milk._core.inputs import as_vector
 from milk._core.labels import encode
+from milk._core.threads import TASK_WORK, parallel_map
+from milk._kernels.curves import count_above
 from milk._kernels.types import Floats, Ints
 
 __all__ = ["auc", "precision_recall", "roc"]
+
+_ROW_WORK = 100  # to sort one score
 
 
 def roc(values: Any, labels: Any) -> tuple[Floats, Floats]:
@@ -56,10 +60,16 @@ def auc(values: Any, labels: Any) -> float:
 def _counts_above(values: Any, labels: Any) -> tuple[Ints, Ints]:
     """How many negatives and positives reach each threshold: first none, then each distinct score, falling."""
     codes, classes = encode(labels)
-    scores = -as_vector(values, "values", length=len(codes))
+    scores = as_vector(values, "values", length=len(codes))
     if len(classes) != 2:
         raise ValueError(f"labels must have two classes, not {len(classes)}. For one against the rest: labels == c.")
-    ranked, ranked_positives = np.sort(scores), np.sort(scores.compress(codes == 1))
-    reached = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True)) + 1
-    positives = np.append(0, ranked_positives.searchsorted(ranked[reached - 1], "right"))
-    return np.append(0, reached) - positives, positives
+
+    def ranked(code: int) -> Floats:
+        side = scores.compress(codes == code)
+        side.sort()
+        return side
+
+    negatives, positives = parallel_map(ranked, [0, 1], parallel=_ROW_WORK * len(scores) > TASK_WORK)
+    counts = np.empty((2, len(scores) + 1), np.int64)
+    distinct = count_above(negatives, positives, counts)
+    return counts[0, : distinct + 1], counts[1, : distinct + 1]

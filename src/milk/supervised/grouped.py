@@ -1,7 +1,6 @@
 """Learners whose examples are groups of rows, such as the cells of one slide. Groups may differ in size."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import field
 from typing import Any
 
@@ -9,30 +8,34 @@ import numpy as np
 
 from milk._core.columns import ColumnStatistics
 from milk._core.data import TrainingSet
-from milk._core.inputs import Names, Rows, as_matrix, as_sequence, column_names, match_columns
+from milk._core.inputs import Names, Rows, as_matrix
 from milk._core.learner import Learner, Wrapper
 from milk._core.model import Classifier, Model
 from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._core.soundness import require
-from milk._kernels.types import Array, Floats, Ints
+from milk._core.threads import parallel_spans
+from milk._kernels.types import Bools, Floats, Ints
+from milk.supervised._groups import Groups, first_names
 
 __all__ = ["filter_outliers", "mean_classifier", "mean_learner", "voting_classifier", "voting_learner"]
+
+_CELL_WORK = 60  # to find a cell's z-score, and its share of sorting the rows
 
 
 @record
 class _GroupLearner(Wrapper):
     def _read(self, features: Any) -> Rows:
-        return _read_groups(features, self.base._read)
+        return Groups.read(features, self.base._read)
 
     def _column_names(self, features: Any) -> Names:
-        return _first_names(features)
+        return first_names(features)
 
     def _fit_rows(self, data: TrainingSet) -> Model:
         """Train `base` on all the rows. Each has its group's label, weight and origin, or the group as its origin."""
-        owners, source = _owners(data.features), data.source
+        owners, source = data.features.owners, data.source
         rows = TrainingSet(
-            _joined(data.features),
+            data.features.rows,
             data.codes[owners],
             data.classes,
             None if data.weights is None else data.weights[owners],
@@ -108,13 +111,13 @@ class filter_outliers(Learner):
         return False
 
     def _read(self, features: Any) -> Rows:
-        return _read_groups(features, super()._read)
+        return Groups.read(features, super()._read)
 
     def _column_names(self, features: Any) -> Names:
-        return _first_names(features)
+        return first_names(features)
 
     def _fit(self, data: TrainingSet) -> "OutlierModel":
-        return OutlierModel(float(self.limit), int(self.min_size), data.features[0].shape[1])
+        return OutlierModel(float(self.limit), int(self.min_size), data.features.rows.shape[1])
 
 
 @record
@@ -131,40 +134,41 @@ class VotingModel(Classifier):
         return [self.model]
 
     def _read(self, rows: Any) -> Rows:
-        return _read_groups(rows, self.model._read, self.column_names)
+        return Groups.read(rows, self.model._read, self.column_names)
 
-    def _codes(self, rows: Rows) -> Ints:
+    def _codes(self, rows: Groups) -> Ints:
         if not rows:
             return np.empty(0, np.intp)
-        votes, owners = self.model._codes(_joined(rows)), _owners(rows)
-        ballots = owners * len(self.classes) + votes
-        by_support = np.lexsort((-np.bincount(ballots)[ballots], owners))
-        return votes[by_support[_starts(rows)]]
+        votes = self.model._codes(rows.rows)
+        ballots = rows.owners * len(self.classes) + votes
+        support = np.bincount(ballots)[ballots]
+        winning = np.flatnonzero(support == np.maximum.reduceat(support, rows.starts)[rows.owners])
+        return votes[winning[winning.searchsorted(rows.starts)]]
 
-    def _margins(self, rows: Rows) -> Floats:
+    def _margins(self, rows: Groups) -> Floats:
         """The mean vote, nudged so that a tie leans to its winner."""
-        return _means(rows, lambda joined: 2 * self.model._codes(joined) - 1) + 1e-9 * (2 * self._codes(rows) - 1)
+        return rows.means(lambda joined: 2 * self.model._codes(joined) - 1) + 1e-9 * (2 * self._codes(rows) - 1)
 
 
 @record
 class MeanModel(VotingModel):
     """Applies `model` to each row of a group, and takes the mean."""
 
-    def _outputs(self, rows: Rows) -> Any:
-        return _means(rows, self.model._outputs)
+    def _outputs(self, rows: Groups) -> Any:
+        return rows.means(self.model._outputs)
 
-    def _codes(self, rows: Rows) -> Ints:
+    def _codes(self, rows: Groups) -> Ints:
         if (probabilities := self._mean_probabilities(rows)) is not None:
             codes: Ints = probabilities.argmax(axis=1)
             return codes
         return (self._margins(rows) > 0).astype(np.intp) if len(self.classes) == 2 else super()._codes(rows)
 
-    def _margins(self, rows: Rows) -> Floats:
+    def _margins(self, rows: Groups) -> Floats:
         probabilities = self._mean_probabilities(rows)
-        return _means(rows, self.model._margins) if probabilities is None else np.diff(probabilities)[:, 0]
+        return rows.means(self.model._margins) if probabilities is None else np.diff(probabilities)[:, 0]
 
-    def _mean_probabilities(self, groups: list[Rows]) -> Floats | None:
-        return _means(groups, self.model.probabilities) if groups and hasattr(self.model, "probabilities") else None
+    def _mean_probabilities(self, groups: Groups) -> Floats | None:
+        return groups.means(self.model.probabilities) if groups and hasattr(self.model, "probabilities") else None
 
 
 @record
@@ -180,65 +184,24 @@ class OutlierModel(Model):
         check_count("width", self.width)
 
     def _read(self, rows: Any) -> Rows:
-        return _read_groups(rows, lambda joined: as_matrix(joined, "features", columns=self.width), self.column_names)
+        return Groups.read(rows, lambda joined: as_matrix(joined, "features", columns=self.width), self.column_names)
 
-    def _outputs(self, rows: Rows) -> Any:
-        return np.fromiter(map(self._inliers, rows), object, len(rows))
+    def _outputs(self, rows: Groups) -> Any:
+        kept, counts = np.zeros(len(rows.rows), bool), rows.sizes.copy()
+        for size in np.unique(rows.sizes).tolist():
+            alike = np.flatnonzero(rows.sizes == size)
+            count = max(int(self.limit * size + 1e-9), self.min_size)  # 0.29 · 100 is a hair under 29
+            counts[alike] = count = min(count, size)
+            self._mark_inliers(rows.rows, rows.starts[alike], size, count, kept)
+        return np.fromiter(Groups(rows.rows.compress(kept, axis=0), counts), object, len(rows))
 
-    def _inliers(self, group: Floats) -> Floats:
-        count = max(int(self.limit * len(group) + 1e-9), self.min_size)  # 0.29 · 100 is a hair under 29
-        distances = np.square(ColumnStatistics.of(group).to_zscores().apply(group)).sum(axis=1)
-        return group[np.sort(np.argsort(distances, kind="stable")[:count])]
+    def _mark_inliers(self, rows: Floats, starts: Ints, size: int, count: int, kept: Bools) -> None:
+        """Groups of one size are set side by side, so that the statistics of each column are those of its group."""
 
+        def mark(first: int, last: int) -> None:
+            table = rows.take(starts[first:last] + np.arange(size)[:, None], axis=0).reshape(size, -1)
+            zscores = ColumnStatistics.of(table).to_zscores().apply(table, inplace=True).reshape(size, -1, self.width)
+            distances = np.einsum("rgc,rgc->gr", zscores, zscores, order="C")
+            kept[starts[first:last, None] + np.argsort(distances, kind="stable")[:, :count]] = True
 
-def _first_names(groups: Any) -> Names:
-    """The column names of the first group, if it is a frame."""
-    return column_names(next(iter(groups), None))
-
-
-def _read_groups(features: Any, read_rows: Callable[[Any], Rows], names: Names = None) -> list[Rows]:
-    """A list of groups, whose rows `read_rows` has checked. Frames are matched to `names`, or to the first group's."""
-    groups = list(as_sequence(features, "features"))
-    names = names or _first_names(groups)
-    for i, group in enumerate(groups):
-        if type(group) is not np.ndarray:
-            name = f"Group {i} of features"
-            groups[i] = as_sequence(match_columns(group, names, name), name)
-    if (empty := next((i for i, group in enumerate(groups) if not len(group)), None)) is not None:
-        raise ValueError(f"features has an empty group, number {empty}. Every group needs at least one row.")
-    try:
-        rows = read_rows(_joined(groups))
-    except ValueError as error:
-        raise ValueError(f"{error} (Rows are counted through all the groups, laid end to end.)") from error
-    edges = itertools.accumulate(map(len, groups), initial=0)
-    return [rows[start:stop] for start, stop in itertools.pairwise(edges)]
-
-
-def _joined(groups: list[Rows]) -> Rows:
-    """All the rows: in an array if the groups are arrays of one kind, else in a list."""
-    kinds = {(group.shape[1:], group.dtype.kind) if isinstance(group, np.ndarray) else None for group in groups}
-    return np.concatenate(groups) if len(kinds) == 1 and None not in kinds else list(itertools.chain(*groups))
-
-
-def _sizes(groups: list[Rows]) -> Ints:
-    return np.fromiter(map(len, groups), np.intp, len(groups))
-
-
-def _owners(groups: list[Rows]) -> Ints:
-    return np.repeat(np.arange(len(groups)), _sizes(groups))
-
-
-def _starts(groups: list[Rows]) -> Ints:
-    sizes = _sizes(groups)
-    return np.cumsum(sizes) - sizes
-
-
-def _means(groups: list[Rows], function: Callable[[Rows], Array]) -> Floats:
-    """Each group's mean of what `function` gives for its rows."""
-    if not groups:
-        return np.empty(0)
-    outputs = np.asarray(function(_joined(groups)))
-    if outputs.dtype.kind not in "biuf":
-        raise TypeError(f"mean_learner cannot average outputs such as {outputs.item(0)!r}. Use voting_learner.")
-    means: Floats = (np.add.reduceat(outputs, _starts(groups), dtype=float).T / _sizes(groups)).T
-    return means
+        parallel_spans(mark, len(starts), _CELL_WORK * size * self.width)

@@ -3,7 +3,7 @@
 It minimises Σ weight·log(1 + exp(-side·margin)) + alpha/2·‖coefficients‖². The solver is L-BFGS (Nocedal, 1980),
 built on a Hessian that is renewed when progress slows and the steps since the last have cost as much as a new
 one. On a small table that is every step, which is Newton's method; on a very wide one it is never. A few long
-rows are solved in their own span, where the optimum lies.
+rows are solved in their own span, where the optimum lies, and very many rows start from the optimum of a sample.
 """
 
 import collections
@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.errors import ConvergenceWarning, warn
+from milk._core.errors import ConvergenceWarning, held_warnings, warn
 from milk._core.inputs import Rows
 from milk._core.learner import Learner
 from milk._core.model import ProbabilisticClassifier
@@ -34,6 +34,8 @@ _MAX_STEPS = 1000
 _MEMORY = 12
 _DAMPING = 0.003  # times the gradient's length, added to a Hessian so that flat directions do not invite leaps
 _FEW_ROWS = 400  # up to which their Gram matrix costs less than the steps that it saves
+_MANY_ROWS = 30_000  # from which a sample's optimum saves more steps than it costs
+_STRIDE = 17  # between the rows of that sample: a prime, which few patterns in a table share
 _BRISK = 0.3  # a step that shrinks the gradient to this share shows that no new Hessian is needed
 
 _Solve: TypeAlias = Callable[[Floats], Floats]
@@ -72,8 +74,7 @@ class logistic_learner(Learner):
         with np.errstate(over="ignore"):
             loss = _Loss(rows, problem.pulls, self.alpha / problem.total / scale / scale)
         with serial_blas():
-            start = _solved_in_span(loss) if len(rows) <= min(_FEW_ROWS, rows.shape[1] / 8) else None
-            coefficients, intercept = problem.in_callers_units(_minimise(loss, start))
+            coefficients, intercept = problem.in_callers_units(_minimise(loss, _head_start(loss)))
         return LogisticModel(data.classes, coefficients, intercept, width=len(coefficients))
 
 
@@ -149,6 +150,25 @@ class _Loss:
         np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-10) + self.penalties + damping + 1e-30)
         factor = dpotrf(hessian.T, overwrite_a=True)[0]
         return lambda vector: dpotrs(factor, vector)[0]
+
+
+def _head_start(loss: _Loss) -> Floats | None:
+    """A plane near the optimum, if the table's shape offers a cheap way to one."""
+    rows, columns = loss.rows.shape
+    if rows <= min(_FEW_ROWS, columns / 8):
+        return _solved_in_span(loss)
+    return _solved_on_sample(loss) if rows >= max(_MANY_ROWS, 50 * _STRIDE * columns) else None
+
+
+def _solved_on_sample(loss: _Loss) -> Floats | None:
+    """The optimum for some of the rows, unless it fits as many others far worse, as when a rare class misleads it."""
+    sample, others = (
+        _Loss(loss.rows[first::_STRIDE].copy(), _STRIDE * loss.pulls[first::_STRIDE], loss.penalties[:-1])
+        for first in (0, _STRIDE // 2)
+    )
+    with held_warnings():
+        plane = _minimise(sample)
+    return plane if others(plane)[0] < 1.5 * sample(plane)[0] else None
 
 
 def _solved_in_span(loss: _Loss) -> Floats:
