@@ -10,10 +10,11 @@ import sys
 import pytest
 
 from milk import _kernels
-from milk._kernels import jit
+from milk._kernels import cache, jit
 
 HEADER = "from milk._kernels.jit import kernel\n"
 OUTER = HEADER + "from milk._kernels.inner import inner\n@kernel\ndef outer():\n    return inner()\n"
+READ_ONLY = "import numba; numba.core.caching.InTreeCacheLocator.ensure_cache_path = lambda _: open('')"
 SCRIPT = "from milk._kernels.outer import outer; print(outer(), len(outer.stats.cache_hits))"
 
 
@@ -22,7 +23,8 @@ def kernels(tmp_path):
     folder = tmp_path / "milk" / "_kernels"
     folder.mkdir(parents=True)
     (folder.parent / "__init__.py").touch()
-    shutil.copy(jit.__file__, folder)
+    for module in cache, jit:
+        shutil.copy(module.__file__, folder)
     (folder / "outer.py").write_text(OUTER)
     return folder
 
@@ -39,11 +41,28 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes(kernels):
     assert [run(kernels, value) for value in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep a user's cache elsewhere")
-def test_kernels_run_with_nowhere_to_cache(kernels):
+def homeless(kernels):
+    """Variables that leave only the temporary folder writable, even for root."""
     (kernels / "__pycache__").touch()
-    assert run(kernels, 1, XDG_CACHE_HOME=str(kernels / "__pycache__")) == ["1", "0"]
-    assert not list(kernels.parents[1].rglob("*.nbi"))
+    return {"XDG_CACHE_HOME": str(kernels / "__pycache__"), "TMPDIR": str(kernels.parents[1])}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep a user's cache elsewhere")
+def test_a_user_without_a_home_gets_a_temporary_cache_while_it_is_private(kernels, tmp_path):
+    variables = homeless(kernels)
+    assert [run(kernels, 1, **variables) for _ in range(2)] == [["1", "0"], ["1", "1"]]
+    (folder,) = tmp_path.glob("milk-*")
+    folder.chmod(0o777)
+    assert run(kernels, 1, **variables) == ["1", "0"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep a user's cache elsewhere")
+def test_what_the_owner_compiled_serves_a_user_who_cannot_write_there(kernels, tmp_path):
+    run(kernels, 1)
+    (kernels / "__init__.py").write_text(READ_ONLY)  # since permissions would not stop root
+    home = {"XDG_CACHE_HOME": str(tmp_path / "home")}
+    assert [run(kernels, value, **home) for value in (1, 2, 2)] == [["1", "1"], ["2", "0"], ["2", "1"]]
+    assert list((tmp_path / "home").rglob("*.nbi"))
 
 
 def test_no_function_that_borrows_calls_one_that_allocates():

@@ -1,28 +1,24 @@
-"""The project's Numba decorators, and a disk cache that cannot go stale."""
+"""The project's Numba decorators."""
 
 import contextlib
-import functools
-import hashlib
-import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+
+from milk._kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _CONSTRUCTORS = frozenset({"arange", "copy", "dot", "empty", "full", "zeros"})  # any other fails to compile
-_FOLDER = Path(__file__).parent
 
 
 def kernel(function: Function, *, fastmath: frozenset[str] = frozenset()) -> Function:
     """Compile on first call, release the GIL, and cache on disk wherever a folder is writable."""
     dispatcher = numba.njit(function, fastmath=set(fastmath), forceinline=False, _nrt=_allocates(function), **_OPTIONS)
-    with contextlib.suppress(RuntimeError):  # Numba found nowhere to write
-        dispatcher._cache = _SourceKeyedCache(function)
+    with contextlib.suppress(RuntimeError):  # there is no source file
+        dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
@@ -49,30 +45,3 @@ def _allocates(function: Callable[..., Any]) -> bool:
     names = function.__code__.co_names
     callees = (getattr(function.__globals__.get(name), "targetoptions", {}) for name in names)
     return not _CONSTRUCTORS.isdisjoint(names) or any(options.get("_nrt") for options in callees)
-
-
-class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache watches a function's own file only. This one also watches all that the file imports."""
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        module = self._py_func.__module__.rpartition(".")[2]
-        return super()._index_key(signature, codegen), _fingerprint(module), numba.config.BOUNDSCHECK
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except (AttributeError, ImportError):  # an earlier release's index names a type that has since been renamed
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs the next process time, not this one its result
-            super().save_overload(signature, compiled)
-
-
-@functools.cache
-def _fingerprint(module: str) -> str:
-    source = (_FOLDER / f"{module}.py").read_text(encoding="utf-8")
-    imported = re.findall(r"^from milk\._kernels\.(\w+) import", source, re.MULTILINE)
-    return hashlib.sha256("".join([source, *map(_fingerprint, imported)]).encode()).hexdigest()

@@ -133,8 +133,7 @@ def warmup() -> None:
     """Compile everything now, so that no later run waits. For containers and clusters."""
     from milk.cli.warmup import compile_everything
 
-    compile_everything()
-    tell("Compiled. Later runs start at once.")
+    tell(f"Compiled into {compile_everything()}. Later runs start at once.")
 
 
 def _tell_notes(notes: list[str]) -> None:

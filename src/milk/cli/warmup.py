@@ -5,6 +5,7 @@ that is missed.
 """
 
 import functools
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,8 @@ import milk
 from milk import supervised, unsupervised
 from milk._core.eigen import eigenpairs
 from milk._core.progress import progress_bar
+from milk._kernels.cache import KernelCache
+from milk._kernels.columns import summarise
 from milk._kernels.types import Floats, Ints
 from milk.supervised import svm
 
@@ -22,14 +25,18 @@ _PRECISIONS = (np.float64, np.float32)
 _USES: list[Callable[[Floats, Ints], None]] = []
 
 
-def compile_everything() -> None:
-    """Fill the disk cache, so that later processes compile nothing."""
+def compile_everything() -> str:
+    """Fill the disk cache, so that later processes compile nothing, and give its folder."""
+    folder: str = KernelCache(summarise.py_func).cache_path  # type: ignore[attr-defined]
+    if not os.access(folder, os.W_OK):
+        raise PermissionError("There is nowhere to keep what is compiled. Set NUMBA_CACHE_DIR to a writable folder.")
     features, labels = milk.datasets.load("wine")
     steps = [(use, dtype) for use in _USES for dtype in _PRECISIONS]
     with warnings.catch_warnings(action="ignore"), progress_bar("Compiling", len(steps)) as advance:
         for use, dtype in steps:
             use(milk.scale(features).astype(dtype), labels)
             advance()
+    return folder
 
 
 def _use(function: Callable[[Floats, Ints], None]) -> None:
