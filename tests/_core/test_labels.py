@@ -80,7 +80,8 @@ def test_an_unknown_label_has_no_code():
 @pytest.mark.parametrize(
     ("lowest", "span"), [(-128, 256), (0, 9000), (-(2**63), 50), (2**63 - 51, 50), (-(2**62), 2**63)]
 )
-def test_many_labels_are_numbered_in_sorted_order(rng, dtype, lowest, span):
+def test_many_labels_are_numbered_in_sorted_order(rng, monkeypatch, dtype, lowest, span):
+    monkeypatch.setattr("milk._core.labels._BURST", 3000)
     labels = rng.integers(lowest, lowest + span, 10_000).astype(dtype)
     codes, classes = encode(labels)
     assert classes.tolist() == sorted(set(labels.tolist()))

@@ -228,3 +228,11 @@ def test_a_stump_is_the_best_among_many_classes_and_uneven_weights(seed, spread)
     left = next(naive.reached(stump_learner().train(features, labels, weights=weights), features))[2]
     best = max(score(gini_gain, labels, weights, side) for side in naive.splits(features))
     assert score(gini_gain, labels, weights, left) == pytest.approx(best, abs=1e-11)
+
+
+def test_a_tree_that_is_grown_in_bursts_is_the_same(rng, monkeypatch):
+    """Bursts let Ctrl-C in, even where each split peels off one row."""
+    tables = (rng.normal(size=(300, 3)), rng.integers(3, size=300)), (np.arange(300), np.arange(300) % 2)
+    whole = [tree_learner(min_split=2).train(*table).links.tolist() for table in tables]
+    monkeypatch.setattr("milk.supervised._grower._BURST_VISITS", 0)
+    assert [tree_learner(min_split=2).train(*table).links.tolist() for table in tables] == whole

@@ -14,12 +14,13 @@ import numpy as np
 
 from milk._core.inputs import Rows, as_sequence, check_length, flagged_writeable
 from milk._core.threads import parallel_spans
-from milk._kernels.grouping import FIRST, SIZE, refine
+from milk._kernels.grouping import FIRST, SIZE, place_rows, rehash
 from milk._kernels.types import Array, Bools, Ints
 
 MAX_CLASSES = 1000
 
 _MANY = 4096  # labels
+_BURST = 2**20  # rows that are hashed between two returns to Python
 _ROW_WORK = 60  # hashing two labels
 
 
@@ -52,7 +53,7 @@ def encode(labels: Any, name: str = "labels") -> Encoded:
     if encoded := _encode_by_table(values):
         return encoded
     groups = np.zeros(len(values), np.intp)
-    codes, classes = _encode_rows(values, refine(_words(values), groups)[:, FIRST], name)
+    codes, classes = _encode_rows(values, _refine(_words(values), groups)[:, FIRST], name)
     return Encoded(codes.take(groups), classes)
 
 
@@ -65,8 +66,8 @@ def count_pairs(left: Rows, right: Rows, names: tuple[str, str]) -> tuple[Encode
 
     def count(start: int, stop: int) -> Ints:
         groups = np.zeros(stop - start, np.intp)
-        refine(left_words[start:stop], groups)
-        pairs = refine(right_words[start:stop], groups)
+        _refine(left_words[start:stop], groups)
+        pairs = _refine(right_words[start:stop], groups)
         pairs[:, FIRST] += start
         return pairs
 
@@ -135,6 +136,24 @@ def _words(values: Array) -> Ints:
     word = np.dtype(np.int64 if size % 8 == 0 else np.int32 if size % 4 == 0 else np.int8)
     bits = np.frombuffer(values, word) if values.dtype == object else values.view(word)
     return flagged_writeable(bits.reshape(len(values), size // word.itemsize))
+
+
+def _refine(words: Ints, codes: Ints) -> Ints:
+    """Renumber `codes`, so that rows share one only if they did before and their `words` are equal too.
+
+    The result has a row for each new code, in order of appearance, with its `FIRST` row and its `SIZE`.
+    """
+    groups, row, count, bits = np.empty((0, 4), np.int64), 0, 0, 6 if len(words) < 1000 else 10
+    while row < len(words):
+        if count == len(groups):
+            bits += 2
+            room = 1 << bits - (3 if bits < 20 else 1)  # few probes are repeated in a sparse table, while it is small
+            known, groups, slots = groups, np.empty((room, 4), np.int64), np.full(1 << bits, -1)
+            if count:
+                groups[:count] = known
+                rehash(known, slots, bits)
+        row, count = place_rows(words, codes, row, min(row + _BURST, len(words)), groups, count, slots, bits)
+    return groups[:count]
 
 
 def _encode_rows(values: Array, rows: Ints, name: str) -> Encoded:

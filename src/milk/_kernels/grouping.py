@@ -1,7 +1,5 @@
 """Grouping equal rows by hashing their bits, in one pass and without sorting."""
 
-import numpy as np
-
 from milk._kernels.jit import inline, kernel
 from milk._kernels.types import Ints
 
@@ -9,7 +7,6 @@ FIRST, SIZE, _PARENT, _HASH = range(4)  # what is kept of each group
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # Fibonacci hashing: the product's high bits spread near keys far apart
 _MIXER = 0x2545F4914F6CDD1D
-_SPARSITY = 3  # 2³ slots a group, so that a probe is seldom repeated
 
 
 @inline
@@ -28,13 +25,16 @@ def _same_row(words: Ints, i: int, j: int) -> bool:
     return differences == 0
 
 
-@inline
-def _place_rows(
-    words: Ints, codes: Ints, start: int, groups: Ints, count: int, slots: Ints, bits: int
+@kernel
+def place_rows(
+    words: Ints, codes: Ints, start: int, stop: int, groups: Ints, count: int, slots: Ints, bits: int
 ) -> tuple[int, int]:
-    """Put rows in groups until there is no room for another. Return the next row, and the count of groups."""
+    """Put rows in groups until there is no room for another. Return the next row, and the count of groups.
+
+    There are 2^`bits` of `slots`, each of which holds a group or -1.
+    """
     mask, short = len(slots) - 1, words.shape[1] == 1  # one word and a parent cannot share a hash with another
-    for i in range(start, len(words)):
+    for i in range(start, stop):
         parent = codes[i]
         hashed = (parent * _MIXER + words[i, 0]) * _GOLDEN if short else _hash(words, i, parent)
         slot = hashed >> (64 - bits) & mask
@@ -53,27 +53,14 @@ def _place_rows(
             count += 1
         groups[g, SIZE] += 1
         codes[i] = g
-    return len(words), count
+    return stop, count
 
 
 @kernel
-def refine(words: Ints, codes: Ints) -> Ints:
-    """Renumber `codes`, so that rows share one only if they did before and their `words` are equal too.
-
-    The result has a row for each new code, in order of appearance, with its `FIRST` row and its `SIZE`.
-    """
-    groups, row, count = np.empty((0, 4), np.int64), 0, 0
-    bits = 8 if len(words) < 1000 else 12
-    while row < len(words):
-        known, groups = groups, np.empty((1 << (bits - _SPARSITY), 4), np.int64)
-        slots = np.full(1 << bits, -1)
-        for g in range(count):
-            for field in range(4):
-                groups[g, field] = known[g, field]
-            slot = groups[g, _HASH] >> (64 - bits) & (len(slots) - 1)
-            while slots[slot] >= 0:
-                slot = (slot + 1) & (len(slots) - 1)
-            slots[slot] = g
-        row, count = _place_rows(words, codes, row, groups, count, slots, bits)
-        bits += 2
-    return groups[:count]
+def rehash(groups: Ints, slots: Ints, bits: int) -> None:
+    """Put `groups` in empty slots."""
+    for g in range(len(groups)):
+        slot = groups[g, _HASH] >> (64 - bits) & (len(slots) - 1)
+        while slots[slot] >= 0:
+            slot = (slot + 1) & (len(slots) - 1)
+        slots[slot] = g

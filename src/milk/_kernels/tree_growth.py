@@ -7,6 +7,7 @@ See `tree_votes` for how nodes are written.
 
 import inspect
 import math
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from milk._kernels.jit import inline, kernel
 from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut, perfect_gain, steepest
 from milk._kernels.tree_votes import COLUMN, LEFT, MISSING, MORE, RIGHT
 from milk._kernels.types import Bools, Floats, Ints
+
+UNLINKED = -1  # the parent of a root or a left child, to which no link need be written
 
 
 class Ranked(NamedTuple):
@@ -57,7 +60,7 @@ class Workspace(NamedTuple):
     candidates: Ints  # the features, in the order of their last shuffle
     random: Ints  # the generator's state
     spill: Ints
-    pending: Ints  # start, stop, depth and parent of each right child still to grow
+    pending: Ints  # start, stop, depth and parent of each node still to grow
 
 
 class Nodes(NamedTuple):
@@ -226,6 +229,11 @@ _best_split = inline(inspect.unwrap(best_split))
 _write_split = inline(inspect.unwrap(write_split))
 
 
+@inline
+def push(pending: Ints, place: int, start: int, stop: int, depth: int, parent: int) -> None:
+    pending[place, 0], pending[place, 1], pending[place, 2], pending[place, 3] = start, stop, depth, parent
+
+
 @kernel
 def grow(
     data: Ranked,
@@ -233,36 +241,36 @@ def grow(
     sample: Sample,
     rules: Rules,
     work: Workspace,
-    start: int,
-    stop: int,
     nodes: Nodes,
-    node: int,
-) -> int:
-    """Write the tree of the rows from `start` to `stop`, from `node` on, and give the next free node."""
-    depth = waiting = 0
-    while True:
-        rows = sample.rows[start:stop]
+    progress: tuple[int, int],
+    budget: int,
+) -> tuple[int, int]:
+    """Write nodes until none is pending, or they have held `budget` rows in all, and give the new `progress`.
+
+    That is the next free node, and how many are pending.
+    """
+    (node, waiting), pending = progress, work.pending
+    while waiting and budget > 0:
+        waiting -= 1
+        start, stop, depth, parent = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], pending[waiting, 3]
+        if parent != UNLINKED:
+            link_right(nodes.links, parent, node)
+        rows, budget = sample.rows[start:stop], budget - (stop - start)
         present, total = _count_classes(rows, data.codes, sample.weights, work.tally, work.lanes.weights)
         if present > 1 and len(rows) >= rules.min_split and depth < rules.max_depth:
             gain, column, cut = _best_split(data, orders, sample, rules, work, start, stop, present, total)
             if gain > NO_CUT:
                 middle = start + _write_split(data, rows, column, cut, work.spill, nodes, node)
                 nodes.gains[data.sources[column]] += gain
-                depth += 1
-                if orders is not None and depth < rules.max_depth:
+                if orders is not None and depth + 1 < rules.max_depth:
                     split_orders(data.ranks, orders, (start, middle, stop), data.ranks[column], cut, work.spill)
-                entry = work.pending[waiting]
-                entry[0], entry[1], entry[2], entry[3] = middle, stop, depth, node
-                stop, node, waiting = middle, node + 1, waiting + 1
+                push(pending, waiting, middle, stop, depth + 1, node)
+                push(pending, waiting + 1, start, middle, depth + 1, UNLINKED)
+                node, waiting = node + 1, waiting + 2
                 continue
         write_leaf(rows, sample.copies, work.tally, present, nodes, node)
         node += present
-        if not waiting:
-            return int(node)
-        waiting -= 1
-        entry = work.pending[waiting]
-        start, stop, depth = entry[0], entry[1], entry[2]
-        link_right(nodes.links, entry[3], node)
+    return node, waiting
 
 
 class Bagging(NamedTuple):
@@ -303,9 +311,11 @@ def grow_bagged(
     in_bag: Bools,
 ) -> int:
     """Grow a tree on a bootstrap for each of `roots`, and count their nodes."""
-    start = node = len(roots[:0])  # zero, but not a literal, for which Numba would compile `grow` again
+    node = len(roots[:0])  # zero, but not a literal, for which Numba would compile `grow` again
+    waiting, budget = node + 1, node + sys.maxsize
     for tree in range(len(roots)):
         roots[tree] = node
         size = bootstrap(bagging, work.random, work.spill, sample, in_bag[tree])
-        node = grow(data, None, sample, rules, work, start, size, nodes, node)
+        push(work.pending, 0, 0, size, 0, UNLINKED)
+        node = grow(data, None, sample, rules, work, nodes, (node, waiting), budget)[0]
     return node

@@ -62,6 +62,7 @@ def _apply(model: Any, features: Floats) -> None:
 def _everyday_tools(features: Floats, labels: Ints) -> None:
     for kind in np.int64, np.int32, np.int8:
         milk.confusion_matrix(labels.astype(kind), labels)
+    milk.confusion_matrix(np.arange(50), np.arange(50))
     milk.measures.curves.auc(features[:, 0], labels > 0)
     milk.MinMaxScaler().partial_fit(features).partial_fit(features).transform(features)
     milk.scale(_noise(50_000, 20, features))

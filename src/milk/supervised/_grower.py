@@ -10,9 +10,10 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from milk._core.threads import TASK_WORK, parallel_map, parallel_spans
+from milk._core.threads import TASK_WORK, checkpoint, parallel_map, parallel_spans
 from milk._kernels.tree_cuts import NO_CUT, TIE
 from milk._kernels.tree_growth import (
+    UNLINKED,
     Nodes,
     Ranked,
     Rules,
@@ -32,7 +33,8 @@ Split: TypeAlias = tuple[float, int, int]
 """A gain, a column, and the highest rank that goes left."""
 
 VISIT_WORK = 30  # to consider one row in one column
-LARGEST_VISITS = 2e6  # at the top of a subtree that compiled code grows in about a tenth of a second
+LARGEST_VISITS = 2e6  # at the top of a subtree that one thread grows
+_BURST_VISITS = 5_000_000  # between two returns to Python: about a tenth of a second
 
 
 class Node(NamedTuple):
@@ -77,10 +79,17 @@ class Grower:
     def _workspace(self, node: Node) -> Workspace:
         return workspace(node.stop - node.start, len(self.data.twins), self.classes, (self.seed, *node))
 
-    def _subtree(self, node: Node, max_depth: int | None = None) -> Nodes:
+    def _subtree_rules(self) -> Rules:
+        return self.rules
+
+    def _subtree(self, node: Node) -> Nodes:
         nodes = empty_nodes(node.stop - node.start, len(self.data.twins))
-        rules = self.rules._replace(max_depth=self.rules.max_depth - node.depth if max_depth is None else max_depth)
-        used = grow(self.data, self.orders, self.sample, rules, self._workspace(node), node.start, node.stop, nodes, 0)
+        rules, work = self._subtree_rules(), self._workspace(node)
+        work.pending[0], used, waiting = (*node, UNLINKED), 0, 1
+        budget = 1 + _BURST_VISITS // (rules.tried if self.orders is None else len(self.orders))
+        while waiting:
+            checkpoint()
+            used, waiting = grow(self.data, self.orders, self.sample, rules, work, nodes, (used, waiting), budget)
         return Nodes(nodes.links[:used].copy(), nodes.values[:used].copy(), nodes.gains)
 
     def _split(self, node: Node) -> tuple[Nodes, Node, Node] | None:
@@ -136,8 +145,9 @@ class InterpretedGrower(Grower):
     def _is_large(self, node: Node, size: int) -> bool:
         return True
 
-    def _subtree(self, node: Node, max_depth: int | None = 0) -> Nodes:
-        return super()._subtree(node, max_depth)
+    def _subtree_rules(self) -> Rules:
+        """Compiled code only writes the leaves."""
+        return self.rules._replace(max_depth=0)
 
     def _search(self, node: Node, work: Workspace, present: int, total: float) -> Split:
         features, best = work.candidates, (NO_CUT, 0, 0)

@@ -153,14 +153,16 @@ class _Planter:
         (rows, width), (sample, work) = self.data.features.shape, self._scratch(first)
         nodes, roots = empty_nodes(rows * count, width), np.empty(count, np.intp)
         used = grow_bagged(self.data, self.bagging, sample, self.rules, work, nodes, roots, self.in_bag[first:])
-        _require_room(len(self.in_bag), rows, used / count)
+        if first == 0:
+            _require_room(len(self.in_bag), rows, used / count)
         return (nodes.links[:used].copy(), nodes.values[:used].copy(), roots), nodes.gains
 
     def _large_tree(self, tree: int) -> tuple[Trees, Floats]:
         sample, work = self._scratch(tree)
         size = bootstrap(self.bagging, work.random, work.spill, sample, self.in_bag[tree])
         nodes = Grower(self.data, None, sample, self.rules, self.classes, hash((self.seed, tree))).tree(size)
-        _require_room(len(self.in_bag), len(sample.rows), len(nodes.values))
+        if tree == 0:
+            _require_room(len(self.in_bag), len(sample.rows), len(nodes.values))
         return (nodes.links, nodes.values, np.zeros(1, np.intp)), nodes.gains
 
     def _scratch(self, first: int) -> tuple[Sample, Workspace]:
