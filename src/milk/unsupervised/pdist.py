@@ -83,8 +83,7 @@ def plike(X: Any, sigma2: float | None = None) -> Floats:
     X = as_matrix(X, "X", allow="anything")
     sigma2 = None if sigma2 is None else check_number("sigma2", sigma2, above=0)
     require_memory(8 * len(X) ** 2, f"A {len(X)}×{len(X)} matrix of similarities", _BLOCKWISE)
-    largest = magnitude(X, "X")
-    shift = _TOP_EXPONENT - math.frexp(largest)[1]  # the answer has no unit, so take the one with most room
+    shift = _roomiest_shift(magnitude(X, "X"))  # the answer has no unit
     matrix = pdist(shifted(X, shift))
     if sigma2 is None:
         bandwidth = median(matrix, above=0)
@@ -183,14 +182,22 @@ def _corners(X: Floats, Y: Floats) -> Floats:
 
 
 def _extreme_distances(X: Floats, Y: Floats, root: bool) -> Floats:
-    """Slowly, for values whose squares might overflow or vanish."""
-    out = np.zeros((len(X), len(Y)))
-    if not _corners(X, Y).any():
-        return out
+    """For values whose squares might overflow or vanish: in the unit with most room."""
+    if not (largest := max(magnitude(X, "X"), magnitude(Y, "Y"))):
+        return np.zeros((len(X), len(Y)))
+    shift, power = _roomiest_shift(largest), 1 if root else 2
+    out = pdist(shifted(X, shift), None if Y is X else shifted(Y, shift), "euclidean" if root else "euclidean2")
     with np.errstate(over="ignore", under="ignore"):
-        for i, point in enumerate(X.astype(float)):
-            out[i] = np.hypot.reduce(Y - point, axis=1, initial=0.0) ** (1 if root else 2)
-            if np.isinf(out[i]).any():
+        for i, row in enumerate(out):
+            vanished = np.flatnonzero(row < _TINY**power)  # even in that unit
+            np.ldexp(row, -power * shift, out=row)
+            row[vanished] = np.hypot.reduce(Y[vanished] - X[i].astype(float), axis=1, initial=0.0) ** power
+            if row.max() == math.inf:
                 cure = "Scale the data down" if root else "Scale the data down, or use distance='euclidean'"
                 raise ValueError(f"X has a point, in row {i}, whose distances are too large for float64. {cure}.")
     return out
+
+
+def _roomiest_shift(largest: float) -> int:
+    """The power of two that makes values up to `largest` as large as is safe."""
+    return _TOP_EXPONENT - math.frexp(largest)[1]
