@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin_min
 from sklearn.preprocessing import minmax_scale
 
 from benchmarks.harness import Case, benchmark, sklearn_peers
+from benchmarks.tables import Table, awkward
 from milk import pdist, unsupervised
 from milk._core.threads import serial_blas
 
@@ -31,8 +32,15 @@ def sample(table, rows):
     return table.scaled[np.random.default_rng(0).permutation(len(table))[:rows]]
 
 
+def awkward_tables():
+    """Those that differ in their features, shifted so that NMF can take them too."""
+    for table, form in awkward():
+        if table.name not in ("100 classes", "1:100"):
+            yield Table(table.name, form(table.features - table.features.min()), table.labels)
+
+
 def as_much_variance(ours, theirs):
-    variance, peer_variance = (scores.var(axis=0, dtype=float).sum() for scores in (ours, theirs))
+    variance, peer_variance = (np.asarray(scores).var(axis=0, dtype=float).sum() for scores in (ours, theirs))
     return ours.shape == theirs.shape and variance >= peer_variance * (1 - np.finfo(ours.dtype).eps ** 0.6)
 
 
@@ -51,6 +59,8 @@ def pca_cases(tables, count):
 
 benchmark("pca, all components", 1.2)(lambda tables: pca_cases(tables, None))
 benchmark("pca, 10 components", 2)(lambda tables: pca_cases(tables, 10))
+benchmark("pca, all components, awkward")(lambda _: pca_cases(awkward_tables(), None))
+benchmark("pca, 10 components, awkward")(lambda _: pca_cases(awkward_tables(), 10))
 
 
 @benchmark("mds", 10)
@@ -97,7 +107,7 @@ def som(tables):
 
 def nmf_problems(tables):
     for table in tables:
-        V = table.features if table.features.min() >= 0 else minmax_scale(table.features).clip(0)
+        V = table.features if np.min(table.features) >= 0 else minmax_scale(table.features).clip(0)
         rank = min(max(V.shape[1] // 4, 2), 20 if V.shape[1] > 100 else 10)
         yield f"{table.name} r={rank}", V, rank
 
@@ -136,6 +146,9 @@ def hals_nnmf_to_the_same_error(tables):
         theirs = peers["scikit-learn, serial BLAS"]()
         calls = [quietly(unsupervised.hals_nnmf, V, rank, 2**power, R=0) for power in range(11)]
         yield Case(name, next((call for call in calls if as_good(call(), theirs)), calls[-1]), peers, as_good)
+
+
+benchmark("hals_nnmf, to the same error, awkward")(lambda _: hals_nnmf_to_the_same_error(awkward_tables()))
 
 
 def mean_sparseness(vectors):
