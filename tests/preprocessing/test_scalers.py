@@ -118,7 +118,7 @@ def test_use_before_fit_and_the_wrong_width(Scaler):
     assert Scaler().fit(X).transform([]).shape == (0, 3)
 
 
-@pytest.mark.parametrize("feature_range", [(1, 0), (1, 1), (0, np.inf), (0, 1, 2), 1, ("a", "b")])
+@pytest.mark.parametrize("feature_range", [(1, 0), (1, 1), (0, np.inf), (0, 1, 2), 1, ("a", "b"), (0, [1, 2])])
 def test_a_bad_feature_range(feature_range):
     with pytest.raises((ValueError, TypeError), match="feature_range"):
         MinMaxScaler(feature_range).fit(X)

@@ -79,6 +79,7 @@ def test_stopping_early_gives_a_warning_and_a_clustering(rng):
         ({"S": [[0, np.nan], [1, 0]]}, "S has NaN in row 0, column 1"),
         ({"p": [1, 2, 3]}, "p has length 3"),
         ({"p": np.nan}, "p has NaN"),
+        ({"p": [1, [2, 3]]}, "p has rows of different lengths"),
         ({"damping": 1}, "damping must be less than 1"),
         ({"maxit": 0}, "maxit must be at least 1"),
         ({"convit": 0}, "convit must be at least 1"),

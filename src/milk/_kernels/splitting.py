@@ -1,14 +1,10 @@
 """Dealing rows, and groups of rows, to the sides of a split."""
 
-import numpy as np
-
 from milk._kernels.jit import inline, kernel
 from milk._kernels.types import Bools, Floats, Ints
 
 WANTED, SIZE, IF_NONE, IF_ALL = range(4)
 """For each column of counts: how many to take, of how many, and what it costs to take none of them or all."""
-
-_PASSES = 20  # two or three are usual
 
 
 @kernel
@@ -27,37 +23,38 @@ def _misfit(goals: Floats, c: int, taken: int) -> float:
 
 
 @kernel
-def choose_groups(counts: Ints, order: Ints, goals: Floats, chosen: Bools) -> float:
-    """Flip groups in and out of `chosen`, in `order`, while that brings their summed `counts` nearer the goals.
-
-    Return the misfit that is left: a chi-squared distance, plus penalties.
-    """
-    taken = np.zeros(counts.shape[1], np.int64)
-    for _ in range(_PASSES):
-        improved = False
-        for g in order:
-            sign, gain = -1 if chosen[g] else 1, 0.0
-            for c in range(len(taken)):
-                if counts[g, c]:
-                    gain += _misfit(goals, c, taken[c]) - _misfit(goals, c, taken[c] + sign * counts[g, c])
-            if gain > 1e-12:
-                chosen[g], improved = not chosen[g], True
-                for c in range(len(taken)):
-                    taken[c] += sign * counts[g, c]
-        if not improved:
-            break
-    misfit = 0.0
+def misfit(goals: Floats, taken: Ints) -> float:
+    """How far the counts that were `taken` are from the goals: a chi-squared distance, plus penalties."""
+    distance = 0.0
     for c in range(len(taken)):
         if goals[SIZE, c]:
-            misfit += _misfit(goals, c, taken[c])
-    return misfit
+            distance += _misfit(goals, c, taken[c])
+    return distance
 
 
 @kernel
-def deal_rows(order: Ints, codes: Ints, tests_left: Ints, trains_left: Ints, train: Ints, test: Ints) -> None:
-    """Fill `test` and then `train` with as many rows of each class as are left to give, taking them in `order`."""
-    trained = tested = 0
-    for row in order:
+def flip_groups(counts: Ints, groups: Ints, goals: Floats, chosen: Bools, taken: Ints) -> int:
+    """Flip each of `groups` in or out of `chosen` if that lowers the misfit of `taken`, their summed `counts`."""
+    flips = 0
+    for g in groups:
+        sign, gain = -1 if chosen[g] else 1, 0.0
+        for c in range(len(taken)):
+            if counts[g, c]:
+                gain += _misfit(goals, c, taken[c]) - _misfit(goals, c, taken[c] + sign * counts[g, c])
+        if gain > 1e-12:
+            chosen[g], flips = not chosen[g], flips + 1
+            for c in range(len(taken)):
+                taken[c] += sign * counts[g, c]
+    return flips
+
+
+@kernel
+def deal_rows(rows: Ints, codes: Ints, tests_left: Ints, trains_left: Ints, train: Ints, test: Ints) -> None:
+    """Deal `rows` to the free ends of `test` and then `train`, for as long as their classes have places left."""
+    trained, tested = len(train), len(test)
+    for code in range(len(tests_left)):
+        trained, tested = trained - trains_left[code], tested - tests_left[code]
+    for row in rows:
         code = codes[row]
         if tests_left[code]:
             tests_left[code] -= 1

@@ -50,11 +50,12 @@ def take_rows(container: Any, rows: Ints) -> Any:
     if isinstance(container, list):
         return take(container, rows)
     if isinstance(container, np.ndarray):
-        return _gather(container, rows)
+        return gather(container, rows)
     return container.take(rows) if hasattr(container, "iloc") else container[rows].to_native()
 
 
-def _gather(array: Array, rows: Ints) -> Array:
+def gather(array: Array, rows: Ints) -> Array:
+    """`array[rows]`, by all threads."""
     # On any other array `take` would lose a subclass's state, or begin by copying everything.
     if type(array) is not np.ndarray or not array.flags.forc:
         return array[rows]

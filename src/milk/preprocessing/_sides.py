@@ -3,21 +3,14 @@
 import numpy as np
 
 from milk._core.memory import require_memory
-from milk._kernels.splitting import choose_groups, deal_rows, shuffle_into
-from milk._kernels.types import Bools, Ints
+from milk._core.shuffling import permutation
+from milk._kernels.splitting import deal_rows, flip_groups, misfit
+from milk._kernels.types import Bools, Floats, Ints
+from milk.preprocessing._containers import gather
 
-_CHUNK = 2**15
+_CHUNK = 2**20  # rows or groups between returns to Python
+_PASSES = 20  # over the groups; two or three are usual
 _ATTEMPTS = 8  # at balancing the classes of whole groups; more would leave little to chance
-
-
-def permutation(count: int, rng: np.random.Generator | None) -> Ints:
-    """`range(count)`, shuffled if there is a generator: about three times as fast as NumPy shuffles."""
-    if rng is None:
-        return np.arange(count)
-    order = np.empty(count, np.intp)
-    for first in range(0, count, _CHUNK):
-        shuffle_into(rng.random(min(_CHUNK, count - first)), first, order)
-    return order
 
 
 def plain_sides(rows: int, trains: int, tests: int, rng: np.random.Generator | None) -> tuple[Ints, Ints]:
@@ -31,9 +24,10 @@ def stratified_sides(codes: Ints, trains: int, tests: int, rng: np.random.Genera
     test_sizes = _apportion(tests, sizes, sizes - 1 if tests <= len(codes) - len(sizes) else sizes, rng)
     train_sizes = _apportion(trains, sizes, sizes - test_sizes, rng)
     train, test = np.empty(trains, np.intp), np.empty(tests, np.intp)
-    deal_rows(permutation(len(codes), rng), codes, test_sizes, train_sizes, train, test)
+    for rows in _chunks(permutation(len(codes), rng)):
+        deal_rows(rows, codes, test_sizes, train_sizes, train, test)
     # A class whose quota filled early would otherwise be missing from the end of one side.
-    return train.take(permutation(trains, rng)), test.take(permutation(tests, rng))
+    return gather(train, permutation(trains, rng)), gather(test, permutation(tests, rng))
 
 
 def grouped_sides(
@@ -50,8 +44,12 @@ def grouped_sides(
     if trains + tests < len(groups):
         in_train[~in_test] = _choose(counts[~in_test], counts.sum(axis=0) * trains / len(groups), rng)
     order = permutation(len(groups), rng)
-    shuffled = groups.take(order)
-    return order.compress(in_train.take(shuffled)), order.compress(in_test.take(shuffled))
+    shuffled = gather(groups, order)
+    return order.compress(gather(in_train, shuffled)), order.compress(gather(in_test, shuffled))
+
+
+def _chunks(order: Ints) -> list[Ints]:
+    return [order[first : first + _CHUNK] for first in range(0, len(order), _CHUNK)]
 
 
 def _apportion(total: int, sizes: Ints, most: Ints, rng: np.random.Generator) -> Ints:
@@ -82,10 +80,18 @@ def _choose(counts: Ints, wanted: Ints, rng: np.random.Generator, leave_some: bo
     penalties = np.full(len(sizes), 4.0 * sizes[0])
     penalties[0] *= 4 * len(sizes)
     goals = np.array([wanted, sizes, penalties, 2 * leave_some * penalties])
-    choices = np.zeros((_ATTEMPTS if len(sizes) > 1 else 1, len(counts)), bool)
-    misfits = [choose_groups(counts, permutation(len(counts), rng), goals, chosen) for chosen in choices]
-    best: Bools = choices[np.argmin(misfits)]
-    return best
+    attempts = (_settled(counts, goals, rng) for _ in range(_ATTEMPTS if len(sizes) > 1 else 1))
+    return min(attempts, key=lambda attempt: attempt[0])[1]
+
+
+def _settled(counts: Ints, goals: Floats, rng: np.random.Generator) -> tuple[float, Bools]:
+    """The misfit of a choice of groups that no single flip improves, and that choice."""
+    chunks = _chunks(permutation(len(counts), rng))
+    chosen, taken = np.zeros(len(counts), bool), np.zeros(counts.shape[1], np.int64)
+    for _ in range(_PASSES):
+        if not sum(flip_groups(counts, groups, goals, chosen, taken) for groups in chunks):
+            break
+    return misfit(goals, taken), chosen
 
 
 def _last_groups(groups: Ints, trains: int, tests: int) -> tuple[Ints, Ints]:

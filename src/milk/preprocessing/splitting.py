@@ -14,7 +14,7 @@ from milk._core.memory import require_memory
 from milk._core.options import check_number
 from milk._core.randomness import RandomSource, generator
 from milk._kernels.types import Ints
-from milk.preprocessing._containers import as_container, take_rows
+from milk.preprocessing._containers import as_container, gather, take_rows
 from milk.preprocessing._sides import grouped_sides, plain_sides, stratified_sides
 
 __all__ = ["train_test_split"]
@@ -119,7 +119,7 @@ def _read_strata(stratify: Any, rows: int) -> Encoded:
 
 def _warn_of_absent_classes(strata: Encoded, sides: tuple[Ints, Ints]) -> None:
     for name, side in zip(("training", "test"), sides, strict=True):
-        sizes = np.bincount(strata.codes.take(side), minlength=len(strata.classes))
+        sizes = np.bincount(gather(strata.codes, side), minlength=len(strata.classes))
         if not sizes.all():
             absent = strata.classes[sizes == 0].tolist()
             warn(f"The {name} set has no row of the classes {absent!r:.200}: too few rows or groups to go round.")

@@ -24,7 +24,7 @@ from milk._core.memory import require_memory
 from milk._core.options import check_choice
 from milk._core.products import cross, product
 from milk._core.screening import magnitude, safe_shift, shifted
-from milk._core.threads import parallel_map, serial_blas
+from milk._core.threads import parallel_map, parallel_spans, serial_blas
 from milk._kernels.types import Floats, Ints
 from milk.unsupervised._nearest import cluster_members, row_costs
 from milk.unsupervised.pdist import pdist
@@ -154,16 +154,31 @@ def _ellipsoidal(points: Floats, labels: Ints, centroids: Floats, fit: Callable[
     """Likewise for components that each have their own covariance, which `fit` finds from offsets to their mean."""
     require_memory(32 * points.size, "Fitting a covariance to each cluster", "Use model='one_variance', or a sample.")
     clusters = list(zip(cluster_members(labels), centroids, strict=True))
-    within = sum(((points[rows] - mean) ** 2).sum(axis=0) for rows, mean in clusters)
+    within = sum(_column_squares(_offsets(points, rows, mean, 1.0)) for rows, mean in clusters)
     units = np.sqrt(np.where(within > 0, within / len(points), _least_variances(points) / _FLOOR))
-    components = [(fit((points[rows] - mean) / units), mean) for rows, mean in clusters]
+    components = [(fit(_offsets(points, rows, mean, units)), mean) for rows, mean in clusters]
     log_unit = np.log(units).sum()
     return lambda rows: np.array([density((rows - mean) / units) for density, mean in components]) - log_unit
 
 
+def _offsets(points: Floats, rows: Ints, mean: Floats, units: Floats | float) -> Floats:
+    offsets = np.empty((len(rows), len(mean)))
+
+    def fill(start: int, stop: int) -> None:
+        np.divide(points[rows[start:stop]] - mean, units, out=offsets[start:stop])
+
+    parallel_spans(fill, len(rows), 64 * len(mean))
+    return offsets
+
+
+def _column_squares(matrix: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->j", matrix, matrix)
+    return squares
+
+
 def _diagonal(members: Floats) -> Density:
     """The log-density of offsets, under the Gaussian with independent columns that fits those of `members`."""
-    variances = np.maximum(np.einsum("ij,ij->j", members, members) / len(members), _FLOOR)
+    variances = np.maximum(_column_squares(members) / len(members), _FLOOR)
     log_volume, precisions = np.log(variances).sum(), 1 / variances
     return lambda offsets: (np.einsum("ij,ij,j->i", offsets, offsets, precisions) + log_volume) / -2
 

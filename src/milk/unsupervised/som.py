@@ -13,6 +13,7 @@ from milk._core.options import check_count, check_number, check_pair
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
 from milk._core.screening import magnitude
+from milk._core.shuffling import permutation
 from milk._core.threads import checkpoint
 from milk._kernels.som import COLUMN, HANDICAP, ROW, present_points
 from milk._kernels.types import Floats, Ints
@@ -156,7 +157,7 @@ def _require_room(height: int, width: int, points: Floats, dtype: np.dtype[Any])
 
 def _headroom(dtype: Any, *arrays: Floats) -> int:
     """The power of two that makes these values as large as they can be while squared distances stay finite."""
-    size = max(max(array.max(initial=0), -array.min(initial=0)) for array in arrays)
+    size = max(magnitude(array, "data") for array in arrays)
     return int(np.finfo(dtype).maxexp // 2 - 16 - math.frexp(size)[1])
 
 
@@ -193,8 +194,7 @@ def _batches(count: int, passes: int, size: int, rng: np.random.Generator | None
     """The row numbers of every pass, end to end, in pieces of `size`."""
     waiting, together = np.empty(0, np.intp), _BATCH // max(count, 1) + 1
     for done in range(0, passes, together):
-        orders = np.tile(np.arange(count), (min(together, passes - done), 1))
-        waiting = np.append(waiting, rng.permuted(orders, axis=1) if rng else orders)
+        waiting = np.concatenate([waiting, *(permutation(count, rng) for _ in range(min(together, passes - done)))])
         while len(waiting) >= size:
             yield waiting[:size]
             waiting = waiting[size:]
