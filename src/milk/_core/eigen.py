@@ -35,16 +35,18 @@ def eigenpairs(matrix: Floats, count: int, dtype: DTypeLike = np.float64) -> tup
     band = _tridiagonal(work, negligible)
     record = _diagonalising_sweeps(band, count, negligible)
     places, vectors = (-band[0]).argsort(kind="stable")[:count], np.empty((count, size), dtype)
+    turns = places.argsort()  # eigenvalues that were found together share a panel, which skips all later sweeps
 
     def fill(start: int, stop: int) -> None:
         panel = aligned_empty((size, lanes), dtype)
         for first in range(start, stop, lanes):
-            chosen = places[first : first + lanes]
+            ranks = turns[first : first + lanes]
+            chosen = places[ranks]
             start_panel(chosen, panel)
             for sweeps, rotations in reversed(record):
                 checkpoint()
-                undo_sweeps(sweeps, rotations, chosen, panel)
-            undo_reflections(work, panel, vectors[first : first + lanes])
+                undo_sweeps(sweeps, rotations, chosen[0], panel)
+            undo_reflections(work, panel, ranks, vectors)
 
     parallel_spans(fill, count, 64 * size * size / lanes, multiple=lanes)
     return band[0, places] * unit, vectors

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from milk._kernels.jit import inline, kernel, reordering_kernel
-from milk._kernels.simd import Vector, fma, lanes, load, splat, store, total
+from milk._kernels.simd import fma, lanes, load, splat, store, total
 from milk._kernels.types import Floats, Ints
 
 _EPS = 2.0**-53
@@ -67,24 +67,28 @@ def reflect_row(work: Floats, i: int, image: Floats, pending: Floats, band: Floa
     return bool(scale or own_v)
 
 
-@inline
-def _updated(work: Floats, i: int, r: int, j: int, pending: Floats, v: float, w: float) -> Vector:
-    entries = fma(load(pending, j), -v, fma(load(work, (i + 1, j)), -w, load(work, (r, j))))
-    store(work, (r, j), entries)
-    return entries
-
-
 @kernel
-def update_rows(work: Floats, i: int, first: int, step: int, pending: Floats, image: Floats) -> None:
-    """In one pass over some rows above `i`: finish the last reflection, and add their part of the next's `image`."""
-    for r in range(first, i, step):
-        u, v, w, last = work[i, r], work[i + 1, r], pending[r], r - r % lanes(work)
-        products = _updated(work, i, r, last, pending, v, w) * load(work, (i, last))
-        for j in range(0, last, lanes(work)):
-            entries = _updated(work, i, r, j, pending, v, w)
-            products = fma(entries, load(work, (i, j)), products)
-            store(image, j, fma(entries, u, load(image, j)))
-        image[r] += total(products)
+def update_rows(work: Floats, i: int, part: int, parts: int, pending: Floats, image: Floats) -> None:
+    """In one pass over a part of the rows above `i`: finish the last reflection, and add to the next one's `image`.
+
+    Rows go in pairs, which share their loads. Should row `i` itself make up a pair, its factors of zero keep it whole.
+    """
+    for a in range(2 * part, i, 2 * parts):
+        b, last = a + 1, a - a % lanes(work)
+        u_a, v_a, w_a = work[i, a], work[i + 1, a], pending[a]
+        u_b, v_b, w_b = work[i, b], work[i + 1, b] * (b < i), pending[b] * (b < i)
+        sums_a = sums_b = splat(work, 0)
+        for j in range(0, b, lanes(work)):
+            u, v, w = load(work, (i, j)), load(work, (i + 1, j)), load(pending, j)
+            row_a = fma(w, -v_a, fma(v, -w_a, load(work, (a, j))))
+            row_b = fma(w, -v_b, fma(v, -w_b, load(work, (b, j))))
+            store(work, (a, j), row_a)
+            store(work, (b, j), row_b)
+            sums_a, sums_b = fma(row_a, u, sums_a), fma(row_b, u, sums_b)
+            if j < last:  # these entries also stand for their mirror images
+                store(image, j, fma(row_a, u_a, fma(row_b, u_b, load(image, j))))
+        image[a] += total(sums_a)
+        image[b] += total(sums_b)
 
 
 @kernel
@@ -164,11 +168,8 @@ def start_panel(places: Ints, panel: Floats) -> None:
 
 
 @kernel
-def undo_sweeps(sweeps: Ints, rotations: Floats, places: Ints, panel: Floats) -> None:
-    """Rotate `panel` back. Sweeps that came after the eigenvalues at `places` were found do not touch it."""
-    lowest = places[0]
-    for place in places:
-        lowest = min(lowest, place)
+def undo_sweeps(sweeps: Ints, rotations: Floats, lowest: int, panel: Floats) -> None:
+    """Rotate `panel` back. Sweeps that stop short of the `lowest` place of its unit vectors do not touch it."""
     for k in range(len(sweeps) - 1, -1, -1):
         low, high = sweeps[k, 0], sweeps[k, 1]
         if high >= lowest:
@@ -181,8 +182,8 @@ def undo_sweeps(sweeps: Ints, rotations: Floats, places: Ints, panel: Floats) ->
 
 
 @kernel
-def undo_reflections(work: Floats, panel: Floats, vectors: Floats) -> None:
-    """Reflect `panel` back, and copy its lanes to the rows of `vectors`. Each pass also measures the next."""
+def undo_reflections(work: Floats, panel: Floats, rows: Ints, vectors: Floats) -> None:
+    """Reflect `panel` back, and copy its lanes to those `rows` of `vectors`. Each pass also measures the next."""
     overlaps = splat(panel, 0)
     for i in range(1, len(work)):
         last, overlaps = 0 - overlaps, splat(panel, 0)
@@ -190,6 +191,6 @@ def undo_reflections(work: Floats, panel: Floats, vectors: Floats) -> None:
             entries = fma(last, work[i - 1, r], load(panel, (r, 0)))
             store(panel, (r, 0), entries)
             overlaps = fma(entries, work[i, r], overlaps)
-    for lane in range(len(vectors)):
+    for lane in range(len(rows)):
         for r in range(len(panel)):
-            vectors[lane, r] = panel[r, lane]
+            vectors[rows[lane], r] = panel[r, lane]
