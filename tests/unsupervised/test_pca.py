@@ -114,6 +114,15 @@ def test_axes_whose_squares_are_lost_in_rounding_are_still_found(rng, shape, cou
     assert_allclose(pca(X, zscore=False, n_components=count)[0], naive.pca(X)[0][:, :count], rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("count", [5, 20])
+def test_weak_scores_of_a_wide_table_have_the_sign_of_their_axes(rng, dtype, count):
+    X = (rng.normal(size=(20, 12)) * 0.1 ** np.arange(12) @ rng.normal(size=(12, 90))).astype(dtype)
+    Y, V = pca(X, zscore=False, n_components=count)
+    slack = 10 * np.finfo(dtype).eps ** (2 / 3) * np.linalg.norm(X)  # what squaring may cost
+    assert_allclose(Y, (X - X.mean(axis=0)) @ V.T, atol=slack)
+
+
 def test_components_beyond_the_rank_need_no_full_decomposition(rng, monkeypatch):
     X = rng.normal(size=(1400, 2)) @ rng.normal(size=(2, 1300))
     monkeypatch.delattr("milk._core.axes.gram")

@@ -12,7 +12,7 @@ from milk._core.products import cross, gram, product
 from milk._core.threads import parallel_spans
 from milk._kernels.types import Floats
 
-_PROBES = 8
+_PROBES = 8  # random directions, enough to tell rounding errors from anything more
 
 
 @dataclass(frozen=True)

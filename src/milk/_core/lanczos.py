@@ -73,7 +73,7 @@ def orthonormalise(rows: Floats, first: int) -> None:
             lengths = np.sqrt(np.vecdot(block, block))
             remove_span(block, rows[:start])
             columns, triangle = np.linalg.qr(block.T)
-            block[:] = columns.T
+            block[:] = (columns * np.copysign(1, triangle.diagonal())).T  # each keeps to its own side
             if (abs(triangle.diagonal()) > lengths / 8).all():  # else cancelling has magnified the rounding errors
                 break
 

@@ -45,7 +45,7 @@ def gram(rows: Floats) -> Floats:
 
 
 def cross(rows: Floats, others: Floats) -> Floats:
-    """`rows @ others.T`. Either may be a transposed view."""
+    """`rows @ others.T`, for half the work if they are the same array. Either may be a transposed view."""
     with serial_blas():
         return rows @ others.T if rows.size * len(others) <= _UNPACKED else _tiled_products(rows, others)
 

@@ -11,7 +11,7 @@ from milk._core.inputs import as_matrix, check_values
 from milk._core.medians import median
 from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_number
-from milk._core.products import cross, gram
+from milk._core.products import cross
 from milk._core.screening import magnitude, shifted
 from milk._core.threads import parallel_spans
 from milk._kernels.pairwise import fill_direct_distances, fill_distances, settle_products
@@ -125,7 +125,7 @@ def _by_blas(X: Floats, Y: Floats, root: bool) -> Floats | None:
         centre = exact_centre(_corners(X, Y))
         left = Points.around(centre, X, float)
         right = left if Y is X else Points.around(centre, Y, float)
-    out = gram(left.rows) if Y is X else cross(left.rows, right.rows)
+    out = cross(left.rows, right.rows)
 
     def settle(start: int, stop: int) -> None:
         settle_products(out[start:stop], left.rows[start:stop], left.norms[start:stop], right.rows, right.norms, root)
