@@ -10,6 +10,7 @@ from sklearn import metrics
 
 import milk
 from milk.supervised import gridsearch, svm_simple
+from milk.supervised.blend import blend_learner
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import rank_corr, select_n_best
 from milk.supervised.gridsearch import gridminimise
@@ -224,6 +225,12 @@ def test_seeds_that_params_lack_are_drawn_before_the_folds_start(base, params):
     search, table, before = gridsearch(base, nfolds=2, params=params), noisy(0, 3), repr(params)
     assert predictions(0) == predictions(0, Meddling()) != predictions(1)
     assert repr(params) == before
+
+
+def test_learners_in_one_setting_get_different_seeds():
+    search = gridsearch(blend_learner(kNN()), nfolds=2, params={"learners": [[rf_learner(3), rf_learner(3)]]})
+    first, second = search.train(IRIS, SPECIES).models
+    assert first.values.tolist() != second.values.tolist()
 
 
 def test_a_search_with_nothing_to_seed_leaves_the_global_generator_alone():

@@ -192,5 +192,5 @@ def test_bad_input(call, message):
 
 @pytest.mark.parametrize("walk", [lasso_walk, lasso_model_walk])
 def test_a_walk_too_long_for_memory_is_refused_before_its_lams_are_made(walk):
-    with pytest.raises(MemoryError, match=r"1,000,000,000,000 steps needs .* Take fewer steps"):
+    with pytest.raises(MemoryError, match=r"answer needs \d+\.\d TiB.* Take fewer steps"):
         walk([[1, 2, 3]], [1, 2, 3], nr_steps=10**12)

@@ -57,3 +57,9 @@ def test_whatever_needs_a_single_label_refuses_it_before_any_work(learner):
 def test_each_label_can_be_tuned():
     model = one_by_one(gridsearch(logistic_learner(), nfolds=2, params={"alpha": [0.1, 1]})).train(CORNERS, TAGS)
     assert model.apply_many(CORNERS).tolist() == TAGS
+
+
+def test_too_many_labels_for_memory_are_refused(monkeypatch):
+    monkeypatch.setattr("milk._core.memory._room_left", lambda: 2**27)
+    with pytest.raises(MemoryError, match="20,000 different labels needs 381"):
+        one_by_one(logistic_learner()).train(range(20_000), [[tag] for tag in range(20_000)])

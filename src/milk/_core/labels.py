@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from milk._core.inputs import Rows, as_sequence, check_length, flagged_writeable
+from milk._core.memory import require_memory
 from milk._core.threads import parallel_spans
 from milk._kernels.grouping import FIRST, SIZE, place_rows, rehash
 from milk._kernels.types import Array, Bools, Ints
@@ -83,6 +84,7 @@ def encode_sets(labels: Any, name: str = "labels") -> tuple[Bools, Array]:
             raise TypeError(f"{name} must have a list of labels for each row, but row {row} has {each!r}.")
     rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
     codes, classes = _encode_objects([label for each in sets for label in each], rows, name)
+    require_memory(len(sets) * len(classes), f"A table of {len(classes):,} different {name}", "Keep the commoner ones.")
     members = np.zeros((len(sets), len(classes)), bool)
     members[rows, codes] = True
     return members, classes

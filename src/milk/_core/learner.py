@@ -1,6 +1,7 @@
 """The bases of all learners, and the adapter that lets anyone's learner stand among ours."""
 
 import copy
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
 from typing import Any, ClassVar, Self, TypeAlias
@@ -137,10 +138,11 @@ class Learner(Record):
         return self._copy()._settled()
 
     def _settled(self, seed: int | None = None) -> Self:
-        """Check every part, and make its `R` an int. One that has none takes `seed`, or else draws its own."""
+        """Check every part, and make its `R` an int. Those without one count up from `seed`, or else draw their own."""
+        spares = itertools.repeat(None) if seed is None else itertools.count(seed)
         for part in self._walk():
             part._check()
-            part._reseed(lambda R: peek_seed(seed if R is None else R))
+            part._reseed(lambda R: peek_seed(next(spares) if R is None else R))
         return self
 
     def _seeded(self, seed: int) -> Self:

@@ -8,6 +8,7 @@ import numpy as np
 
 from milk._core.inputs import Allowed, Names, Rows, as_matrix, match_columns
 from milk._core.labels import positions
+from milk._core.memory import require_memory
 from milk._core.record import Record, record
 from milk._core.soundness import require
 from milk._kernels.types import Array, Floats, Ints
@@ -132,7 +133,12 @@ class ProbabilisticClassifier(Classifier):
 
     def probabilities(self, rows: Any) -> Floats:
         """For each row, the probability of each of `classes`."""
-        return self._probabilities(self._read_table(rows))
+        table = self._read_table(rows)
+        self._require_room(table)
+        return self._probabilities(table)
+
+    def _require_room(self, rows: Rows) -> None:
+        require_memory(8 * len(rows) * len(self.classes), "A number for each row and class", "Take fewer rows at once.")
 
     def _probabilities(self, rows: Rows) -> Floats:
         raise NotImplementedError

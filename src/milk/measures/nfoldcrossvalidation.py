@@ -196,9 +196,11 @@ class FoldPlan:
 
     def thin_classes(self, codes: Ints) -> Ints:
         """The classes that miss some fold."""
-        seen = np.zeros((codes.max() + 1, self.count), bool)
-        seen[codes, self.folds] = True
-        return np.flatnonzero(~seen.all(axis=1))
+        large = np.bincount(codes) >= self.count  # the others share a last row, or `seen` could dwarf the data
+        places = np.where(large, np.cumsum(large) - 1, -1)
+        seen = np.zeros((places.max() + 2, self.count), bool)
+        seen[places[codes], self.folds] = True
+        return np.flatnonzero(~(large & (seen.sum(axis=1)[places] == self.count)))
 
 
 def _run_fold(task: FoldTask[Result], data: TrainingSet, plan: FoldPlan, item: tuple[int, Learner]) -> Result:

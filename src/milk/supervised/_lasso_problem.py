@@ -63,7 +63,7 @@ class Problem:
     def require_room(self, steps: int) -> None:
         """Refuse so many values of λ, if their answers cannot fit in memory."""
         size = steps * (8 * len(self.outputs) * (len(self.features) + 1) + _STEP_BYTES)
-        require_memory(size, f"A lasso of {steps:,} steps", "Take fewer steps, or fewer outputs at a time.")
+        require_memory(size, "The lasso's answer", "Take fewer steps, or fewer outputs at a time.")
 
     def solve(self, lams: Floats, B: Any, tol: float, sweeps: int) -> tuple[Floats, Floats]:
         """The coefficients (λs × q × p) and intercepts (λs × q), without the q if Y was flat."""

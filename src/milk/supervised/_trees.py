@@ -57,6 +57,7 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
             raise ValueError("a node names a column or a class that the model lacks")
 
     def _probabilities(self, rows: Floats, skip: Bools = _NOBODY) -> Floats:
+        self._require_room(rows)
         rows, votes = rows.astype(np.float64, copy=False), np.zeros((len(rows), len(self.classes)))
         if len(rows) == 1:
             add_votes(self.links, self.values, self.roots, rows, votes, skip, 0)
