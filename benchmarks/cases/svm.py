@@ -2,15 +2,20 @@
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV
-from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 import milk
 from benchmarks.harness import Case, benchmark, sklearn_peers
 from benchmarks.tables import awkward
+from milk.measures import waccuracy
 from milk.measures.nfoldcrossvalidation import foldgenerator
 from milk.supervised import gridsearch, svm_simple
-from milk.supervised.multi import one_against_one, one_against_rest
+from milk.supervised.classifier import ctransforms
+from milk.supervised.multi import ecoc_learner, one_against_one, one_against_rest
+from milk.supervised.normalise import interval_normalise
 from milk.supervised.svm import dot_kernel, polynomial_kernel, precomputed_kernel, rbf_kernel, svm_raw, svm_to_binary
 
 COSTS, SIGMAS = 2.0 ** np.arange(-2, 4), 2.0 ** np.arange(-4, 4)
@@ -26,9 +31,14 @@ def large(tables):
     return [table for table in tables if len(table) >= 3000]
 
 
+def peer_folds(labels):
+    """milk's folds, as scikit-learn takes them."""
+    return [(train.nonzero()[0], test.nonzero()[0]) for train, test in foldgenerator(labels)]
+
+
 def peer_searches(features, labels):
-    """Each gives its best count of held-out errors, on milk's folds."""
-    folds = [(train.nonzero()[0], test.nonzero()[0]) for train, test in foldgenerator(labels)]
+    """Each gives its best count of held-out errors."""
+    folds = peer_folds(labels)
 
     def errors(model, rows, truth):
         return -np.sum(model.predict(rows) != truth)
@@ -62,6 +72,41 @@ def grid(tables):
             peer_searches(features, table.labels),
             lambda ours, theirs: ours <= theirs + len(table) // 200,  # tied votes are broken differently
         )
+
+
+@benchmark("svm/other grids", target=20)
+def other_grids(tables):
+    """Twelve settings, with other kernels, strategies, steps and measures. Each gives its best accuracy."""
+    costs, sigmas, scaler = [0.25, 1, 4, 16], [1, 4, 16], MinMaxScaler((-1, 1))
+    rbf, gammas = {"C": costs, "kernel": [rbf_kernel(s) for s in sigmas]}, [1 / s for s in sigmas]
+    plain, inner = {"C": costs, "gamma": gammas}, {"estimator__C": costs, "estimator__gamma": gammas}
+    small_costs, degrees, pairs = [0.001, 0.01, 0.1, 1], [1, 2, 3], svm_simple(1, None)
+    powers = {"C": small_costs, "kernel": [polynomial_kernel(degree) for degree in degrees]}
+    contests = {
+        "polynomial": (pairs, powers, SVC(kernel="poly", gamma=1, coef0=1), {"C": small_costs, "degree": degrees}),
+        "1-vs-rest": (one_against_rest(svm_raw()), rbf, OneVsRestClassifier(SVC()), inner),
+        "ECOC": (ecoc_learner(svm_raw()), rbf, OutputCodeClassifier(SVC(), code_size=3, random_state=0), inner),
+        "pipeline": (
+            ctransforms(interval_normalise(), pairs),
+            rbf,
+            make_pipeline(scaler, SVC()),
+            {f"svc__{name}": values for name, values in plain.items()},
+        ),
+        "balanced accuracy": (pairs, rbf, SVC(), plain),
+    }
+    for table in (table for table in tables if len(table) <= 1000):
+        rows, labels = table.scaled, table.labels
+        for kind, (learner, params, estimator, grid) in contests.items():
+            balanced = kind == "balanced accuracy"
+            ours = gridsearch(learner, waccuracy if balanced else milk.accuracy_score, params=params, annotate=True)
+            scoring = "balanced_accuracy" if balanced else "accuracy"
+            theirs = GridSearchCV(estimator, grid, scoring=scoring, cv=peer_folds(labels), n_jobs=-1)
+            yield Case(
+                f"{table.name} {kind}",
+                lambda: ours.train(rows, labels).value,
+                {"scikit-learn": lambda: theirs.fit(rows, labels).best_score_},
+                lambda ours, theirs: ours >= theirs - 0.02,
+            )
 
 
 @benchmark("svm/default", target=20)

@@ -144,6 +144,16 @@ def test_losses_and_scores_both_pick_the_most_accurate(measure):
     assert model.arguments == [("kernel", TWO_KERNELS["kernel"][1])]
 
 
+@pytest.mark.parametrize("measure", [milk.accuracy_score, metrics.accuracy_score, metrics.zero_one_loss])
+def test_measures_that_count_errors_are_raced_to_the_same_answer(measure):
+    def disguised(labels, predictions):
+        return measure(labels, predictions)
+
+    learner, (features, labels) = one_against_one(svm_raw(eps=1e-8)), noisy(0, 3)
+    raced, plain = (gridminimise(learner, features, labels, GRID, each, 5, True) for each in (measure, disguised))
+    assert raced == plain
+
+
 def test_the_value_is_the_measure_of_all_held_out_predictions():
     learner = svm_simple(1, rbf_kernel(4))
     model = gridsearch(learner, metrics.balanced_accuracy_score, params=TWO_KERNELS, annotate=True).train(IRIS, SPECIES)

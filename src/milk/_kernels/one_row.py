@@ -8,7 +8,7 @@ from milk._kernels.columns import rescaled
 from milk._kernels.gram import Machine, row_margins
 from milk._kernels.jit import kernel
 from milk._kernels.types import Floats, Ints
-from milk._kernels.votes import class_strengths
+from milk._kernels.votes import CodeMatrix, class_strengths
 
 
 @kernel
@@ -16,7 +16,7 @@ def default_class(
     row: Floats,
     cleaning: tuple[Floats, Floats, Ints],
     machine: Machine,
-    problems: tuple[Ints, Ints, Floats],
+    problems: CodeMatrix,
     slope: float,
     offsets: Floats,
 ) -> int:
@@ -31,7 +31,7 @@ def default_class(
     for j in range(len(columns)):
         selected[0, j] = scaled[columns[j]]
     margins = row_margins(machine, selected)
-    strengths, best = class_strengths(margins, problems[0], problems[1], problems[2], len(offsets)), 0
+    strengths, best = class_strengths(margins, problems, len(offsets)), 0
     for code in range(len(offsets)):
         if slope * strengths[code, 0] + offsets[code] > slope * strengths[best, 0] + offsets[best]:
             best = code

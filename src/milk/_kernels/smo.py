@@ -45,6 +45,7 @@ RISING, FALLING, HALF_DIAGONAL, ROW_NUMBER = 0, 1, 2, 3
 
 STEP_OVERHEAD = 250  # the fixed cost of a step, as a number of rows scanned
 _FLATTEST = 1e-12  # stands in for the curvature between duplicate rows, or under an indefinite kernel
+_ROWS_AT_ONCE = 8  # so many streams from memory overlap well
 _OVERSHOOT = 1.15  # over-relaxation saves about a tenth of the steps; the first few are exact, for tiny problems
 
 Source: TypeAlias = tuple[Ints, Formula, Layout, Layout]
@@ -73,15 +74,29 @@ def new_scan(diagonal: Floats) -> Floats:
 
 
 @inline
-def residual_at(scan: Floats, t: int | np.uintp) -> float:
-    residual: float = scan[RISING, t] if scan[RISING, t] > -math.inf else scan[FALLING, t]
-    return residual
+def _set_residual(box: Floats, scan: Floats, t: int, residual: float) -> None:
+    scan[RISING, t] = residual if box[COEF, t] < box[UPPER, t] else -math.inf
+    scan[FALLING, t] = residual if box[COEF, t] > box[LOWER, t] else math.inf
 
 
 @inline
-def set_residual(box: Floats, scan: Floats, t: int | np.uintp, residual: float) -> None:
-    scan[RISING, t] = residual if box[COEF, t] < box[UPPER, t] else -math.inf
-    scan[FALLING, t] = residual if box[COEF, t] > box[LOWER, t] else math.inf
+def move(box: Floats, scan: Floats, t: int, coef: float) -> float:
+    """Set one coefficient, and give how far it fell. The residuals are then due for `correct_residuals`."""
+    fall, box[COEF, t] = box[COEF, t] - coef, coef
+    _set_residual(box, scan, t, scan[RISING, t] if scan[RISING, t] > -math.inf else scan[FALLING, t])
+    return float(fall)
+
+
+@inline
+def correct_residuals(gram: Floats, blocks: Ints, scan: Floats, slots: Ints, falls: Floats) -> None:
+    """Allow for coefficients that have fallen by so much. Their rows stand at `slots` in `gram`."""
+    for first in range(0, len(slots), _ROWS_AT_ONCE):
+        for t in blocks:
+            change = splat(scan, 0)
+            for m in range(np.uintp(first), np.uintp(min(first + _ROWS_AT_ONCE, len(slots)))):
+                change = fma(load(gram, (slots[m], t)), falls[m], change)
+            for line in RISING, FALLING:
+                store(scan, (line, t), load(scan, (line, t)) + change)
 
 
 @inline
@@ -143,9 +158,20 @@ def smo(gram: Floats, source: Source, blocks: Ints, box: Floats, scan: Floats, e
         step = min((top - bottom) * (_OVERSHOOT if steps > 16 else 1.0) / curvature, headroom, legroom)
         box[COEF, i] = box[UPPER, i] if step == headroom else box[COEF, i] + step
         box[COEF, j] = box[LOWER, j] if step == legroom else box[COEF, j] - step
-        set_residual(box, scan, i, top)
-        set_residual(box, scan, j, bottom)
+        _set_residual(box, scan, i, top)
+        _set_residual(box, scan, j, bottom)
         steps += 1
+
+
+@inline
+def most_eager(blocks: Ints, scan: Floats, to_rise: bool) -> int:
+    """The row whose coefficient gains most by rising, or by falling. It is −1 if none can."""
+    best, starts = splat(scan, -math.inf), splat(scan, 0)
+    line, sign = (RISING, 1.0) if to_rise else (FALLING, -1.0)
+    for t in blocks:
+        urge = load(scan, (line, t)) * sign
+        starts, best = where(urge > best, scan[ROW_NUMBER, t], starts), maximum(urge, best)
+    return _argmax(best, starts) if largest(best) > -math.inf else -1
 
 
 @inline

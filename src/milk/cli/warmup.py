@@ -99,6 +99,7 @@ def _machines(features: Floats, labels: Ints) -> None:
     for kernel in svm.rbf_kernel(10), svm.dot_kernel(), np.dot:
         _train_and_apply(supervised.multi.one_against_one(svm.svm_raw(kernel)), features[::6], labels[::6])
     svm.precomputed_kernel(np.eye(2))(0, 1)
+    supervised.gridsearch(supervised.svm_simple(1, svm.dot_kernel()), params={"C": [1, 2]}).train(features, labels)
     for eps in 1e-3, 1e-9:
         svm.svm_raw(svm.rbf_kernel(10), eps=eps).train(wide + (wide[:, :1] > 0.5), wide[:, 0] > 0.5)
 

@@ -71,6 +71,6 @@ class DefaultModel(TunedModel):
     def _one_row(self) -> tuple[list[Any], tuple[int], tuple[Any, ...]]:
         filling, scaling, selection, machines = self.models
         cleaning, calibration = (filling.fill, scaling.rescaling.terms, selection.idxs), machines.calibration
-        problems = machines.problems.starts, machines.problems.members, machines.problems.sides
+        problems = machines.problems.matrix
         parts = cleaning, machines.solution._compiled, problems, float(calibration.slope), calibration.offsets
         return machines.classes.tolist(), (filling.width,), parts

@@ -11,7 +11,7 @@ from milk._core.model import Model
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices, check_runs, require
 from milk._kernels.types import Array, Bools, Floats, Ints
-from milk._kernels.votes import class_scores, class_strengths
+from milk._kernels.votes import CodeMatrix, class_scores, class_strengths, decode_held_out
 
 _MARGINS_AT_ONCE = 2**20
 _DOUBT = 0.04  # in a screened margin: it halves the steps, and leaves few rows in doubt
@@ -48,6 +48,11 @@ class Problems(Record):
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def matrix(self) -> CodeMatrix:
+        """As kernels take it."""
+        return self.starts, self.members, self.sides
+
     def span(self, problem: int) -> slice:
         """Where one problem stands in `members` and `sides`."""
         return slice(self.starts[problem], self.starts[problem + 1])
@@ -59,18 +64,17 @@ class Problems(Record):
         shifts = (np.cumsum(counts) - counts)[self.members] - ends[:-1]
         return type(self)(ends[self.starts], np.arange(ends[-1]) + shifts.repeat(lengths), self.sides.repeat(lengths))
 
-    def scores(self, margins: Floats, classes: int, bonus: float = 0.0) -> Floats:
+    def scores(self, margins: Floats, classes: int) -> Floats:
         """Rows × classes, from margins of problems × rows. The best class loses fewest; margins break ties.
 
         This one rule is voting for pairs, the largest margin for one against the rest, Hamming decoding for
-        error-correcting codes, and the walk from root to leaf for a tree. A `bonus` is added to each class's margins.
+        error-correcting codes, and the walk from root to leaf for a tree.
         """
-        margins = np.ascontiguousarray(margins, float)
-        return class_scores(margins, self.starts, self.members, self.sides, classes, bonus)
+        return class_scores(np.ascontiguousarray(margins, float), self.matrix, classes, 0.0).T
 
     def strengths(self, margins: Floats, classes: int) -> Floats:
         """Like `scores`, but continuous in the margins, as probabilities need."""
-        return class_strengths(np.ascontiguousarray(margins, float), self.starts, self.members, self.sides, classes).T
+        return class_strengths(np.ascontiguousarray(margins, float), self.matrix, classes).T
 
 
 @record
@@ -139,16 +143,11 @@ class DecodedTrial:
         return self(chosen, wanted, _DOUBT)
 
     def __call__(self, chosen: Ints, wanted: Ints, doubt: float = 0.0) -> Ints:
-        """With `doubt`, a row gets its true class if margins that are off by so much could give it."""
-        codes, classes = np.full((len(chosen), len(self.data)), -1), len(self.data.classes)
+        """With `doubt`, a row gets -1 if margins that are off by so much could make it right, or wrong."""
+        codes, known = np.full((len(chosen), len(self.data)), -1), (self.data.codes, self.unseen)
 
         def decode(variants: Ints, rows: Ints, margins: Floats) -> None:
-            scores = self.problems.scores(margins, classes, -doubt).reshape(len(variants), len(rows), -1)
-            if doubt:
-                own = slice(None), np.arange(len(rows)), self.data.codes[rows]
-                scores[own] = self.problems.scores(margins, classes, doubt).reshape(scores.shape)[own]
-            np.copyto(scores, -np.inf, where=self.unseen[rows])
-            codes[variants[:, None], rows] = scores.argmax(axis=2)
+            decode_held_out(margins, self.problems.matrix, known, doubt, variants, rows, codes)
 
         self.margin_trial(chosen, wanted, decode, doubt)
         return codes

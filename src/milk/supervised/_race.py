@@ -1,68 +1,98 @@
 """Finding the setting with the fewest held-out errors, without finishing those that can no longer win."""
 
+import math
+
 import numpy as np
 
 from milk._core.folds import fold_rounds
 from milk._core.learner import Trial
 from milk._core.progress import progress_bar
 from milk._kernels.types import Floats, Ints
+from milk._kernels.votes import count_errors
 
 _TIE = 1e-12  # sums of weights that differ by this share are equal but for rounding
-_FEW_ROWS = 400  # summed over the pairs of classes, below which a round costs more to start than it can save
+_FEW_ROWS = 400  # summed over the pairs of classes, below which a round of one fold costs more than it can save
+_STOPPED = 0.3  # the share of the settings that a round should be long enough to stop
+_VAGUE = 0.3  # the share of a setting's rows in doubt, beyond which the screen may never stop it
 
 
 class Race:
-    """Keeps a lower bound on each setting's errors in each fold, and raises the bounds until one setting is left.
+    """Keeps bounds on each setting's errors in each fold, and narrows them until one setting is left.
 
-    Errors only add up, so the answer is that of the full grid. Settings are dropped between fixed rounds, so the
-    timing of threads cannot matter. If the trial has a `screen`, only the settings that survive it are run in full.
+    Errors only add up, so the answer is that of the full grid. Settings are dropped between rounds, so the timing of
+    threads cannot matter. If the trial has a `screen`, it is run in full only for leaders, and where there is doubt.
     """
 
     def __init__(self, trial: Trial, count: int, codes: Ints, folds: Ints, weights: Floats | None) -> None:
-        self.trial, self.codes, self.folds, self.weights = trial, codes, folds, weights
-        self.errors = np.zeros((count, folds.max() + 1))
-        self.exact, self.begun = np.zeros(self.errors.shape, bool), np.zeros(folds.max() + 1, bool)
+        self.trial, self.screen, self.weighted = trial, getattr(trial, "screen", None) or trial, weights is not None
+        self.rows = codes, folds, np.ones(len(codes)) if weights is None else weights
+        self.sizes, self.quick = np.bincount(folds, weights).astype(float), len(codes) * codes.max() < _FEW_ROWS
+        self.running, self.begun = np.arange(count), 0  # the settings that may yet win, and a count of folds
+        self.errors = np.zeros((count, len(self.sizes)))
+        self.doubts = np.tile(self.sizes, (count, 1))  # how many more errors there may be
+        self.exact = np.zeros(self.errors.shape, bool)
 
     def winner(self, prune: bool) -> tuple[int, float]:
         """The first setting with the fewest errors, and their count or weight."""
-        running: Ints = np.arange(len(self.errors))
-        stages = self._stages(prune)
-        with progress_bar("Tuning", len(stages)) as advance:
-            for trial, folds in stages:
-                self._run(trial, running, folds)
-                self.begun[folds] = True
-                self._finish_leader(running)
-                running = self._contenders(running)
-                advance()
-                if not len(running):
-                    break
+        nfolds, prune = len(self.sizes), prune and len(self.running) > 2
+        with progress_bar("Tuning", nfolds + 1 if prune else None) as advance:
+            while prune and len(self.running) and self.begun < nfolds:
+                folds = self._next_folds()
+                self._begin(folds)
+                self._drop_losers()
+                for _ in folds:
+                    advance()
+            for folds in fold_rounds(nfolds, [5] if prune and not self.quick else []):
+                self._settle(self.running, folds)
+                self._drop_losers()
+            while len(self.running):
+                self._finish(self.running[self.errors[self.running].sum(axis=1).argmin()])
+                self._drop_losers()
         best, total = self._best()
-        return best, int(total) if self.weights is None else total
+        return best, total if self.weighted else int(total)
 
-    def _stages(self, prune: bool) -> list[tuple[Trial, Ints]]:
-        (count, nfolds), few_rows = self.errors.shape, len(self.codes) * self.codes.max() < _FEW_ROWS
-        rounds = fold_rounds(nfolds, [] if not prune or count <= 2 else [1, 4] if few_rows else [1, 3, 5, 7, 8])
-        (first, *later), screen = rounds, getattr(self.trial, "screen", None)
-        if screen is None or few_rows or not later:
-            return [(self.trial, folds) for folds in rounds]
-        # The first round is exact: the worst settings often have margins so small that all of them are in doubt.
-        rest = np.array_split(np.concatenate(later), min(len(later), 2))
-        return [(self.trial, first), *((screen, folds) for folds in later), *((self.trial, folds) for folds in rest)]
+    def _next_folds(self) -> Ints:
+        """The first alone. Then, at the pace so far, enough of them to stop a fair share of the settings."""
+        if not self.begun:
+            return np.arange(1)
+        goal = min(self._best()[1], self._likely_totals().min())
+        errors = np.sort(self.errors[self.running, : self.begun].sum(axis=1))[::-1][int(_STOPPED * len(self.running))]
+        enough, fewest = self.begun * goal / errors if errors else math.inf, self.begun + (4 if self.quick else 1)
+        return np.arange(self.begun, math.ceil(min(max(enough, fewest), len(self.sizes))))
+
+    def _begin(self, folds: Ints) -> None:
+        """Screen the next folds. Bad settings often have margins so small that only the full trial can judge them."""
+        self._run(self.screen, self.running, folds)
+        self.begun += len(folds)
+        vague = self.doubts[self.running][:, folds].sum(axis=1) > _VAGUE * self.sizes[folds].sum()
+        self._settle(self.running[vague], folds[:1])
+        self._finish_leader()
+
+    def _settle(self, settings: Ints, folds: Ints) -> None:
+        """Leave no doubt about these settings in these folds."""
+        doubtful = self.doubts[settings][:, folds] > 0
+        self._run(self.trial, settings[doubtful.any(axis=1)], folds[doubtful.any(axis=0)])
+
+    def _finish(self, setting: int) -> None:
+        self._run(self.trial, np.array([setting]), np.flatnonzero(~self.exact[setting]))
 
     def _run(self, trial: Trial, settings: Ints, folds: Ints) -> None:
-        wrong = trial(settings, folds) != self.codes
-        for fold in folds.tolist():
-            rows = self.folds == fold
-            counted = wrong[:, rows] if self.weights is None else wrong[:, rows] * self.weights[rows]
-            self.errors[settings, fold], self.exact[settings, fold] = counted.sum(axis=1), trial is self.trial
+        if len(folds):
+            count_errors(trial(settings, folds), self.rows, settings, folds, self.errors, self.doubts)
+            self.exact[settings[:, None], folds] = trial is self.trial
 
-    def _finish_leader(self, running: Ints) -> None:
+    def _likely_totals(self) -> Floats:
+        """Going by the folds that have begun."""
+        totals: Floats = (self.errors + self.doubts / 2)[:, : self.begun].sum(axis=1) * len(self.sizes) / self.begun
+        return totals
+
+    def _finish_leader(self) -> None:
         """Run the leader to the end, if it is ahead of all who have finished and its total may stop some others."""
-        so_far, finished = self.errors[:, self.begun].sum(axis=1), self.exact.all(axis=1)
-        leader = running[so_far[running].argmin()]
-        ahead = so_far[leader] < so_far[finished].min(initial=np.inf)
-        if ahead and so_far[running].max() >= so_far[leader] / self.begun.mean():
-            self._run(self.trial, np.array([leader]), np.flatnonzero(~self.exact[leader]))
+        totals = self._likely_totals()
+        leader = self.running[totals[self.running].argmin()]
+        ahead = totals[leader] < totals[self.exact.all(axis=1)].min(initial=np.inf)
+        if ahead and self.errors[self.running].sum(axis=1).max() >= totals[leader]:
+            self._finish(leader)
 
     def _best(self) -> tuple[int, float]:
         """The first finished setting with the fewest errors, and its total, which is infinite if there is none."""
@@ -70,8 +100,8 @@ class Race:
         best = int(np.argmax(totals <= totals.min() * (1 + _TIE)))
         return best, float(totals[best])
 
-    def _contenders(self, settings: Ints) -> Ints:
-        """Those unfinished that could still tie with the best from earlier in the grid, or beat it from later."""
-        (best, total), bounds = self._best(), self.errors[settings].sum(axis=1)
-        hopeful = np.where(settings < best, bounds <= total * (1 + _TIE), bounds < total * (1 - _TIE))
-        return settings.compress(hopeful & ~self.exact[settings].all(axis=1))
+    def _drop_losers(self) -> None:
+        """Keep those unfinished that could still tie with the best from earlier in the grid, or beat it from later."""
+        (best, total), bounds = self._best(), self.errors[self.running].sum(axis=1)
+        hopeful = np.where(self.running < best, bounds <= total * (1 + _TIE), bounds < total * (1 - _TIE))
+        self.running = self.running.compress(hopeful & ~self.exact[self.running].all(axis=1))

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
-from dataclasses import field
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -136,11 +136,14 @@ class gridsearch(Wrapper):
         variants = [self._variant(setting) for setting in settings]
         trial = (trial_of if self.executor is None else partial(_trial_on, self.executor))(variants, data, folds)
         weights = self.base._weights(data)
-        if self.measure is None:
-            race = Race(trial, len(variants), data.codes, folds, weights)
-            best, value = race.winner(prune=self.executor is None and self._threadable())
+        measure = None if self.measure is None else _weighted(self.measure, data, weights)
+        prune = self.executor is None and replace(self, measure=None)._threadable()
+        if measure and not (prune and _counts_errors(self.measure)):
+            best, value = _best_by_measure(measure, trial, len(variants), data, folds)
         else:
-            best, value = _best_by_measure(_weighted(self.measure, data, weights), trial, len(variants), data, folds)
+            best, value = Race(trial, len(variants), data.codes, folds, weights).winner(prune)
+            if measure:
+                value = measure(trial(np.array([best]), np.arange(folds.max() + 1))[0])
         return settings[best], value
 
 
@@ -198,6 +201,12 @@ def _may_lack_seed(value: Any) -> bool:
     if isinstance(value, dict | list | tuple):
         return any(map(_may_lack_seed, value.values() if isinstance(value, dict) else value))
     return value is None or hasattr(value, "train")
+
+
+def _counts_errors(measure: Any) -> bool:
+    """Whether `measure` is known to rank predictions as the count of errors does, so that a race finds its best."""
+    package = str(getattr(measure, "__module__", "")).partition(".")[0]
+    return package in ("milk", "sklearn") and getattr(measure, "__name__", "") in ("accuracy_score", "zero_one_loss")
 
 
 def _weighted(measure: Callable[..., Any], data: TrainingSet, weights: Floats | None) -> Callable[[Ints], Any]:

@@ -14,7 +14,7 @@ from milk._core.threads import checkpoint, parallel_spans
 from milk._kernels import smo
 from milk._kernels.gram import subtract_rows
 from milk._kernels.smo import COEF, LOWER, STEP_OVERHEAD, UPPER
-from milk._kernels.smo_paths import shrinking_smo
+from milk._kernels.smo_shrinking import shrinking_smo
 from milk._kernels.types import Bools, Floats, Ints
 from milk.supervised.svm.examples import Examples
 

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from milk._core.distances import lane_count
 from milk._core.errors import ConvergenceWarning, warn
 from milk._core.memory import require_memory
+from milk._core.record import derived
 from milk._core.threads import TASK_WORK, checkpoint, parallel_map, thread_count
 from milk._kernels.smo import STEP_OVERHEAD
-from milk._kernels.smo_paths import solve_paths
+from milk._kernels.smo_paths import Anchors, Blocked, in_blocks, solve_paths
 from milk._kernels.types import Floats, Ints
 from milk.supervised._problems import Problems
 from milk.supervised.svm.decomposition import SLICE, WORKING_SET, Dual
 from milk.supervised.svm.examples import Examples, VectorExamples
 
 GRAM_BYTES = 2**28
+_NO_ANCHORS = np.empty((0, 2, 0))
 _PROBLEM_OVERHEAD = 400_000  # setting a problem up on its own costs as much as this many kernel values
 
 
@@ -47,17 +50,24 @@ class Batch:
         self._reached.T[:] = self.paths[:-1]
         self._threadable = isinstance(self.examples, VectorExamples)
 
-    def solve(self) -> "Batch":
+    def solve(self, anchors: Anchors | None = None) -> "Batch":
+        """The `anchors`, which only save time, are from `as_anchors` of the same examples and problems."""
         if self._reached.size == 1 and len(self.examples) <= WORKING_SET:
-            self._solve_in_memory(lazily=True)
+            self._solve_in_memory(anchors, lazily=True)
         elif gram_fits(self.examples) and self._reuses_values():
-            self._solve_in_memory(lazily=False)
+            self._solve_in_memory(anchors)
         elif len(self.problems) > 1:
             parallel_map(self._solve_apart, range(len(self.problems)), parallel=self._threadable)
         if (unfinished := self._reached < self.paths[1:, None, None]).any():
             tasks = np.argwhere(unfinished).tolist()
             parallel_map(lambda task: self._finish_path(*task), tasks, parallel=self._threadable)
         return self
+
+    def as_anchors(self) -> Floats:
+        """The solutions of a single fold whose Gram matrix fits, for others to start from. Slow ones stay zero."""
+        anchors = np.zeros((len(self.costs), 2, len(self._blocked[2])))
+        self._solve_in_memory(None, new_anchors=anchors)
+        return anchors
 
     def refine(self, examples: Examples, fold: int, cost: int, problem: int, eps: float) -> None:
         """Carry one solution on from where it stands, by decomposition, in the precision of `examples`."""
@@ -78,15 +88,23 @@ class Batch:
         many_small = len(self.examples) ** 2 < _PROBLEM_OVERHEAD * len(self.problems)
         return self.examples.costly or len(self.weights) * len(self.costs) > 1 or many_small
 
-    def _solve_in_memory(self, *, lazily: bool) -> None:
-        problems = self.problems.starts, self.problems.members, self.problems.sides
-        values, solutions = self.examples.kernel_values(lazily=lazily), (self.coefs, self.biases, self._reached)
-        counter, members = np.zeros((1, 1), np.int64), len(self.problems.members)
+    @derived
+    def _blocked(self) -> Blocked:
+        return in_blocks(*self.problems.matrix, lane_count(self.examples.dtype))
+
+    def _solve_in_memory(
+        self, anchors: Anchors | None, *, lazily: bool = False, new_anchors: Floats = _NO_ANCHORS
+    ) -> None:
+        values, members = self.examples.kernel_values(lazily=lazily), len(self.problems.members)
+        problems = self.problems.starts, self.problems.members, self._blocked
+        weights = np.zeros((len(self.weights), values[0].shape[2]))
+        weights[:, : len(self.examples)] = self.weights
+        settings, counter = (weights, self.paths, self.costs, self.eps), np.zeros((1, 1), np.int64)
+        anchors = anchors or (np.zeros((1, 2, len(self._blocked[2]))), np.zeros(len(self.costs), np.intp))
+        solutions = self.coefs, self.biases, self._reached, new_anchors
 
         def solve_tasks(_: int) -> None:
-            while solve_paths(
-                values, problems, self.weights, self.paths, self.costs, self.eps, SLICE, counter, solutions
-            ):
+            while solve_paths(values, problems, settings, anchors, SLICE, counter, solutions):
                 checkpoint()
 
         work = self.coefs.size * (members / len(self.problems) + STEP_OVERHEAD) * 2

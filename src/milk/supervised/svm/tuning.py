@@ -1,4 +1,4 @@
-"""Held-out margins for a grid of SVMs, which share each kernel's values and start each cost from the last."""
+"""Held-out margins for a grid of SVMs, which share each kernel's values and start from each other's solutions."""
 
 import functools
 from collections.abc import Sequence
@@ -13,14 +13,15 @@ from milk._core.threads import parallel_map
 from milk._kernels.types import Floats, Ints
 from milk.supervised._problems import Problems, Receiver
 from milk.supervised.svm.examples import Examples, VectorExamples
-from milk.supervised.svm.kernels import as_kernel, precomputed_kernel
+from milk.supervised.svm.kernels import as_kernel, precomputed_kernel, rbf_kernel
 from milk.supervised.svm.solver import GRAM_BYTES, Batch, gram_fits
 
 if TYPE_CHECKING:
     from milk.supervised.svm.machine import svm_raw
 
-_GAP_PER_DOUBT = 1.5  # half the margins are within a tenth of the gap of their final value, 99% within two thirds
-_KEPT_BYTES = 2**29  # of Gram matrices, and again of solutions, at any one time
+_ANCHOR_GAP = 0.06  # a closer anchor saves no steps, since a fold's own solution is further off than that
+_FEWEST_FOLDS = 4  # with fewer, each holds out so much that an anchor is no help
+_KEPT_BYTES = 2**29  # of Gram matrices, and again of solutions and of anchors, at any one time
 
 
 @dataclass(eq=False)
@@ -31,6 +32,16 @@ class _Family:
     weights: Floats
     kernels: list[Any]
     examples: Examples | None = None
+    anchors: Floats | None = None
+    """By variant: where its folds start from, as in `_kernels.smo_starts`, or zeros."""
+
+    def gap_for(self, doubt: float) -> float:
+        """How early SMO may stop, if margins may be off by `doubt`.
+
+        Under an RBF kernel, half of them are within a tenth of the gap of their final value, and 99% within two
+        thirds. Other kernels may grow without bound, and magnify the error in an outlying row.
+        """
+        return doubt * (1.5 if type(self.kernels[0]) is rbf_kernel else 0.3)
 
     def place_for(self, variant: "svm_raw", room: int) -> int | None:
         """The number of `variant`'s kernel here, if it belongs. A sibling is added while there is `room`."""
@@ -57,6 +68,8 @@ class SvmTrial:
         self.families: list[_Family] = []
         self.family_of, self.kernel_of = np.array([self._place(variant) for variant in variants]).T
         self.at_once = self.room // max(len(family.kernels) for family in self.families)
+        self.anchored, anchor_bytes = np.zeros(len(variants), bool), 32 * len(variants) * len(self.problems.members)
+        self.may_anchor = folds.max() + 1 >= _FEWEST_FOLDS and anchor_bytes <= _KEPT_BYTES
         self._layout = functools.cache(functools.partial(_lay_out, self.folds))
         self.threadable = all(family.learner._threadable() for family in self.families)
 
@@ -105,17 +118,34 @@ class SvmTrial:
         return examples
 
     def _run(self, number: int, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float) -> None:
-        family, variants = self.families[number], np.flatnonzero(self.family_of[chosen] == number)
-        kernels, costs = self.kernel_of[chosen[variants]], self.costs[chosen[variants]]
-        order, examples = np.lexsort([costs, kernels]), self._examples(family)
-        paths = kernels[order].searchsorted(np.arange(len(family.kernels) + 1))
-        fold_bytes = 8 * len(costs) * (len(self.problems.members) + 3 * len(self.problems) * len(self.data) // 10)
+        family, places = self.families[number], np.flatnonzero(self.family_of[chosen] == number)
+        places = places[np.lexsort([self.costs[chosen[places]], self.kernel_of[chosen[places]]])]
+        variants, examples = chosen[places], self._examples(family)
+        if len(wanted) > 1 and self.may_anchor and gram_fits(examples):  # many variants never get past one fold
+            self._anchor(family, examples, variants)
+        anchors = None if family.anchors is None else (family.anchors, variants)
+        fold_bytes = 8 * len(variants) * (len(self.problems.members) + 3 * len(self.problems) * len(self.data) // 10)
         step = max(_KEPT_BYTES // (fold_bytes * min(self.at_once, len(self.families))), 1)
         for start in range(0, len(wanted), step):
-            folds, eps = wanted[start : start + step], max(float(family.learner.eps), _GAP_PER_DOUBT * doubt)
-            batch = Batch(examples, self.problems, family.weights[folds], paths, costs[order], eps).solve()
-            rows, margins = self._held_out_margins(batch, folds)
-            receive(variants[order], self.order[rows], margins)
+            folds = wanted[start : start + step]
+            batch = self._batch(family, examples, variants, family.weights[folds], family.gap_for(doubt))
+            rows, margins = self._held_out_margins(batch.solve(anchors), folds)
+            receive(places, self.order[rows], margins)
+
+    def _batch(self, family: _Family, examples: Examples, variants: Ints, weights: Floats, gap: float) -> Batch:
+        """For variants in order of kernel and cost."""
+        paths = self.kernel_of[variants].searchsorted(np.arange(len(family.kernels) + 1))
+        return Batch(examples, self.problems, weights, paths, self.costs[variants], max(float(family.learner.eps), gap))
+
+    def _anchor(self, family: _Family, examples: Examples, variants: Ints) -> None:
+        """Solve on all the rows, for those variants that have no anchor yet."""
+        missing = variants[~self.anchored[variants]]
+        if len(missing):
+            weights = family.weights.max(axis=0, keepdims=True)
+            found = self._batch(family, examples, missing, weights, _ANCHOR_GAP).as_anchors()
+            if family.anchors is None:
+                family.anchors = np.zeros((len(self.costs), *found.shape[1:]))
+            family.anchors[missing], self.anchored[missing] = found, True
 
     def _held_out_margins(self, batch: Batch, folds: Ints) -> tuple[Ints, Floats]:
         """The folds' rows and their margins. Each vector of rows uses its own fold's solutions."""

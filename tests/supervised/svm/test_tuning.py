@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from milk._core.data import TrainingSet
+from milk._core.folds import assign_folds
+from milk.supervised._problems import DecodedTrial, Problems
+from milk.supervised.multi import one_against_one
+from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw
+from milk.supervised.svm.tuning import SvmTrial
+
+FOLDS = np.arange(5)
+
+
+def table(seed, rows, classes):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(rows) % classes
+    data = TrainingSet.read(rng.normal(size=(rows, 3)) + labels[:, None], labels, rng.uniform(0.5, 2, rows))
+    return data, assign_folds(data.codes, len(FOLDS))
+
+
+def held_out(trial, chosen, wanted):
+    found = np.full((len(chosen), len(trial.problems), len(trial.data)), np.nan)
+
+    def keep(variants, rows, margins):
+        for variant, block in zip(variants, np.split(margins, len(variants), axis=1), strict=True):
+            found[variant][:, rows] = block
+
+    trial(np.asarray(chosen), np.asarray(wanted), keep)
+    return found
+
+
+def trained_apart(variant, data, folds):
+    found = np.empty((len(Problems.pairs(len(data.classes))), len(data)))
+    for fold in FOLDS:
+        train = folds != fold
+        model = one_against_one(variant).train(data.features[train], data.codes[train], weights=data.weights[train])
+        found[:, ~train] = model.solution._problem_margins(data.features[~train])
+    return found
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 10**6), classes=st.integers(2, 3), eps=st.sampled_from([1e-4, 1e-9]))
+def test_anchors_change_no_margin_whatever_the_order_of_calls(seed, classes, eps):
+    (data, folds), rng = table(seed, 90, classes), np.random.default_rng(seed)
+    kernels = rbf_kernel(0.5), rbf_kernel(4), polynomial_kernel(2)
+    variants = [svm_raw(kernel, C, eps) for kernel in kernels for C in (0.7, 3, 2)]
+    wanted = np.array([trained_apart(variant, data, folds) for variant in variants])
+    trial = SvmTrial(variants, data, folds, Problems.pairs(classes))
+    for settings_count, fold_count in (9, 1), (2, 3), (1, 1), (9, 5), (1, 1), (4, 1):
+        chosen, some = rng.permutation(9)[:settings_count], np.sort(rng.permutation(5)[:fold_count])
+        rows = np.isin(folds, some)
+        assert held_out(trial, chosen, some)[..., rows] == pytest.approx(wanted[chosen][..., rows], abs=100 * eps)
+    assert trial.anchored.all()
+
+
+def test_a_hard_margin_keeps_coefficients_that_are_tiny_beside_the_cost():
+    data, folds = table(0, 60, 2)
+    data = data.with_features(data.features + 10 * data.codes[:, None])
+    variants = [svm_raw(dot_kernel(), C, 1e-9) for C in (1e15, 1e18)]
+    found = held_out(SvmTrial(variants, data, folds, Problems.pairs(2)), [0, 1], FOLDS)
+    assert found[1] == pytest.approx(trained_apart(svm_raw(dot_kernel(), 100, 1e-9), data, folds), abs=1e-6)
+
+
+def test_a_class_that_lies_in_one_fold_loses_everywhere_in_it():
+    data, folds = table(0, 60, 3)
+    folds[data.codes == 2] = 1
+    found = held_out(SvmTrial([svm_raw(rbf_kernel(2))], data, folds, Problems.pairs(3)), [0], FOLDS)
+    assert (found[0, 1:, folds == 1] < 0).all()
+
+
+def test_anchors_that_run_out_of_steps_are_left_out(monkeypatch):
+    (data, folds), variants = table(1, 90, 2), [svm_raw(rbf_kernel(2), C, 1e-7) for C in (0.01, 1, 100)]
+    wanted = np.array([trained_apart(variant, data, folds) for variant in variants])
+    monkeypatch.setattr(solver, "SLICE", 60_000)
+    trial = SvmTrial(variants, data, folds, Problems.pairs(2))
+    assert held_out(trial, [0, 1, 2], FOLDS)[1:] == pytest.approx(wanted[1:], abs=1e-4)
+    assert trial.families[0].anchors.any(axis=(1, 2)).tolist()[::2] == [True, False]
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_screen_is_sure_of_most_rows_and_right_about_those(classes):
+    data, folds = table(classes, 400, classes)
+    variants = [svm_raw(rbf_kernel(sigma), C) for sigma in (1, 4, 16) for C in (0.5, 2, 8)]
+    trial, everything = DecodedTrial(variants, data, folds, Problems.pairs(classes)), (np.arange(9), FOLDS)
+    screened, exact = trial.screen(*everything), trial(*everything)
+    assert 0.9 < (screened >= 0).mean() < 1
+    assert ((screened == data.codes) == (exact == data.codes))[screened >= 0].all()
