@@ -24,7 +24,7 @@ class Race:
     """
 
     def __init__(self, trial: Trial, count: int, codes: Ints, folds: Ints, weights: Floats | None) -> None:
-        self.trial, self.screen, self.weighted = trial, getattr(trial, "screen", None) or trial, weights is not None
+        self.trial, self.screen, self.weighted = trial, getattr(trial, "screen", trial), weights is not None
         self.rows = codes, folds, np.ones(len(codes)) if weights is None else weights
         self.sizes, self.quick = np.bincount(folds, weights).astype(float), len(codes) * codes.max() < _FEW_ROWS
         self.running, self.begun = np.arange(count), 0  # the settings that may yet win, and a count of folds

@@ -1,6 +1,5 @@
 """Pipelines: each step learns from what the steps before it give."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any, Self
@@ -148,7 +147,10 @@ class ctransforms(Composite):
 
 
 class _PipelineTrial:
-    """Fits each distinct first step once a fold, and passes the offer on to the rest of the pipeline."""
+    """Fits each distinct first step once a fold, and passes the offer on to the rest of the pipeline.
+
+    It offers no screen: each fold has features of its own, and a second look would compute their kernel again.
+    """
 
     def __init__(self, variants: Sequence[ctransforms], data: TrainingSet, folds: Ints) -> None:
         self.data, self.folds = data, folds
@@ -158,24 +160,19 @@ class _PipelineTrial:
         self.threadable = all(variant._threadable() for variant in variants)
         self.fitted: dict[tuple[int, int], Model] = {}
 
-    @property
-    def screen(self) -> Trial | None:
-        solvers = all(tail.transforms[-1]._problem_solver() for tail in self.tails)
-        return functools.partial(self, roughly=True) if solvers else None
-
-    def __call__(self, chosen: Ints, wanted: Ints, roughly: bool = False) -> Ints:
+    def __call__(self, chosen: Ints, wanted: Ints) -> Ints:
         codes = np.full((len(chosen), len(self.data)), -1)
 
         def run(task: tuple[int, int]) -> None:
             head, fold = task
             sharing, rows = np.flatnonzero(self.head_of[chosen] == head), np.flatnonzero(self.folds == fold)
-            codes[sharing[:, None], rows] = self._predict(head, fold, chosen[sharing], rows, roughly)
+            codes[sharing[:, None], rows] = self._predict(head, fold, chosen[sharing], rows)
 
         tasks = itertools.product(np.unique(self.head_of[chosen]).tolist(), wanted.tolist())
         parallel_map(run, tasks, parallel=self.threadable)
         return codes
 
-    def _predict(self, head: int, fold: int, variants: Ints, rows: Ints, roughly: bool) -> Ints:
+    def _predict(self, head: int, fold: int, variants: Ints, rows: Ints) -> Ints:
         data, training = self.data, self.data.take(np.flatnonzero(self.folds != fold))
         if len(training.classes) == 1:
             return positions(training.classes, data.classes)
@@ -183,9 +180,7 @@ class _PipelineTrial:
             self.fitted[head, fold] = self.heads[head]._fit(training)
         model, tails = self.fitted[head, fold], [self.tails[variant] for variant in variants]
         transformed = data.with_features(_handed_on(model, model._read(data.features), tails[0]))
-        trial = trial_of(tails, transformed, self.folds)
-        screen = getattr(trial, "screen", None) if roughly else None
-        return (screen or trial)(np.arange(len(tails)), np.array([fold]))[:, rows]
+        return trial_of(tails, transformed, self.folds)(np.arange(len(tails)), np.array([fold]))[:, rows]
 
 
 def _handed_on(model: Model, rows: Rows, following: Model | Learner) -> Rows:
