@@ -16,6 +16,7 @@ from typing import Any
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 _FOLDER = Path(__file__).parent
 
@@ -52,8 +53,9 @@ class _SourceKeyedCache(caching.FunctionCache):
         return super()._index_key(signature, codegen), _fingerprint(module), numba.config.BOUNDSCHECK
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # Numba would set up its whole compiler here, which takes as long as its import
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except OSError:  # someone else's files
             return None
         except (AttributeError, ImportError):  # an earlier release's index names a type that has since been renamed

@@ -1,10 +1,12 @@
 """The project's Numba decorators."""
 
 import contextlib
+import gc
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 from milk._kernels.cache import KernelCache
 
@@ -45,3 +47,23 @@ def _allocates(function: Callable[..., Any]) -> bool:
     names = function.__code__.co_names
     callees = (getattr(function.__globals__.get(name), "targetoptions", {}) for name in names)
     return not _CONSTRUCTORS.isdisjoint(names) or any(options.get("_nrt") for options in callees)
+
+
+class _NoCollecting(event.Listener):  # type: ignore[misc]
+    """Pauses the garbage collector while Numba compiles, or it would go over the compiler's objects again and again."""
+
+    depth, collecting = 0, False
+
+    def on_start(self, _: Any) -> None:
+        if not self.depth:
+            self.collecting = gc.isenabled()
+            gc.disable()
+        self.depth += 1
+
+    def on_end(self, _: Any) -> None:
+        self.depth -= 1
+        if not self.depth and self.collecting:
+            gc.enable()
+
+
+event.register("numba:compile", _NoCollecting())
