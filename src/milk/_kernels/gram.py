@@ -8,11 +8,12 @@ An expansion is (starts, members): column p sums over the rows `members[starts[p
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from milk._kernels.distances import GROUP, centre_rows, product_tile, row_products, settled_distances
 from milk._kernels.jit import inline, kernel
 from milk._kernels.simd import Vector, accumulate, exp, fma, lane, lanes, load, never_inline, splat, store
-from milk._kernels.types import Floats, Ints
+from milk._kernels.types import Floats, Index, Ints
 
 Formula: TypeAlias = tuple[int, Floats, float]
 Layout: TypeAlias = tuple[Floats, Floats]  # panels or rows, and their squared norms
@@ -28,9 +29,9 @@ _RUN = 16  # terms summed in the working precision. A class's terms share a sign
 
 
 @inline
-def aligned_rows(count: int, width: int, like: Floats) -> Floats:
-    """An empty matrix of `like`'s type that starts on a cache line."""
-    raw = np.empty(count * width + 16, like.dtype)
+def aligned_rows(count: Index, width: int, dtype: DTypeLike) -> Floats:
+    """An empty matrix that starts on a cache line."""
+    raw = np.empty(count * width + 16, dtype)
     skip = -np.intp(raw.ctypes.data) % 64 // raw.itemsize
     return raw[skip : skip + count * width].reshape((count, width))
 
@@ -65,7 +66,7 @@ def _base_tile(degree: int, across: Layout, p: int, down: Layout, start: int, st
 
 
 @kernel
-def _value_tile(formula: Formula, k: int, bases: Floats, count: int, values: Floats, first: int, at: int) -> None:
+def _value_tile(formula: Formula, k: int, bases: Floats, count: int, values: Floats, first: Index, at: Index) -> None:
     """Put the values of kernel `k` for so many rows of `bases` in `values`, from row `first` and column `at`."""
     degree, a, b = formula[0], formula[1][k], formula[2]
     for i in range(count):
@@ -78,7 +79,7 @@ def fill_grams(
 ) -> None:
     """Fill the rows of each kernel's Gram matrix from `start` to `stop`; if `half`, only as far as the diagonal."""
     width = lanes(grams)
-    tile = aligned_rows(TILE_ROWS, width, grams)
+    tile = aligned_rows(np.intp(TILE_ROWS), width, grams.dtype)
     for first in range(start, stop, TILE_ROWS):
         last = min(first + TILE_ROWS, stop)
         for p in range(-(-last // width) if half else len(across[0])):
@@ -121,7 +122,7 @@ def add_terms(
     sums: Floats,
     at: int,
 ) -> None:
-    """For the solutions s on `path`, add the terms from `spans[0, p]` to `spans[1, p]` to the vector `sums[s, p, at]`.
+    """For the solutions s on `path`, add the terms from `spans[0, p]` to `spans[1, p]` to the vector `sums[p, s, at]`.
 
     `tile` holds the kernel values of the rows from `first` on.
     """
@@ -131,7 +132,7 @@ def add_terms(
                 total, own = splat(tile, 0), coefs[owner, s]
                 for m in range(np.uintp(start), np.uintp(min(start + _RUN, spans[1, p]))):
                     total = fma(load(tile, (members[m] - first, 0)), own[m], total)
-                accumulate(sums, (s, p, at), total)
+                accumulate(sums, (p, s, at), total)
 
 
 @inline
@@ -155,12 +156,12 @@ def _advance(expansion: Expansion, spans: Ints, first: int, last: int) -> None:
 def add_kernel_sums(
     formula: Formula, across: Layout, down: Layout, terms: Terms, start: int, stop: int, sums: Floats
 ) -> None:
-    """For the panels from `start` to `stop`, add each solution's terms to `sums[solution, problem]`."""
+    """For the panels from `start` to `stop`, add each solution's terms to `sums[problem, solution]`."""
     expansion, coefs, paths, owners = terms
     rows, width = down[0], lanes(down[0])
-    chunk, spans = _chunk_rows(rows.shape[1], width), np.empty((2, sums.shape[1]), np.intp)
-    bases = aligned_rows(min(chunk, len(rows)), width, rows)
-    values = aligned_rows(len(bases), width, rows) if len(paths) > 2 else bases
+    chunk, spans = _chunk_rows(rows.shape[1], width), np.empty((2, len(sums)), np.intp)
+    bases = aligned_rows(min(chunk, len(rows)), width, rows.dtype)
+    values = aligned_rows(len(bases), width, rows.dtype) if len(paths) > 2 else bases
     for first in range(0, len(rows), chunk):
         last = min(first + chunk, len(rows))
         _advance(expansion, spans, first, last)
@@ -168,7 +169,7 @@ def add_kernel_sums(
             _base_tile(formula[0], across, panel, down, first, last, bases)
             for k in range(len(paths) - 1):
                 if paths[k] < paths[k + 1]:
-                    _value_tile(formula, k, bases, last - first, values, 0, 0)
+                    _value_tile(formula, k, bases, last - first, values, np.intp(0), np.intp(0))
                     path = paths[k], paths[k + 1]
                     add_terms(values, first, expansion[1], spans, coefs, owners[panel], path, sums, panel * width)
 

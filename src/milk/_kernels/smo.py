@@ -66,7 +66,7 @@ def row_slot(gram: Floats, source: Source, i: int) -> int:
 @kernel
 def new_scan(diagonal: Floats) -> Floats:
     """A `scan` for a Gram matrix with this diagonal, in which no row is yet in play."""
-    scan = aligned_rows(4, len(diagonal) + -len(diagonal) % lanes(diagonal), diagonal)
+    scan = aligned_rows(np.intp(4), len(diagonal) + -len(diagonal) % lanes(diagonal), diagonal.dtype)
     for t in range(scan.shape[1]):
         scan[RISING, t], scan[FALLING, t], scan[ROW_NUMBER, t] = -math.inf, math.inf, t
         scan[HALF_DIAGONAL, t] = diagonal[t] / 2 if t < len(diagonal) else 0

@@ -23,15 +23,18 @@ Anchors: TypeAlias = tuple[Floats, Ints]
 @kernel
 def in_blocks(starts: Ints, members: Ints, sides: Floats, width: int) -> Blocked:
     """The problems whose ascending rows are `members[starts[p]:starts[p + 1]]`, in vectors of `width` rows."""
-    block_starts, blocks, places = np.zeros(len(starts), np.intp), members.copy(), members.copy()
-    count = 0
+    block_starts = np.empty(len(starts), np.intp)
+    blocks, places = np.empty(len(members), np.intp), np.empty(len(members), np.intp)
+    count = block_starts[0] = 0
     for p in range(len(starts) - 1):
         for m in range(starts[p], starts[p + 1]):
             if m == starts[p] or members[m] >= blocks[count - 1] + width:
                 blocks[count], count = members[m] - members[m] % width, count + 1
             places[m] = (count - 1) * width + members[m] - blocks[count - 1]
         block_starts[p + 1] = count
-    signs = np.zeros(count * width)
+    signs = np.empty(count * width)
+    for place in range(len(signs)):
+        signs[place] = 0
     for m in range(len(members)):
         signs[places[m]] = sides[m]
     return block_starts, blocks[:count], signs
@@ -58,7 +61,7 @@ def solve_paths(
     coefs, biases, reached, new_anchors = solutions
     scan, spent = new_scan(diagonals[0]), 0
     size = scan.shape[1]
-    box, moves = aligned_rows(3, size, weights), (np.empty(size, np.intp), np.empty(size))
+    box, moves = aligned_rows(np.intp(3), size, weights.dtype), (np.empty(size, np.intp), np.empty(size))
     while spent <= budget:
         task = atomic_add(counter, 0, 1)
         if task >= reached.size:

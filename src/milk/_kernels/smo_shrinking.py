@@ -56,7 +56,7 @@ def shrinking_smo(gram: Floats, source: Source, blocks: Ints, box: Floats, scan:
         if not 1 < count < size // 2:
             continue
         own_scan, own_box = new_scan(scan[0, :count]), np.empty((3, count))
-        own_gram = aligned_rows(count, own_scan.shape[1], gram)
+        own_gram = aligned_rows(count, own_scan.shape[1], gram.dtype)
         for m in range(count):
             slot, slots[m], starts[m] = row_slot(gram, source, rows[m]), m, m * width
             for other in range(own_scan.shape[1]):

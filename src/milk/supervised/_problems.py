@@ -103,7 +103,10 @@ class ProblemsModel(Model):
 
 
 Receiver: TypeAlias = Callable[[Ints, Ints, Floats], None]
-"""Is handed, in any thread: positions among the chosen variants, rows, and margins of problems × (variant, row)."""
+"""Is handed, in any thread: positions among the chosen variants, rows, and margins of problems × (variant, row).
+
+A row may come more than once, with the same margins.
+"""
 
 
 class MarginTrial(Protocol):

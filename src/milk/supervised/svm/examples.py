@@ -56,7 +56,7 @@ class Examples(ABC):
 
     @abstractmethod
     def add_sums(self, others: Self, terms: Terms, sums: Floats) -> None:
-        """Add Σ coefs[owner, s, m]·K(others[members[m]], ·) to `sums[s, problem]`."""
+        """Add Σ coefs[owner, s, m]·K(others[members[m]], ·) to `sums[problem, s]`."""
 
     def only(self, kernel: int) -> Self:
         """These examples under one of their kernels."""
@@ -79,11 +79,11 @@ class Examples(ABC):
 
     def margins(self, others: Self, expansion: Expansion, coefs: Floats, biases: Floats) -> Floats:
         """Problems × examples, for one set of coefficients and biases."""
-        sums = np.empty((1, len(biases), padded(len(self), self.dtype)))
-        sums[0] = biases[:, None]
+        sums = np.empty((len(biases), 1, padded(len(self), self.dtype)))
+        sums[:, 0] = biases[:, None]
         owners = np.zeros(sums.shape[2] // lane_count(self.dtype), np.intp)
         self.add_sums(others, (expansion, coefs[None, None], np.arange(2), owners), sums)
-        return sums[0, :, : len(self)]
+        return sums[:, 0, : len(self)]
 
     def times(self, others: Self, coefs: Floats) -> Floats:
         """Σ coefs[m]·K(others[m], ·), for each of these examples."""
@@ -143,7 +143,7 @@ class VectorExamples(Examples):
             lambda start, stop: add_kernel_sums(self.formula, across, down, terms, start, stop, sums),
             len(across[0]),
             lane_count(self.dtype)
-            * (len(others) * self._work(min(len(sums), len(self.formula[1]))) + terms[1][0].size / 8),
+            * (len(others) * self._work(min(sums.shape[1], len(self.formula[1]))) + terms[1][0].size / 8),
         )
 
     def kernel_values(self, *, lazily: bool) -> tuple[Floats, Source, Floats]:
@@ -190,7 +190,7 @@ class ObjectExamples(Examples):
         for vector, owner in enumerate(owners.tolist()):
             checkpoint()
             tile = self.take(np.arange(vector * lanes, min((vector + 1) * lanes, len(self)))).grams(others)[0]
-            add_terms(tile, 0, members, spans, coefs, owner, (0, len(sums)), sums, vector * lanes)
+            add_terms(tile, 0, members, spans, coefs, owner, (0, sums.shape[1]), sums, vector * lanes)
 
 
 def check_finite(values: Floats) -> Floats:

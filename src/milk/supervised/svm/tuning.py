@@ -1,7 +1,8 @@
 """Held-out margins for a grid of SVMs, which share each kernel's values and start from each other's solutions."""
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.distances import lane_count
-from milk._core.threads import parallel_map
+from milk._core.threads import parallel_map, spans
+from milk._kernels.simd import LANES
 from milk._kernels.types import Floats, Ints
 from milk.supervised._problems import Problems, Receiver
 from milk.supervised.svm.examples import Examples, VectorExamples
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
 
 _ANCHOR_GAP = 0.06  # a closer anchor saves no steps, since a fold's own solution is further off than that
 _FEWEST_FOLDS = 4  # with fewer, each holds out so much that an anchor is no help
-_KEPT_BYTES = 2**29  # of Gram matrices, and again of solutions and of anchors, at any one time
+_KEPT_BYTES = 2**29  # of Gram matrices, and again of anchors, at any one time
+_BATCH_BYTES = 2**27  # of solutions and margins
 
 
 @dataclass(eq=False)
@@ -120,17 +123,15 @@ class SvmTrial:
     def _run(self, number: int, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float) -> None:
         family, places = self.families[number], np.flatnonzero(self.family_of[chosen] == number)
         places = places[np.lexsort([self.costs[chosen[places]], self.kernel_of[chosen[places]]])]
-        variants, examples = chosen[places], self._examples(family)
+        examples = self._examples(family)
         if len(wanted) > 1 and self.may_anchor and gram_fits(examples):  # many variants never get past one fold
-            self._anchor(family, examples, variants)
-        anchors = None if family.anchors is None else (family.anchors, variants)
-        fold_bytes = 8 * len(variants) * (len(self.problems.members) + 3 * len(self.problems) * len(self.data) // 10)
-        step = max(_KEPT_BYTES // (fold_bytes * min(self.at_once, len(self.families))), 1)
-        for start in range(0, len(wanted), step):
-            folds = wanted[start : start + step]
-            batch = self._batch(family, examples, variants, family.weights[folds], family.gap_for(doubt))
-            rows, margins = self._held_out_margins(batch.solve(anchors), folds)
-            receive(places, self.order[rows], margins)
+            self._anchor(family, examples, chosen[places])
+        # With many classes, the solutions of one fold or the margins of one vector of rows may fill the memory.
+        fit = max(_BATCH_BYTES // (8 * len(self.problems.members) + 64 * LANES * len(self.problems)), 1)
+        for some, folds in itertools.product(_runs(places, fit), _runs(wanted, max(fit // len(places), 1))):
+            batch = self._batch(family, examples, chosen[some], family.weights[folds], family.gap_for(doubt))
+            batch.solve(None if family.anchors is None else (family.anchors, chosen[some]))
+            self._hand_over(batch, folds, functools.partial(receive, some))
 
     def _batch(self, family: _Family, examples: Examples, variants: Ints, weights: Floats, gap: float) -> Batch:
         """For variants in order of kernel and cost."""
@@ -147,22 +148,27 @@ class SvmTrial:
                 family.anchors = np.zeros((len(self.costs), *found.shape[1:]))
             family.anchors[missing], self.anchored[missing] = found, True
 
-    def _held_out_margins(self, batch: Batch, folds: Ints) -> tuple[Ints, Floats]:
-        """The folds' rows and their margins. Each vector of rows uses its own fold's solutions."""
-        lanes = lane_count(batch.examples.dtype)
-        rows, places, owners, layout = self._layout(tuple(folds.tolist()), lanes)
-        sums = batch.biases[owners].transpose(1, 2, 0).repeat(lanes, axis=2)
-        terms = (self.problems.starts, self.problems.members), batch.coefs, batch.paths, owners
-        batch.examples.take(layout).add_sums(batch.examples, terms, sums)
-        return rows, sums.transpose(1, 0, 2).take(places, axis=2).reshape(len(self.problems), -1)
+    def _hand_over(self, batch: Batch, folds: Ints, receive: Callable[[Ints, Floats], None]) -> None:
+        """Give the folds' rows and their margins, piece by piece. Each vector of rows uses its own fold's solutions."""
+        lanes, expansion = lane_count(batch.examples.dtype), (self.problems.starts, self.problems.members)
+        layout, owners = self._layout(tuple(folds.tolist()), lanes)
+
+        def run(span: tuple[int, int]) -> None:
+            rows, own = layout[span[0] * lanes : span[1] * lanes], owners[span[0] : span[1]]
+            sums = batch.biases[own].T.repeat(lanes, axis=2)
+            batch.examples.take(rows).add_sums(batch.examples, (expansion, batch.coefs, batch.paths, own), sums)
+            receive(self.order[rows], sums.reshape(len(sums), -1))
+
+        parallel_map(run, spans(len(owners), 4 * batch.coefs[0].size), parallel=self.threadable)
 
 
-def _lay_out(row_folds: Ints, folds: tuple[int, ...], lanes: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """Pad each of `folds` to whole vectors. Give their rows, those rows' places, each vector's fold, and the layout."""
+def _runs(numbers: Ints, length: int) -> list[Ints]:
+    return [numbers[start : start + length] for start in range(0, len(numbers), length)]
+
+
+def _lay_out(row_folds: Ints, folds: tuple[int, ...], lanes: int) -> tuple[Ints, Ints]:
+    """The rows of each of `folds`, with its last repeated to fill whole vectors. And each vector's place in `folds`."""
     numbers, rows = np.nonzero(row_folds == np.array(folds)[:, None])
-    counts = np.bincount(numbers)
-    padding = -counts % lanes
-    places = np.arange(len(rows)) + (np.cumsum(padding) - padding)[numbers]
-    layout = np.zeros(len(rows) + padding.sum(), np.intp)
-    layout[places] = rows
-    return rows, places, np.arange(len(folds)).repeat((counts + padding) // lanes), layout
+    counts, repeats = np.bincount(numbers), np.ones(len(rows), np.intp)
+    repeats[counts.cumsum() - 1] += -counts % lanes
+    return rows.repeat(repeats), numbers.repeat(repeats)[::lanes].copy()
