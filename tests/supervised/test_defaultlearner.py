@@ -155,3 +155,12 @@ def test_feature_selection_simple_cleans_and_selects():
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         defaultclassifier(**options)
+
+
+def test_a_few_good_columns_are_found_among_thousands_without_a_crowd_of_lucky_ones(rng):
+    labels = np.arange(560) % 2
+    features = rng.normal(size=(560, 2000))
+    features[:, :3] += 2 * labels[:, None]
+    model = milk.defaultclassifier().train(features[:60], labels[:60])
+    assert len(dict(model.arguments)["columns"]) < 30
+    assert (model.apply_many(features[60:]) == labels[60:]).mean() > 0.85

@@ -20,6 +20,7 @@ _SOFTNESS = 0.3  # a row whose class leads by this much still counts as about a 
 _NEIGHBOUR = 0.3  # the weight of each adjacent setting in a setting's score
 _HOPELESS = 2.5  # standard errors behind the leader
 _PAST_THE_PEAK = 1.0  # standard errors behind the next lower cost, beyond which higher costs are not tried
+_LUCKY_COLUMNS = 3  # in a wide table, those that pass SDA's test by chance alone
 _SAMPLES = (2000, 6000)  # rows on which the whole grid is searched, and then the winner's neighbours
 
 
@@ -54,7 +55,7 @@ def tune(data: TrainingSet, problems: Problems, grid: Grid) -> Choice:
     """Search on all the columns, and on those that SDA picks. A large table is searched on growing samples."""
     rows, *later = _samples(data)
     sample = data.take(rows)
-    everything, selected = np.arange(data.features.shape[1]), np.sort(discriminating_columns(sample))
+    everything, selected = np.arange(data.features.shape[1]), np.sort(_select(sample))
     views = [everything, selected] if 0 < len(selected) < len(everything) else [everything]
     searches = parallel_map(lambda columns: _Search(sample, columns, problems, grid), views)
     _race(searches)
@@ -66,6 +67,13 @@ def tune(data: TrainingSet, problems: Problems, grid: Grid) -> Choice:
         _race([winner])
     learner = winner.variants[winner.best()]
     return Choice(winner.columns, learner.C, learner.kernel.sigma, rows[winner.counted], winner.held_out_strengths())
+
+
+def _select(data: TrainingSet) -> Ints:
+    """SDA's columns. Where they outnumber the rows, its usual 5% level would fill the selection with noise."""
+    rows, columns = data.features.shape
+    level = min(_LUCKY_COLUMNS / columns, 0.05) if columns > rows else 0.05
+    return discriminating_columns(data, significance_in=level, significance_out=level)
 
 
 def _samples(data: TrainingSet) -> Iterator[Ints]:
@@ -166,7 +174,7 @@ def _reselecting_trial(variants: list[svm_raw], data: TrainingSet, folds: Ints, 
 
     @functools.cache
     def columns_without(fold: int) -> Ints:
-        return discriminating_columns(data.take(np.flatnonzero(folds != fold)))
+        return _select(data.take(np.flatnonzero(folds != fold)))
 
     def trial(chosen: Ints, wanted: Ints, receive: Receiver, doubt: float = 0) -> None:
         def run(fold: int) -> None:
