@@ -120,3 +120,13 @@ def test_only_text_names_columns():
 def test_bad_options(check, message):
     with pytest.raises((ValueError, TypeError), match=message):
         check()
+
+
+def test_a_large_table_is_converted_and_checked_in_every_part():
+    table = np.asfortranarray(np.arange(3_000_000).reshape(-1, 30))
+    matrix = as_matrix(table, "features")
+    assert matrix.flags.c_contiguous
+    assert np.array_equal(matrix, table)
+    matrix[-1, -1] = np.inf
+    with pytest.raises(ValueError, match="infinity in row 99999, column 29"):
+        as_matrix(matrix, "features")

@@ -383,3 +383,15 @@ def test_rows_that_the_distance_cannot_tell_apart_share_their_mean():
 def test_several_runs_name_a_keyword_that_they_do_not_take(keyword, message):
     with pytest.raises(TypeError, match=message):
         repeated_kmeans([0, 1], 1, 2, **{keyword: [0]})
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("size", [1e3, 1e7, 1e12])
+def test_rows_far_larger_than_the_centroids_are_assigned_exactly(rng, dtype, size):
+    centroids, rows = rng.normal(size=(7, 5)), rng.normal(size=(200, 5)).astype(dtype)
+    rows[150:] *= size
+    wanted = (np.square(centroids).sum(axis=1) - 2 * rows @ centroids.T).argmin(axis=1)
+    assert assign_centroids(rows, centroids).tolist() == wanted.tolist()
+    rows[199, 4] = np.nan
+    with pytest.raises(ValueError, match="fmatrix has NaN in row 199, column 4"):
+        assign_centroids(rows, centroids)

@@ -7,7 +7,10 @@ from types import SimpleNamespace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from milk._core.memory import require_memory
+from milk._core.threads import parallel_spans
 from milk._kernels.checks import has_nonfinite
 from milk._kernels.types import Array, Floats, Ints
 
@@ -19,6 +22,7 @@ Names: TypeAlias = tuple[str, ...] | None
 
 Allowed: TypeAlias = Literal["finite", "nan", "anything"]
 
+_FEW_CELLS = 2**18  # are not worth sharing among threads
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -34,7 +38,7 @@ def as_floats(values: Any, name: str, *, keep_order: bool = False) -> Floats:
         array = _converted(array, name)
     flags = array.flags
     if not (flags.c_contiguous and flags.aligned):
-        return array.copy()
+        return own_copy(array, name)
     return flagged_writeable(array)
 
 
@@ -88,6 +92,19 @@ def as_sequence(values: Any, name: str) -> Rows:
     return np.asarray(values) if hasattr(values, "__array__") else list(values)
 
 
+def own_copy(array: Array, name: str, dtype: DTypeLike | None = None) -> Array:
+    """`array` in C order, and perhaps as another type. A large one is copied by all the threads."""
+    dtype = array.dtype if dtype is None else np.dtype(dtype)
+    if array.size < _FEW_CELLS:
+        return array.astype(dtype, order="C")
+    require_memory(array.size * dtype.itemsize, f"A copy of {name} as {dtype} in C order", "Use fewer rows.")
+    copy = np.empty(array.shape, dtype)
+    parallel_spans(
+        lambda start, stop: np.copyto(copy[start:stop], array[start:stop], "unsafe"), len(copy), 16 * copy[0].size
+    )
+    return copy
+
+
 def is_own_copy(array: Floats, values: Any) -> bool:
     """Whether `array`, which was read from `values`, is sure to be a copy that we may overwrite."""
     return isinstance(values, np.ndarray) and not np.may_share_memory(array, values)
@@ -106,7 +123,7 @@ def check_length(name: str, values: Any, rows: int) -> None:
 
 def check_values(array: Floats, name: str, allow: Allowed = "finite") -> None:
     """Refuse infinity, and NaN unless it is allowed, naming the first such cell."""
-    if allow == "anything" or not has_nonfinite(array.ravel("A"), allow == "finite"):
+    if allow == "anything" or not _has_nonfinite(array.ravel("A"), allow == "finite"):
         return
     bad = ~np.isfinite(array) if allow == "finite" else np.isinf(array)
     cell = np.unravel_index(np.argmax(bad), array.shape)
@@ -141,6 +158,12 @@ def flagged_writeable(array: Array) -> Array:
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
 
 
+def _has_nonfinite(cells: Floats, nan_counts: bool) -> bool:
+    if len(cells) < _FEW_CELLS:
+        return has_nonfinite(cells, nan_counts)
+    return any(parallel_spans(lambda start, stop: has_nonfinite(cells[start:stop], nan_counts), len(cells), 4))
+
+
 def _place(cell: Sequence[Any]) -> str:
     return f"row {cell[0]}, column {cell[1]}" if len(cell) == 2 else f"row {', '.join(map(str, cell)) or 0}"
 
@@ -171,7 +194,7 @@ def _as_array(values: Any, name: str) -> Array:
 
 def _converted(array: Array, name: str) -> Floats:
     if array.dtype.kind in "biuf" or not array.size:
-        return array.astype(np.float32 if array.dtype.str[1:] == "f4" else np.float64, order="C")
+        return own_copy(array, name, np.float32 if array.dtype.str[1:] == "f4" else np.float64)
     if array.dtype.kind not in "OUST":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}.")
     cells = array.ravel().tolist()

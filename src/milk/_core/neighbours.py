@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from milk._core.memory import aligned_empty, require_memory
+from milk._core.memory import require_memory
 from milk._core.screening import (
     filled_vectors,
     magnitude,
-    new_tile,
+    new_vectors,
     safe_shift,
     screen_for,
     shifted,
@@ -18,7 +18,7 @@ from milk._core.threads import parallel_spans
 from milk._kernels.distances import GROUP
 from milk._kernels.neighbours import FEW_COLUMNS, Desk, Tree, fill_boxes, find_neighbours
 from milk._kernels.screening import Screen, screen_rows
-from milk._kernels.simd import LANES
+from milk._kernels.simd import LANES, PART
 from milk._kernels.types import Floats, Ints
 
 _DEPTH = 64
@@ -40,7 +40,7 @@ class NeighbourIndex:
         points, columns = shifted(points, self.shift), points.shape[1]
         screen = screen_for(points, math.ldexp(largest, self.shift), np.ones(columns), direct=columns <= FEW_COLUMNS)
         self.screen, self.tree = screen, _grow_tree(screen, points)
-        self.wide_screen = screen._replace(centre=screen.centre.astype(float), scales=screen.scales.astype(float))
+        self.wide_screen = Screen(screen.weights, screen.centre.astype(float), screen.scales.astype(float), *screen[3:])
         self.idle_desks: list[Desk] = []
 
     def search(self, queries: Floats) -> Ints:
@@ -97,15 +97,17 @@ def _grow_tree(screen: Screen, points: Floats) -> Tree:
 def _empty_desk(tree: Tree, k: int) -> Desk:
     count, columns = tree.rows.shape
     listed, hands = tree.leaf_size + min(count, 1024 + 64 * k, 2**16), -(-k // _LARGEST_HAND)
+    size = -(-k // hands)
+    panel, tile, held, gaps, scores = new_vectors(columns, PART, hands * size, _DEPTH, listed)
     return Desk(
-        panels=aligned_empty((1, columns, LANES), np.float32),
-        tile=new_tile(),
-        hands=aligned_empty((hands, -(-k // hands), LANES), np.float32),
+        panels=panel[None],
+        tile=tile,
+        hands=held.reshape(hands, size, LANES),
         lone=np.empty(columns, np.float32),
         columns=np.empty(columns, np.uint32),
         pending=np.empty(_DEPTH, np.intp),
-        pending_gaps=aligned_empty((_DEPTH, LANES), np.float32),
+        pending_gaps=gaps,
         shortlist=np.empty(listed, np.intp),
-        shortlist_scores=aligned_empty((listed, LANES), np.float32),
+        shortlist_scores=scores,
         distances=np.empty((LANES, k)),
     )

@@ -1,5 +1,6 @@
 """Setting up the exact searches of `_kernels.screening`."""
 
+import itertools
 import math
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from milk._core.inputs import check_values
 from milk._core.memory import aligned_empty
 from milk._core.threads import parallel_map, parallel_spans
+from milk._kernels.checks import largest_size
 from milk._kernels.kdtree import split_rows
-from milk._kernels.screening import STRETCH, Screen, largest_bits
+from milk._kernels.screening import STRETCH, Screen
 from milk._kernels.simd import LANES, PART
 from milk._kernels.types import Floats, Ints
 
@@ -20,10 +22,9 @@ _SAMPLE = 32  # rows from which the centre is taken, unless sorting their column
 
 def magnitude(matrix: Floats, name: str) -> float:
     """The largest absolute value. NaN and infinity are refused on the way."""
-    bits = matrix.reshape(-1).view(f"i{matrix.itemsize}")
-    sign_off = bits.dtype.type((1 << 8 * matrix.itemsize - 1) - 1)
-    parts = parallel_spans(lambda start, stop: largest_bits(bits[start:stop], sign_off), len(bits), 4)
-    largest = float(bits.dtype.type(max(parts, default=0)).view(matrix.dtype))
+    cells = matrix.reshape(-1)
+    sizes = parallel_spans(lambda start, stop: largest_size(cells[start:stop]), len(cells), 4)
+    largest = max(sizes, default=0.0)
     if not math.isfinite(largest):
         check_values(matrix, name)
     return largest
@@ -50,14 +51,15 @@ def screen_for(points: Floats, largest: float, weights: Floats, *, direct: bool 
     columns = len(weights)
     sample = points[:: -(-len(points) // (_SAMPLE if columns < 2000 else 3))]
     centre = np.sort(sample, axis=0)[len(sample) // 2]
-    scales = weights / (weights.max() or 1) * math.ldexp(1, _SCREENED_EXPONENT - math.frexp(largest)[1])
+    scales = weights / (largest_size(weights) or 1) * math.ldexp(1, _SCREENED_EXPONENT - math.frexp(largest)[1])
     slack = min((min(columns, STRETCH + columns / PART) + 12) * 2**-22, 1 / 8)
     return Screen(weights, centre, scales.astype(points.dtype), *((2**-7, 2**-34) if direct else (slack, slack)))
 
 
-def new_tile() -> Floats:
-    """Room in which to transpose rows."""
-    return aligned_empty((PART, LANES), np.float32)
+def new_vectors(*counts: int) -> list[Floats]:
+    """An empty array for each count of vectors, all from one allocation. A tile for transposing has `PART` of them."""
+    room, ends = aligned_empty((sum(counts), LANES), np.float32), itertools.accumulate(counts)
+    return [room[end - count : end] for count, end in zip(counts, ends, strict=True)]
 
 
 def filled_vectors(rows: Ints) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 
 from milk._kernels.distances import GROUP
 from milk._kernels.jit import inline, kernel, reordering_kernel
-from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, screened_products
+from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, in_range, screened_products
 from milk._kernels.simd import LANES, Vector, fma, lane_bits, lowest_bit, maximum, minimum, splat, store, where
 from milk._kernels.types import Floats, Ints
 
@@ -62,8 +62,8 @@ def move_centroids(screen: Screen, centroids: Centroids, targets: Floats, start:
 @kernel
 def label_rows(
     screen: Screen, points: Floats, centroids: Centroids, desk: Desk, labels: Ints, start: int, stop: int
-) -> None:
-    """Search every group for the rows from `start` to `stop`."""
+) -> bool:
+    """Search every group for the rows from `start` to `stop`. Say whether all were within the screen's range."""
     groups = -(-len(centroids.exact) // centroids.group_size)
     only = len(desk.panels) - 1  # a literal 0 would be compiled anew
     for group in range(groups):
@@ -72,9 +72,12 @@ def label_rows(
         for lane in range(LANES):
             desk.rows[lane] = min(first + lane, stop - 1)
         norms = gather_panel(screen, points, desk.rows, desk.tile, desk.panels, only)
+        if not in_range(norms):
+            return False
         search_panel(screen, points, desk.rows, desk.panels, only, norms, centroids, desk, groups)
         for lane in range(min(LANES, stop - first)):
             labels[np.uint64(first + lane)] = desk.tile[WINNERS, lane]
+    return True
 
 
 @inline

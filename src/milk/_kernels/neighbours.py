@@ -16,7 +16,7 @@ import numpy as np
 from milk._kernels.distances import GROUP, direct_distances
 from milk._kernels.jit import inline, kernel
 from milk._kernels.ranking import clear, insert, push, sort_heap
-from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, screened_products
+from milk._kernels.screening import FAR, Screen, at_most, exact_distance, gather_panel, in_range, screened_products
 from milk._kernels.simd import (
     LANES,
     PART,
@@ -37,7 +37,6 @@ from milk._kernels.types import Floats, Ints
 FEW_COLUMNS = 4  # up to here scores come from differences, which keep their digits among close neighbours
 
 _LONGEST_LIST = 16  # more neighbours than this are kept in a heap
-_OUT_OF_RANGE = np.float32(2.0**118)
 
 
 class Tree(NamedTuple):
@@ -98,7 +97,7 @@ def find_neighbours(screen: Screen, tree: Tree, queries: Floats, rows: Ints, des
     for first in range(0, len(rows), LANES):
         lanes = rows[first : first + LANES]
         norms = gather_panel(screen, queries, lanes, desk.tile, desk.panels, 0)
-        if lane_bits(norms < _OUT_OF_RANGE) != (1 << LANES) - 1:
+        if not in_range(norms):
             return False
         _search(screen, tree, queries, lanes, norms, desk, found)
     return True

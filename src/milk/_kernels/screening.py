@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._kernels.distances import chosen_products
-from milk._kernels.jit import inline, kernel, reordering_kernel
+from milk._kernels.jit import inline, reordering_kernel
 from milk._kernels.simd import (
     LANES,
     PART,
     Vector,
     convert,
     fma,
+    lane_bits,
     load,
     load_part,
     maximum,
@@ -29,6 +30,7 @@ from milk._kernels.types import Floats, Ints
 
 STRETCH = 512  # columns that are summed apart from the rest, so that rounding errors grow more slowly
 FAR = np.float32(np.inf)
+_OUT_OF_RANGE = np.float32(2.0**118)
 _UNDERFLOW = np.float32(2.0**-115)
 
 
@@ -65,6 +67,12 @@ def at_least(screen: Screen, norms: Vector, scores: Vector) -> Vector:
 def at_most(screen: Screen, norms: Vector, scores: Vector) -> Vector:
     """Upper bounds likewise."""
     return fma(scores, 1 + screen.score_slack, fma(norms, screen.norm_slack, _UNDERFLOW))
+
+
+@inline
+def in_range(norms: Vector) -> bool:
+    """Whether rows of these squared norms can be screened. They cannot if they are huge, or hold NaN."""
+    return bool(lane_bits(norms < _OUT_OF_RANGE) == (1 << LANES) - 1)
 
 
 @inline
@@ -122,12 +130,3 @@ def screen_rows(screen: Screen, points: Floats, order: Ints, rows: Floats, norms
             rows[j, f] = coordinate
             norm += coordinate * coordinate
         norms[j] = norm
-
-
-@kernel
-def largest_bits(values: Ints, sign_off: int) -> int:
-    """The largest of some floats seen as integers, once their sign is masked off. NaN outranks infinity."""
-    largest = 0
-    for i in range(len(values)):
-        largest = max(largest, values[i] & sign_off)
-    return largest

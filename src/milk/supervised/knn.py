@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.inputs import own_copy
 from milk._core.learner import Learner, Trial
 from milk._core.model import MatrixModel, ProbabilisticClassifier
 from milk._core.neighbours import NeighbourIndex
@@ -50,7 +51,7 @@ class kNN(Learner):
 
     def _fit(self, data: TrainingSet) -> "NeighbourModel":
         _check_enough_rows(self.k, len(data))
-        features, codes = data.features.copy(), data.codes.astype(np.intp)
+        features, codes = own_copy(data.features, "features"), data.codes.astype(np.intp)
         return NeighbourModel(data.classes, int(self.k), features, codes, _votes(data), width=features.shape[1])
 
     @classmethod

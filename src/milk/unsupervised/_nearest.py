@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from milk._core.memory import aligned_empty
+from milk._core.screening import new_vectors
 from milk._core.threads import parallel_spans
 from milk._kernels.distances import GROUP
 from milk._kernels.means import fill_costs
@@ -13,14 +13,15 @@ from milk._kernels.types import Floats, Ints
 
 
 def nearest_centroids(screen: Screen, points: Floats, centroids: Floats) -> Ints:
-    """Each row's nearest centroid. A tie goes to the first."""
+    """Each row's nearest centroid. A tie goes to the first. Rows beyond the screen's range are an `OverflowError`."""
     (k, columns), labels = centroids.shape, np.empty(len(points), np.intp)
     placed = new_centroids(np.arange(k), columns, GROUP)
     move_centroids(screen, placed, centroids, 0, k)
 
     def run(start: int, stop: int) -> None:
         rows = slice(start, stop)
-        label_rows(screen, points[rows], placed, new_desk(placed), labels[rows], 0, stop - start)
+        if not label_rows(screen, points[rows], placed, new_desk(placed), labels[rows], 0, stop - start):
+            raise OverflowError
 
     parallel_spans(run, len(points), search_work(k, columns), multiple=LANES)
     return labels
@@ -58,7 +59,6 @@ def new_desk(centroids: Centroids) -> Desk:
     """Room for one thread to search these centroids."""
     count, columns = centroids.rows.shape
     groups = count // centroids.group_size + GROUP
-    vectors = aligned_empty((PART + groups + columns + 1, LANES), np.float32)
-    tile, lowest, panels = vectors[:PART], vectors[PART : PART + groups], vectors[None, PART + groups :]
+    panel, tile, lowest = new_vectors(columns + 1, PART, groups)
     members = np.empty(count + GROUP, np.uint32)
-    return Desk(panels, tile, lowest, np.empty(LANES, np.uint64), np.empty(groups, np.intp), members)
+    return Desk(panel[None], tile, lowest, np.empty(LANES, np.uint64), np.empty(groups, np.intp), members)

@@ -11,11 +11,11 @@ from functools import partial
 import numpy as np
 
 from milk._core.memory import aligned_empty
-from milk._core.screening import filled_vectors, new_tile
+from milk._core.screening import filled_vectors, new_vectors
 from milk._core.team import new_board, share_count, work_together
 from milk._kernels.screening import Screen
 from milk._kernels.seeding import SCREEN, Contest, Pool, take_part
-from milk._kernels.simd import LANES
+from milk._kernels.simd import LANES, PART
 from milk._kernels.types import Floats, Ints
 from milk.unsupervised._nearest import nearest_centroids, row_costs, search_work
 
@@ -86,7 +86,7 @@ def greedy_seeds(
         first,
         contest.shares,
         work,
-        lambda: partial(take_part, screen, points, pool, contest, new_tile()),
+        lambda: partial(take_part, screen, points, pool, contest, new_vectors(PART)[0]),
     )
     return points[rows[contest.seeds]]
 

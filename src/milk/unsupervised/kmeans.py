@@ -1,5 +1,6 @@
 """k-means clustering."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
@@ -14,6 +15,7 @@ from milk._core.inputs import as_matrix
 from milk._core.options import check_choice, check_count
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
+from milk._core.screening import magnitude, safe_shift, screen_for
 from milk._core.threads import TASK_WORK
 from milk._kernels.types import Array, Floats, Ints
 from milk.unsupervised._lloyd import Clustering, cluster_means, lloyd
@@ -181,16 +183,26 @@ def assign_centroids(fmatrix: Any, centroids: Any, histogram: bool = False, norm
     >>> assign_centroids([0, 1, 2, 9], [0, 10], histogram=True, normalise=True)
     array([0.75, 0.25])
     """
-    centroids = as_matrix(centroids, "centroids")
+    centroids = as_matrix(centroids, "centroids", allow="anything")
     matrix = as_matrix(fmatrix, "fmatrix", allow="anything", columns=centroids.shape[1])
-    labels: Ints = np.zeros(0, np.intp)
-    if len(matrix):
-        space = Space.read(matrix, centroids=centroids)
-        labels = nearest_centroids(space.screen, space.points, space.enter(centroids))
+    labels = _assign(matrix, centroids)
     if not histogram:
         return labels
     counts = np.bincount(labels, minlength=len(centroids))
     return counts / max(len(labels), 1) if normalise else counts
+
+
+def _assign(matrix: Floats, centroids: Floats) -> Ints:
+    """Rows are seldom much larger than the centroids, so a pass to measure them is put off until one is."""
+    largest = magnitude(centroids, "centroids")
+    if largest and not safe_shift(largest, matrix.dtype):
+        screen = screen_for(centroids.astype(matrix.dtype, copy=False), largest, np.ones(matrix.shape[1]))
+        with contextlib.suppress(OverflowError):
+            return nearest_centroids(screen, matrix, centroids)
+    if not len(matrix):
+        return np.zeros(0, np.intp)
+    space = Space.read(matrix, centroids=centroids)
+    return nearest_centroids(space.screen, space.points, space.enter(centroids))
 
 
 def residual_sum_squares(fmatrix: Any, assignments: Any, centroids: Any) -> float:
