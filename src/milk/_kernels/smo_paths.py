@@ -19,6 +19,9 @@ Blocked: TypeAlias = tuple[Ints, Ints, Floats]
 Anchors: TypeAlias = tuple[Floats, Ints]
 """A table of anchors, as in `smo_starts`, and the number of each cost's anchor in it."""
 
+# Scaling a solution up scales the rounding errors in its residuals too. Rather than go beyond this, a path starts anew.
+_MOST_GROWTH = 2.0**10, 2.0**20  # in single and in double precision
+
 
 @kernel
 def in_blocks(starts: Ints, members: Ints, sides: Floats, width: int) -> Blocked:
@@ -60,7 +63,7 @@ def solve_paths(
     (weights, paths, costs, eps), (table, numbers) = settings, anchors
     coefs, biases, reached, new_anchors = solutions
     scan, spent = new_scan(diagonals[0]), 0
-    size = scan.shape[1]
+    size, most_growth = scan.shape[1], _MOST_GROWTH[scan.itemsize // 8]
     box, moves = aligned_rows(np.intp(3), size, weights.dtype), (np.empty(size, np.intp), np.empty(size))
     while spent <= budget:
         task = atomic_add(counter, 0, 1)
@@ -73,11 +76,12 @@ def solve_paths(
         problem, step_cost = (blocks, signs, block_starts[p] * lanes(scan)), len(blocks) * lanes(scan) + STEP_OVERHEAD
         for row in rows:
             scan[HALF_DIAGONAL, np.uintp(row)] = diagonals[k, np.uintp(row)] / 2
-        steps_left, growth = budget // step_cost, 0.0
+        steps_left, growth, grown = budget // step_cost, 0.0, 1.0
         for c in range(paths[k], paths[k + 1]):
             if c > paths[k]:
                 rise = costs[c] / costs[c - 1]
                 growth = 1.0 if urge(box, scan, problem) ** 2 < rise else rise
+                growth, grown = (growth, grown * growth) if grown * growth <= most_growth else (0.0, 1.0)
             bounds, this_and_last = (weights[fold], costs[c]), (table[numbers[c]], table[numbers[c - 1]])
             moved = guess(box, scan, problem, bounds, this_and_last, growth, moves)
             settle(grams[k], source, blocks, box, scan, moves, moved)

@@ -63,6 +63,16 @@ def test_a_hard_margin_keeps_coefficients_that_are_tiny_beside_the_cost():
     assert found[1] == pytest.approx(trained_apart(svm_raw(dot_kernel(), 100, 1e-9), data, folds), abs=1e-6)
 
 
+@pytest.mark.parametrize("kernel", [rbf_kernel(4), dot_kernel()], ids=["single precision", "double precision"])
+@pytest.mark.parametrize("costs", [10.0 ** np.arange(-8, 2), [1e-6, 10], [1e-40, 1], [1e-320, 1]], ids=len)
+@pytest.mark.parametrize("wanted", [FOLDS[:1], FOLDS], ids=["without anchors", "with anchors"])
+def test_tiny_costs_do_not_spoil_the_larger_ones_that_start_from_them(kernel, costs, wanted):
+    (data, folds), variants = table(0, 120, 2), [svm_raw(kernel, C) for C in costs]
+    found = held_out(SvmTrial(variants, data, folds, Problems.pairs(2)), range(len(costs)), wanted)
+    rows = np.isin(folds, wanted)
+    assert found[-1][:, rows] == pytest.approx(trained_apart(variants[-1], data, folds)[:, rows], abs=0.02)
+
+
 def test_a_class_that_lies_in_one_fold_loses_everywhere_in_it():
     data, folds = table(0, 60, 3)
     folds[data.codes == 2] = 1
