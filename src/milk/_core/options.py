@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+_NUMBERS, _WHOLE_NUMBERS = (float, int, Real), (int, Integral)  # the built-in types first, which are quick to test
+
 
 def check_number(
     name: str,
@@ -18,7 +20,7 @@ def check_number(
     most: float | None = None,
 ) -> float:
     """`value` as a finite float within the given limits."""
-    if not isinstance(value, float | int | Real) or isinstance(value, bool):
+    if not isinstance(value, _NUMBERS) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     try:
         number = float(value)
@@ -37,7 +39,7 @@ def check_number(
 
 def check_count(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
     """`value` as an int within the given limits."""
-    if not isinstance(value, int | Integral) or isinstance(value, bool):
+    if not isinstance(value, _WHOLE_NUMBERS) or isinstance(value, bool):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     check_number(name, value, least=least, most=most)
     return int(value)

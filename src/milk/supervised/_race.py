@@ -11,7 +11,7 @@ from milk._kernels.types import Floats, Ints
 from milk._kernels.votes import count_errors
 
 _TIE = 1e-12  # sums of weights that differ by this share are equal but for rounding
-_FEW_ROWS = 400  # summed over the pairs of classes, below which a round of one fold costs more than it can save
+_LEAST_WORK = 160_000  # that repays starting a round: settings × folds × the rows of all pairs of classes
 _STOPPED = 0.3  # the share of the settings that a round should be long enough to stop
 _VAGUE = 0.3  # the share of a setting's rows in doubt, beyond which the screen may never stop it
 
@@ -26,7 +26,7 @@ class Race:
     def __init__(self, trial: Trial, count: int, codes: Ints, folds: Ints, weights: Floats | None) -> None:
         self.trial, self.screen, self.weighted = trial, getattr(trial, "screen", trial), weights is not None
         self.rows = codes, folds, np.ones(len(codes)) if weights is None else weights
-        self.sizes, self.quick = np.bincount(folds, weights).astype(float), len(codes) * codes.max() < _FEW_ROWS
+        self.sizes, self.fold_work = np.bincount(folds, weights).astype(float), len(codes) * max(int(codes.max()), 1)
         self.running, self.begun = np.arange(count), 0  # the settings that may yet win, and a count of folds
         self.errors = np.zeros((count, len(self.sizes)))
         self.doubts = np.tile(self.sizes, (count, 1))  # how many more errors there may be
@@ -42,7 +42,7 @@ class Race:
                 self._drop_losers()
                 for _ in folds:
                     advance()
-            for folds in fold_rounds(nfolds, [5] if prune and not self.quick else []):
+            for folds in fold_rounds(nfolds, [5] if prune and self._fewest_folds() < nfolds else []):
                 self._settle(self.running, folds)
                 self._drop_losers()
             while len(self.running):
@@ -57,8 +57,12 @@ class Race:
             return np.arange(1)
         goal = min(self._best()[1], self._likely_totals().min())
         errors = np.sort(self.errors[self.running, : self.begun].sum(axis=1))[::-1][int(_STOPPED * len(self.running))]
-        enough, fewest = self.begun * goal / errors if errors else math.inf, self.begun + (4 if self.quick else 1)
-        return np.arange(self.begun, math.ceil(min(max(enough, fewest), len(self.sizes))))
+        end = max(self.begun * goal / errors if errors else math.inf, self.begun + self._fewest_folds())
+        return np.arange(self.begun, math.ceil(min(end, len(self.sizes))))
+
+    def _fewest_folds(self) -> float:
+        """That are worth a round."""
+        return max(_LEAST_WORK / (self.fold_work * max(len(self.running), 1)), 1)
 
     def _begin(self, folds: Ints) -> None:
         """Screen the next folds. Bad settings often have margins so small that only the full trial can judge them."""
