@@ -13,24 +13,11 @@ from milk.unsupervised import _lloyd
 from milk.unsupervised._space import Space
 from milk.unsupervised.kmeans import assign_centroids, kmeans, repeated_kmeans, residual_sum_squares, select_best_kmeans
 from tests.naive import kmeans as naive
+from tests.naive.kmeans import assert_fixed_point, blobs, same_partition
 
 unconverged = pytest.mark.filterwarnings("ignore::milk.ConvergenceWarning")
 few_rows = pytest.mark.filterwarnings("ignore:.*distinct row")
 both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
-
-
-def blobs(rng, k, size, columns, apart=30):
-    centres = rng.permutation(k * 3)[:k, None] * apart + rng.normal(size=(k, columns)) * (columns > 1) * apart / 8
-    return rng.normal(centres.repeat(size, axis=0)), np.arange(k).repeat(size)
-
-
-def same_partition(a, b):
-    return len(set(zip(a, b, strict=True))) == len(set(a)) == len(set(b))
-
-
-def assert_fixed_point(points, labels, centroids, icov=None):
-    np.testing.assert_array_equal(labels, naive.squared_distances(points, centroids, icov).argmin(axis=1))
-    np.testing.assert_allclose(centroids, naive.means(points, labels), rtol=1e-6 if points.itemsize == 4 else 1e-11)
 
 
 @unconverged
@@ -238,42 +225,6 @@ class TestSeeding:
         assert (first != other).any()
 
 
-class TestSeveralRuns:
-    @pytest.mark.parametrize("distance", ["euclidean", "seuclidean"])
-    def test_each_further_run_can_only_lower_the_cost(self, rng, distance):
-        points = rng.random((300, 2)) * [1, 5]
-        unit = points.std(axis=0) if distance == "seuclidean" else 1
-        runs = [repeated_kmeans(points, 15, repeats, distance, R=0) for repeats in range(1, 12)]
-        costs = [residual_sum_squares(points / unit, labels, centroids / unit) for labels, centroids in runs]
-        assert costs == sorted(costs, reverse=True)
-        assert costs[-1] < costs[0]
-        assert_fixed_point(points, *runs[-1], np.eye(2) / unit**2)
-        np.testing.assert_equal(repeated_kmeans(points, 15, distance=distance, iterations=11, R=0), runs[-1])
-
-    @pytest.mark.parametrize("method", ["AIC", "BIC"])
-    @pytest.mark.parametrize(("k", "size", "columns"), [(1, 200, 2), (3, 60, 1), (4, 50, 2), (6, 300, 5), (3, 40, 30)])
-    def test_the_true_k_of_separate_blobs_is_found(self, rng, method, k, size, columns):
-        points, truth = blobs(rng, k, size, columns)
-        assert same_partition(select_best_kmeans(points, range(1, 11), method=method, R=0)[0], truth)
-
-    def test_constant_columns_do_not_sway_the_choice(self, rng):
-        points, truth = blobs(rng, 3, 60, 2)
-        assert same_partition(select_best_kmeans(np.pad(points, [(0, 0), (0, 20)]), range(1, 9), R=0)[0], truth)
-
-    def test_the_choice_is_made_in_the_distances_units(self, rng):
-        truth = np.arange(400) % 4
-        points = rng.normal(20 * np.c_[truth % 2, truth // 2]) * [1, 1e6]
-        labels = select_best_kmeans(points, range(1, 9), 2, distance="seuclidean", R=0, return_centroids=False)
-        assert same_partition(labels, truth)
-
-    def test_another_model_suits_blobs_of_unequal_width(self, rng):
-        points = np.r_[rng.normal(0, 0.1, (300, 2)), rng.normal(100, 5, (300, 2))]
-        assert len(select_best_kmeans(points, range(1, 7), method="BIC", model="diagonal_covariance", R=0)[1]) == 2
-
-    def test_equal_rows_make_one_cluster(self):
-        assert select_best_kmeans(np.ones((9, 2)), [1, 2, 3])[1].tolist() == [[1, 1]]
-
-
 class TestAssigning:
     @both_types
     def test_ties_go_to_the_first_centroid(self, rng, dtype):
@@ -377,12 +328,6 @@ def test_rows_that_the_distance_cannot_tell_apart_share_their_mean():
     with pytest.warns(UserWarning, match="only 2 distinct rows, as far as the distance can tell"):
         _, centroids = kmeans([[0, 0], [0, 4], [9, 2], [9, 8]], 3, "mahalanobis", R=0, icov=np.diag([1, 0]))
     assert sorted(centroids.round(9).tolist()) == [[0, 2], [9, 5]]
-
-
-@pytest.mark.parametrize(("keyword", "message"), [("centroids", "use kmeans"), ("seed", "^k-means .* 'seed'")])
-def test_several_runs_name_a_keyword_that_they_do_not_take(keyword, message):
-    with pytest.raises(TypeError, match=message):
-        repeated_kmeans([0, 1], 1, 2, **{keyword: [0]})
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

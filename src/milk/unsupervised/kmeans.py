@@ -134,7 +134,7 @@ def select_best_kmeans(
     R: RandomSource = None,
     *,
     iterations: int | None = None,
-    model: str = "one_variance",
+    model: str | None = None,
     executor: Executor | None = None,
     **options: Any,
 ) -> Any:
@@ -148,8 +148,10 @@ def select_best_kmeans(
         How many runs for each, of which the best is judged: two names for one argument.
     method : {'AIC', 'BIC'}
         The criterion, from `gaussianmixture`. BIC asks more evidence for each further cluster.
-    model : {'one_variance', 'diagonal_covariance', 'full_covariance'}
-        The shape that the criterion allows the clusters. The default suits round ones of one size.
+    model : {'one_variance', 'diagonal_covariance', 'full_covariance'}, optional
+        The shape that the criterion allows the clusters. By default it is the first, which suits round ones of one
+        size. A distance that is scaled by the whole table stretches them, so 'seuclidean' gets the second, and
+        'mahalanobis' without a covariance the third.
     executor : concurrent.futures.Executor, optional
         Where to do the runs, instead of on milk's threads.
     fmatrix, R, **options
@@ -163,7 +165,8 @@ def select_best_kmeans(
     3
     """
     criterion = _CRITERIA[check_choice("method", method, _CRITERIA)]
-    judge = functools.partial(criterion, model=check_choice("model", model, MODELS))
+    model = _shape_under(**options) if model is None else check_choice("model", model, MODELS)
+    judge = functools.partial(criterion, model=model)
     if not isinstance(ks, Iterable):
         raise TypeError(f"ks must be a sequence of numbers of clusters, such as range(2, 10), not {ks!r}.")
     if not (ks := list(ks)):
@@ -219,6 +222,12 @@ def residual_sum_squares(fmatrix: Any, assignments: Any, centroids: Any) -> floa
     if np.isinf(total):
         raise ValueError("fmatrix has a sum of squares too large for float64. Scale the data down.")
     return float(total)
+
+
+def _shape_under(distance: str = "euclidean", icov: Any = None, covmat: Any = None, **_: Any) -> str:
+    if distance == "mahalanobis" and icov is None and covmat is None:
+        return "full_covariance"
+    return "diagonal_covariance" if distance == "seuclidean" else "one_variance"
 
 
 def _best_run(
