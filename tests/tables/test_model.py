@@ -1,4 +1,5 @@
 import pickle
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -111,3 +112,24 @@ def test_a_wild_cell_stops_no_prediction(patients, learner):
         "sick",
         "well",
     ]
+
+
+def test_someone_elses_model_decides_for_itself_and_in_one_thread(patients, monkeypatch, on_threads):
+    threads = set()
+
+    class Cautious:
+        def train(self, features, labels):
+            return CautiousModel()
+
+    class CautiousModel:
+        def apply(self, row):
+            return "sick"
+
+        def probabilities(self, rows):
+            threads.add(threading.current_thread())
+            return np.tile([0.2, 0.8], (len(rows), 1))
+
+    monkeypatch.setattr("milk.tables.model._BLOCK", 10)
+    model = milk.train(patients, "outcome", learner=Cautious())
+    assert set(on_threads(4, lambda: model.predict(patients)).labels) == {"sick"}
+    assert threads == {threading.current_thread()}

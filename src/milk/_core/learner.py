@@ -298,6 +298,8 @@ def only_ours(value: Any) -> bool:
     """Whether a learner or a model, and all inside it, runs only our own code."""
     if isinstance(value, _PLAIN):
         return True
+    if isinstance(value, ForeignModel):
+        return False
     if isinstance(value, Record) and is_ours(value):
         value = dict(vars(value))  # a copy, since another thread may add a derived attribute
     if isinstance(value, dict | list | tuple):
