@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,9 @@ from milk.supervised import gridsearch, svm_simple
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import sda_filter
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
+from milk.supervised.knn import kNN
 from milk.supervised.logistic import logistic_learner
+from milk.supervised.multi import one_against_one
 from milk.supervised.svm import dot_kernel
 from tests.learners import NearestMean, Rule
 
@@ -100,3 +103,12 @@ def test_groups_of_many_sizes_are_filtered_together_as_they_are_alone(rng):
     for group, kept in zip(groups, model.apply_many(groups), strict=True):
         nearest = np.square(milk.zscore(group)).sum(axis=1).argsort()[: max(int(0.6 * len(group)), 3)]
         assert kept.tolist() == group[np.sort(nearest)].tolist() == model.apply(group).tolist()
+
+
+def test_frames_are_matched_by_name_through_a_multi_class_strategy(rng, tmp_path):
+    labels = np.arange(12) % 3
+    groups = [pd.DataFrame(rng.normal(size=(4, 2)) + np.array([9 * label, 0]), columns=["a", "b"]) for label in labels]
+    model = one_against_one(voting_learner(kNN())).train(groups, labels)
+    milk.save(model, tmp_path / "m.milk")
+    for each in model, milk.load(tmp_path / "m.milk"):
+        assert each.apply_many([group[["b", "a"]] for group in groups]).tolist() == labels.tolist()

@@ -75,7 +75,7 @@ class Model(Record):
         return positions(self._classes(), classes)[self._codes(self._read(rows))]
 
     def _first_readers(self) -> Sequence["Model"]:
-        """The models inside this one that a caller can reach, and that take the same columns."""
+        """The models inside this one that take the same columns. One of them may be the one to match a frame's."""
         return ()
 
     def _name_columns(self, names: Names) -> None:

@@ -29,6 +29,9 @@ class SeparateModels(ProblemsModel):
     def _check(self) -> None:
         check_binary(*self.models)
 
+    def _first_readers(self) -> Sequence[Model]:
+        return self.models
+
     def _read(self, rows: Any) -> Rows:
         return self.models[0]._read(rows)
 
@@ -49,6 +52,9 @@ class MultiClassModel(Classifier):
     def _check(self) -> None:
         super()._check()
         self.solution._check_solves(self.problems, len(self.classes))
+
+    def _first_readers(self) -> Sequence[Model]:
+        return [self.solution]
 
     def _read(self, rows: Any) -> Rows:
         return self.solution._read(rows)
