@@ -47,3 +47,10 @@ def test_wide_and_long_tables(rng, rows, columns):
 
 def test_one_odd_row_among_many_equal_ones_is_found():
     assert cluster({"x": np.append(np.full(50_000, 0.5), 1.5)}, 2).sizes == [50_000, 1]
+
+
+@pytest.mark.parametrize("R", range(3))
+def test_the_silhouette_is_that_of_the_final_clusters_even_if_the_search_missed_one(rng, R):
+    found = cluster({"x": np.append(rng.normal(size=20_000), 1e6)}, 2, R=R)
+    assert found.sizes == [20_000, 1]
+    assert found.silhouette > 0.99

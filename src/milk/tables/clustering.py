@@ -73,7 +73,8 @@ def cluster(
         best = centroids[max(silhouettes, key=silhouettes.__getitem__)]
         assignments = _largest_first(kmeans(points, len(best), centroids=best, return_centroids=False))
     shares = _shares_explained(features, encoding.columns, assignments, len(read.features))
-    return Clustering(read, assignments, silhouettes, shares, points[sample], sample, seed)
+    shown = _with_every_cluster(sample, assignments)
+    return Clustering(read, assignments, silhouettes, shares, points[shown], shown, seed)
 
 
 def _distinct_rows(features: Floats) -> Ints:
@@ -97,6 +98,12 @@ def _search(
     with serial_blas():
         centroids, scores = zip(*parallel_map(run, counts), strict=True)
     return dict(zip(counts, centroids, strict=True)), dict(zip(counts, scores, strict=True))
+
+
+def _with_every_cluster(sample: Ints, assignments: Ints) -> Ints:
+    """`sample`, and a row of each cluster that it misses."""
+    firsts = np.unique(assignments, return_index=True)[1]
+    return np.union1d(sample, np.delete(firsts, assignments[sample]))
 
 
 def _shares_explained(features: Floats, columns: Ints, assignments: Ints, count: int) -> Floats:
@@ -133,7 +140,8 @@ class Clustering(Displayed):
         Each row's cluster. They are numbered from 0, largest first.
     sizes : list of int
     silhouette : float
-        From 0 for clusters that run together to 1 for distinct ones. `silhouettes` has it for each k tried.
+        From 0 for clusters that run together to 1 for distinct ones. `silhouettes` has it for each k tried,
+        which on a long table is before the clusters have settled on all the rows.
     profiles : dict
         For each column, those that differ most first: a typical value in each cluster, as text.
     columns, notes
@@ -154,7 +162,8 @@ class Clustering(Displayed):
     ) -> None:
         self._table, self._sampled, self._sample, self._seed = table, sampled, sample, seed
         self.assignments, self.sizes = assignments, np.bincount(assignments).tolist()
-        self.k, self.silhouettes, self.silhouette = len(self.sizes), silhouettes, max(silhouettes.values())
+        self.k, self.silhouettes = len(self.sizes), silhouettes
+        self.silhouette = silhouette(np.sqrt(pdist(sampled)), assignments[sample])
         self.columns, self.notes = table.kinds, table.notes
         self._telling = [table.features[index] for index in np.argsort(-shares, kind="stable")]
 
