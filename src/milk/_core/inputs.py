@@ -80,7 +80,7 @@ def as_weights(weights: Any, length: int, name: str = "weights") -> Floats:
         row = int(np.argmax(vector < 0))
         raise ValueError(f"{name} must not be negative, but row {row} has {vector[row]}.")
     if not vector.any():
-        raise ValueError(f"{name} are all zero, which leaves nothing to learn from.")
+        raise ValueError(f"{name} are all zero, so no row would count.")
     return vector
 
 

@@ -24,7 +24,8 @@ Trial: TypeAlias = Callable[[Ints, Ints], Ints]
 """Given the numbers of some variants and some folds: for each variant, a code for every row of the data.
 
 A row in one of those folds gets the prediction of the variant trained without its fold. The others get -1.
-A trial may also have a `screen`: a cheaper trial, which agrees on which rows are right, or else gives them -1.
+A trial may also have a `screen`: a cheaper trial, which agrees on which rows are right, or else gives them -1. If each
+call has a high cost of its own, `fewest_folds` says how many repay that.
 """
 
 

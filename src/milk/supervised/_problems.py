@@ -14,6 +14,7 @@ from milk._kernels.types import Array, Bools, Floats, Ints
 from milk._kernels.votes import CodeMatrix, class_scores, class_strengths, decode_held_out
 
 _MARGINS_AT_ONCE = 2**20
+_FOLDS_PER_GRAM = 4  # that repay computing the kernel values again
 _DOUBT = 0.04  # in a screened margin: it halves the steps, and leaves few rows in doubt
 
 
@@ -141,6 +142,7 @@ class DecodedTrial:
     def __init__(self, solvers: Sequence[ProblemSolver], data: TrainingSet, folds: Ints, problems: Problems) -> None:
         self.data, self.problems, self.unseen = data, problems, unseen_classes(data, folds)
         self.margin_trial = solvers[0]._margin_trial(solvers, data, folds, problems)
+        self.fewest_folds = 1 if getattr(self.margin_trial, "keeps_kernels", True) else _FOLDS_PER_GRAM
 
     def screen(self, chosen: Ints, wanted: Ints) -> Ints:
         return self(chosen, wanted, _DOUBT)

@@ -42,7 +42,7 @@ class Race:
                 self._drop_losers()
                 for _ in folds:
                     advance()
-            for folds in fold_rounds(nfolds, [5] if prune and self._fewest_folds() < nfolds else []):
+            for folds in fold_rounds(nfolds, [5] if prune and self._fewest_folds() < nfolds / 3 else []):
                 self._settle(self.running, folds)
                 self._drop_losers()
             while len(self.running):
@@ -62,7 +62,7 @@ class Race:
 
     def _fewest_folds(self) -> float:
         """That are worth a round."""
-        return max(_LEAST_WORK / (self.fold_work * max(len(self.running), 1)), 1)
+        return max(_LEAST_WORK / (self.fold_work * max(len(self.running), 1)), getattr(self.trial, "fewest_folds", 1))
 
     def _begin(self, folds: Ints) -> None:
         """Screen the next folds. Bad settings often have margins so small that only the full trial can judge them."""

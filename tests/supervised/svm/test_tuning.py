@@ -7,7 +7,7 @@ from milk._core.data import TrainingSet
 from milk._core.folds import assign_folds
 from milk.supervised._problems import DecodedTrial, Problems
 from milk.supervised.multi import one_against_one
-from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw
+from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw, tuning
 from milk.supervised.svm.tuning import SvmTrial
 
 FOLDS = np.arange(5)
@@ -53,6 +53,16 @@ def test_anchors_change_no_margin_whatever_the_order_of_calls(seed, classes, eps
         rows = np.isin(folds, some)
         assert held_out(trial, chosen, some)[..., rows] == pytest.approx(wanted[chosen][..., rows], abs=100 * eps)
     assert trial.anchored.all()
+
+
+def test_kernels_that_cannot_be_kept_give_the_same_margins(monkeypatch):
+    data, folds = table(0, 90, 2)
+    variants = [svm_raw(rbf_kernel(sigma), C, 1e-9) for sigma in (0.5, 1, 2, 4, 8) for C in (1, 4)]
+    monkeypatch.setattr(tuning, "_KEPT_BYTES", 3 * 4 * 90**2)
+    trial, chosen = SvmTrial(variants, data, folds, Problems.pairs(2)), [9, 0, 5, 4]
+    wanted = np.array([trained_apart(variants[number], data, folds) for number in chosen])
+    assert not trial.keeps_kernels
+    assert held_out(trial, chosen, FOLDS) == pytest.approx(wanted, abs=1e-6)
 
 
 def test_a_hard_margin_keeps_coefficients_that_are_tiny_beside_the_cost():

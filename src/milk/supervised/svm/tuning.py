@@ -71,6 +71,7 @@ class SvmTrial:
         self.families: list[_Family] = []
         self.family_of, self.kernel_of = np.array([self._place(variant) for variant in variants]).T
         self.at_once = self.room // max(len(family.kernels) for family in self.families)
+        self.keeps_kernels = len(self.families) <= self.at_once and 4 * len(data) ** 2 <= GRAM_BYTES
         self.anchored, anchor_bytes = np.zeros(len(variants), bool), 32 * len(variants) * len(self.problems.members)
         self.may_anchor = folds.max() + 1 >= _FEWEST_FOLDS and anchor_bytes <= _KEPT_BYTES
         self._layout = functools.cache(functools.partial(_lay_out, self.folds))
@@ -103,7 +104,8 @@ class SvmTrial:
                 fold[fold > 0] = learner._weights(self.data.take(np.flatnonzero(fold)))
         return weights
 
-    def _examples(self, family: _Family) -> Examples:
+    def _examples(self, family: _Family, numbers: Ints) -> Examples:
+        """Under the family's kernels of these `numbers`, which are all of them if they are to be kept."""
         if family.examples is not None:
             return family.examples
         kernel, *siblings = family.kernels
@@ -112,41 +114,40 @@ class SvmTrial:
         learner, bound = replace(family.learner, kernel=kernel), self.costs.max() * family.weights.max()
         examples: Examples = learner._working_examples(self.data.features, bound)[0]
         if siblings and isinstance(examples, VectorExamples):
-            examples = examples.under([each._formula() for each in family.kernels])
+            examples = examples.under([family.kernels[number]._formula() for number in numbers])
         if not isinstance(examples, VectorExamples) and gram_fits(examples):  # ask for each value only once
             table = precomputed_kernel(examples.squares[0, :, : len(examples)])
             examples = table._examples(np.arange(len(examples)))
-        if len(self.families) <= self.at_once:
+        if self.keeps_kernels:
             family.examples = examples
         return examples
 
     def _run(self, number: int, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float) -> None:
         family, places = self.families[number], np.flatnonzero(self.family_of[chosen] == number)
         places = places[np.lexsort([self.costs[chosen[places]], self.kernel_of[chosen[places]]])]
-        examples = self._examples(family)
-        if len(wanted) > 1 and self.may_anchor and gram_fits(examples):  # many variants never get past one fold
-            self._anchor(family, examples, chosen[places])
+        kernels = np.arange(len(family.kernels)) if self.keeps_kernels else np.unique(self.kernel_of[chosen[places]])
+        examples = self._examples(family, kernels)
+
+        def new_batch(variants: Ints, weights: Floats, gap: float) -> Batch:
+            paths = np.append(self.kernel_of[variants].searchsorted(kernels), len(variants))
+            eps = max(float(family.learner.eps), gap)
+            return Batch(examples, self.problems, weights, paths, self.costs[variants], eps)
+
+        missing = chosen[places][~self.anchored[chosen[places]]]
+        if len(missing) and len(wanted) > 1 and self.may_anchor and gram_fits(examples):  # many stop after one fold
+            found = new_batch(missing, family.weights.max(axis=0, keepdims=True), _ANCHOR_GAP).as_anchors()
+            self._keep_anchors(family, missing, found)
         # With many classes, the solutions of one fold or the margins of one vector of rows may fill the memory.
         fit = max(_BATCH_BYTES // (8 * len(self.problems.members) + 64 * LANES * len(self.problems)), 1)
         for some, folds in itertools.product(_runs(places, fit), _runs(wanted, max(fit // len(places), 1))):
-            batch = self._batch(family, examples, chosen[some], family.weights[folds], family.gap_for(doubt))
+            batch = new_batch(chosen[some], family.weights[folds], family.gap_for(doubt))
             batch.solve(None if family.anchors is None else (family.anchors, chosen[some]))
             self._hand_over(batch, folds, functools.partial(receive, some))
 
-    def _batch(self, family: _Family, examples: Examples, variants: Ints, weights: Floats, gap: float) -> Batch:
-        """For variants in order of kernel and cost."""
-        paths = self.kernel_of[variants].searchsorted(np.arange(len(family.kernels) + 1))
-        return Batch(examples, self.problems, weights, paths, self.costs[variants], max(float(family.learner.eps), gap))
-
-    def _anchor(self, family: _Family, examples: Examples, variants: Ints) -> None:
-        """Solve on all the rows, for those variants that have no anchor yet."""
-        missing = variants[~self.anchored[variants]]
-        if len(missing):
-            weights = family.weights.max(axis=0, keepdims=True)
-            found = self._batch(family, examples, missing, weights, _ANCHOR_GAP).as_anchors()
-            if family.anchors is None:
-                family.anchors = np.zeros((len(self.costs), *found.shape[1:]))
-            family.anchors[missing], self.anchored[missing] = found, True
+    def _keep_anchors(self, family: _Family, variants: Ints, anchors: Floats) -> None:
+        if family.anchors is None:
+            family.anchors = np.zeros((len(self.costs), *anchors.shape[1:]))
+        family.anchors[variants], self.anchored[variants] = anchors, True
 
     def _hand_over(self, batch: Batch, folds: Ints, receive: Callable[[Ints, Floats], None]) -> None:
         """Give the folds' rows and their margins, piece by piece. Each vector of rows uses its own fold's solutions."""
