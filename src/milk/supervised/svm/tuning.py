@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,9 @@ _ANCHOR_GAP = 0.06  # a closer anchor saves no steps, since a fold's own solutio
 _FEWEST_FOLDS = 4  # with fewer, each holds out so much that an anchor is no help
 _KEPT_BYTES = 2**29  # of Gram matrices, and again of anchors, at any one time
 _BATCH_BYTES = 2**27  # of solutions and margins
+
+_BatchMaker: TypeAlias = Callable[[Ints, Floats, float], Batch]
+"""Takes variants in order of kernel and cost, the folds' weights, and a gap that will do if it is wider than `eps`."""
 
 
 @dataclass(eq=False)
@@ -125,29 +128,37 @@ class SvmTrial:
     def _run(self, number: int, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float) -> None:
         family, places = self.families[number], np.flatnonzero(self.family_of[chosen] == number)
         places = places[np.lexsort([self.costs[chosen[places]], self.kernel_of[chosen[places]]])]
-        kernels = np.arange(len(family.kernels)) if self.keeps_kernels else np.unique(self.kernel_of[chosen[places]])
-        examples = self._examples(family, kernels)
-
-        def new_batch(variants: Ints, weights: Floats, gap: float) -> Batch:
-            paths = np.append(self.kernel_of[variants].searchsorted(kernels), len(variants))
-            eps = max(float(family.learner.eps), gap)
-            return Batch(examples, self.problems, weights, paths, self.costs[variants], eps)
-
-        missing = chosen[places][~self.anchored[chosen[places]]]
-        if len(missing) and len(wanted) > 1 and self.may_anchor and gram_fits(examples):  # many stop after one fold
-            found = new_batch(missing, family.weights.max(axis=0, keepdims=True), _ANCHOR_GAP).as_anchors()
-            self._keep_anchors(family, missing, found)
+        new_batch = self._batch_maker(family, chosen[places])
+        if self.may_anchor and len(wanted) > 1:  # a race drops many variants after one fold, which repays no anchor
+            self._anchor(family, chosen[places], new_batch)
         # With many classes, the solutions of one fold or the margins of one vector of rows may fill the memory.
-        fit = max(_BATCH_BYTES // (8 * len(self.problems.members) + 64 * LANES * len(self.problems)), 1)
-        for some, folds in itertools.product(_runs(places, fit), _runs(wanted, max(fit // len(places), 1))):
+        room = max(_BATCH_BYTES // (8 * len(self.problems.members) + 64 * LANES * len(self.problems)), 1)
+        for some, folds in itertools.product(_runs(places, room), _runs(wanted, max(room // len(places), 1))):
             batch = new_batch(chosen[some], family.weights[folds], family.gap_for(doubt))
             batch.solve(None if family.anchors is None else (family.anchors, chosen[some]))
             self._hand_over(batch, folds, functools.partial(receive, some))
 
-    def _keep_anchors(self, family: _Family, variants: Ints, anchors: Floats) -> None:
-        if family.anchors is None:
-            family.anchors = np.zeros((len(self.costs), *anchors.shape[1:]))
-        family.anchors[variants], self.anchored[variants] = anchors, True
+    def _batch_maker(self, family: _Family, variants: Ints) -> _BatchMaker:
+        """For batches that share the kernel values of these variants."""
+        kernels = np.arange(len(family.kernels)) if self.keeps_kernels else np.unique(self.kernel_of[variants])
+        examples = self._examples(family, kernels)
+
+        def new_batch(some: Ints, weights: Floats, gap: float) -> Batch:
+            paths = np.append(self.kernel_of[some].searchsorted(kernels), len(some))
+            return Batch(examples, self.problems, weights, paths, self.costs[some], max(float(family.learner.eps), gap))
+
+        return new_batch
+
+    def _anchor(self, family: _Family, variants: Ints, new_batch: _BatchMaker) -> None:
+        """Solve on all the rows, for those variants that have no anchor yet."""
+        if not len(missing := variants[~self.anchored[variants]]):
+            return
+        batch = new_batch(missing, family.weights.max(axis=0, keepdims=True), _ANCHOR_GAP)
+        if gram_fits(batch.examples):
+            found = batch.as_anchors()
+            if family.anchors is None:
+                family.anchors = np.zeros((len(self.costs), *found.shape[1:]))
+            family.anchors[missing], self.anchored[missing] = found, True
 
     def _hand_over(self, batch: Batch, folds: Ints, receive: Callable[[Ints, Floats], None]) -> None:
         """Give the folds' rows and their margins, piece by piece. Each vector of rows uses its own fold's solutions."""
