@@ -34,12 +34,17 @@ def require_memory(size: float, what: str, cure: str) -> None:
         raise MemoryError(f"{what} needs {format_size(size)}, but only {format_size(left)} is available. {cure}")
 
 
+def may_spend(size: float) -> bool:
+    """Whether speed is reason enough to take so many bytes: they are a small part of the memory."""
+    return 8 * size < min(_machine_memory(), _address_space())
+
+
 def may_copy(array: Array) -> bool:
-    """Whether speed is reason enough to copy `array`: it is not memory-mapped, and a small part of the memory."""
+    """Whether speed is reason enough to copy `array`: it is not memory-mapped, and not too large."""
     owner: object = array
     while isinstance(owner, np.ndarray | SimpleNamespace):  # the second is how `flagged_writeable` holds an array
         owner = owner.base if isinstance(owner, np.ndarray) else owner.owner
-    return not isinstance(owner, mmap.mmap) and 8 * array.nbytes < min(_machine_memory(), _address_space())
+    return not isinstance(owner, mmap.mmap) and may_spend(array.nbytes)
 
 
 def format_size(size: float) -> str:

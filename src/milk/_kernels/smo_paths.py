@@ -53,11 +53,12 @@ def solve_paths(
     counter: Ints,
     solutions: tuple[Floats, Floats, Ints, Floats],
 ) -> bool:
-    """Claim (kernel, problem, fold) tasks from `counter`. Say whether any are left once `budget` rows are scanned.
+    """Claim (kernel, problem, fold) tasks from `counter`. Return now and then, and say whether any are left.
 
     `weights[fold]` is padded to whole vectors, and zero in held-out rows. A task solves for the ascending
-    `costs[paths[k]:paths[k + 1]]`. `reached[k, fold, p]` gets the first that was not finished within the budget, and
-    that one gets the coefficients as they stood. Finished solutions also go in `new_anchors`, unless that is empty.
+    `costs[paths[k]:paths[k + 1]]`. `reached[k, fold, p]` gets the first that was not finished when `budget` rows had
+    been scanned, and that one gets the coefficients as they stood. Finished solutions also go in `new_anchors`, unless
+    that is empty.
     """
     (grams, source, diagonals), (starts, members, (block_starts, all_blocks, signs)) = kernel_values, problems
     (weights, paths, costs, eps), (table, numbers) = settings, anchors
@@ -65,7 +66,7 @@ def solve_paths(
     scan, spent = new_scan(diagonals[0]), 0
     size, most_growth = scan.shape[1], _MOST_GROWTH[scan.itemsize // 8]
     box, moves = aligned_rows(np.intp(3), size, weights.dtype), (np.empty(size, np.intp), np.empty(size))
-    while spent <= budget:
+    while spent <= budget // 4:
         task = atomic_add(counter, 0, 1)
         if task >= reached.size:
             return False

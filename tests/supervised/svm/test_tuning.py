@@ -65,6 +65,17 @@ def test_kernels_that_cannot_be_kept_give_the_same_margins(monkeypatch):
     assert held_out(trial, chosen, FOLDS) == pytest.approx(wanted, abs=1e-6)
 
 
+@pytest.mark.parametrize("roomy", [True, False])
+def test_a_large_grid_keeps_a_larger_gram_matrix_only_if_memory_is_plentiful(monkeypatch, roomy):
+    (data, folds), variants = table(0, 90, 2), [svm_raw(rbf_kernel(2), C, 1e-9) for C in (1, 4)]
+    wanted = np.array([trained_apart(variant, data, folds) for variant in variants])
+    for name, value in {"GRAM_BYTES": 2 * 90**2, "WORKING_SET": 50, "may_spend": lambda size: roomy}.items():
+        monkeypatch.setattr(solver, name, value)
+    trial = SvmTrial(variants, data, folds, Problems.pairs(2))
+    assert held_out(trial, [0, 1], FOLDS) == pytest.approx(wanted, abs=1e-6)
+    assert trial.anchored.all() == roomy
+
+
 def test_a_hard_margin_keeps_coefficients_that_are_tiny_beside_the_cost():
     data, folds = table(0, 60, 2)
     data = data.with_features(data.features + 10 * data.codes[:, None])
@@ -93,7 +104,7 @@ def test_a_class_that_lies_in_one_fold_loses_everywhere_in_it():
 def test_anchors_that_run_out_of_steps_are_left_out(monkeypatch):
     (data, folds), variants = table(1, 90, 2), [svm_raw(rbf_kernel(2), C, 1e-7) for C in (0.01, 1, 100)]
     wanted = np.array([trained_apart(variant, data, folds) for variant in variants])
-    monkeypatch.setattr(solver, "SLICE", 60_000)
+    monkeypatch.setattr(solver, "_PATH_WORK", 60_000)
     trial = SvmTrial(variants, data, folds, Problems.pairs(2))
     assert held_out(trial, [0, 1, 2], FOLDS)[1:] == pytest.approx(wanted[1:], abs=1e-4)
     assert trial.families[0].anchors.any(axis=(1, 2)).tolist()[::2] == [True, False]

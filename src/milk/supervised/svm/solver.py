@@ -7,7 +7,7 @@ import numpy as np
 
 from milk._core.distances import lane_count
 from milk._core.errors import ConvergenceWarning, warn
-from milk._core.memory import require_memory
+from milk._core.memory import may_spend, require_memory
 from milk._core.record import derived
 from milk._core.threads import TASK_WORK, checkpoint, parallel_map, thread_count
 from milk._kernels.smo import STEP_OVERHEAD
@@ -18,13 +18,9 @@ from milk.supervised.svm.decomposition import SLICE, WORKING_SET, Dual
 from milk.supervised.svm.examples import Examples, VectorExamples
 
 GRAM_BYTES = 2**28
+_PATH_WORK = 3 * SLICE  # after which a path is left to be finished by decomposition, in steps that Ctrl-C can stop
 _NO_ANCHORS = np.empty((0, 2, 0))
 _PROBLEM_OVERHEAD = 400_000  # setting a problem up on its own costs as much as this many kernel values
-
-
-def gram_fits(examples: Examples) -> bool:
-    """Whether the whole Gram matrix may be kept."""
-    return len(examples) ** 2 * examples.dtype.itemsize <= GRAM_BYTES
 
 
 @dataclass
@@ -41,6 +37,7 @@ class Batch:
     paths: Ints
     costs: Floats
     eps: float
+    in_grid: bool = False
 
     def __post_init__(self) -> None:
         shape = len(self.weights), len(self.costs), len(self.problems.members)
@@ -54,7 +51,7 @@ class Batch:
         """The `anchors`, which only save time, are from `as_anchors` of the same examples and problems."""
         if self._reached.size == 1 and len(self.examples) <= WORKING_SET:
             self._solve_in_memory(anchors, lazily=True)
-        elif gram_fits(self.examples) and self._reuses_values():
+        elif self.has_gram() and self._reuses_values():
             self._solve_in_memory(anchors)
         elif len(self.problems) > 1:
             parallel_map(self._solve_apart, range(len(self.problems)), parallel=self._threadable)
@@ -63,8 +60,14 @@ class Batch:
             parallel_map(lambda task: self._finish_path(*task), tasks, parallel=self._threadable)
         return self
 
+    def has_gram(self) -> bool:
+        """Whether the whole Gram matrix may be kept. A grid of large problems is several times faster with it."""
+        size = len(self.examples) ** 2 * self.examples.dtype.itemsize
+        worthwhile = self.in_grid and self._threadable and len(self.problems.members) > WORKING_SET * len(self.problems)
+        return size <= GRAM_BYTES or (worthwhile and size <= 8 * GRAM_BYTES and may_spend(size))
+
     def as_anchors(self) -> Floats:
-        """The solutions of a single fold whose Gram matrix fits, for others to start from. Slow ones stay zero."""
+        """The solutions of a single fold that `has_gram`, for others to start from. Slow ones stay zero."""
         anchors = np.zeros((len(self.costs), 2, len(self._blocked[2])))
         self._solve_in_memory(None, new_anchors=anchors)
         return anchors
@@ -104,7 +107,7 @@ class Batch:
         solutions = self.coefs, self.biases, self._reached, new_anchors
 
         def solve_tasks(_: int) -> None:
-            while solve_paths(values, problems, settings, anchors, SLICE, counter, solutions):
+            while solve_paths(values, problems, settings, anchors, _PATH_WORK, counter, solutions):
                 checkpoint()
 
         work = self.coefs.size * (members / len(self.problems) + STEP_OVERHEAD) * 2

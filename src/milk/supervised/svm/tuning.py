@@ -16,7 +16,7 @@ from milk._kernels.types import Floats, Ints
 from milk.supervised._problems import Problems, Receiver
 from milk.supervised.svm.examples import Examples, VectorExamples
 from milk.supervised.svm.kernels import as_kernel, precomputed_kernel, rbf_kernel
-from milk.supervised.svm.solver import GRAM_BYTES, Batch, gram_fits
+from milk.supervised.svm.solver import GRAM_BYTES, Batch
 
 if TYPE_CHECKING:
     from milk.supervised.svm.machine import svm_raw
@@ -70,7 +70,7 @@ class SvmTrial:
         self.data, self.folds = data.take(self.order), folds[self.order]
         self.problems = problems.of_rows(np.bincount(data.codes))
         self.costs = np.array([variant.C for variant in variants], float)
-        self.room = max(_KEPT_BYTES // min(4 * len(data) ** 2, GRAM_BYTES), 1)  # for so many Gram matrices
+        self.room = max(_KEPT_BYTES // (4 * len(data) ** 2), 1)  # for so many Gram matrices
         self.families: list[_Family] = []
         self.family_of, self.kernel_of = np.array([self._place(variant) for variant in variants]).T
         self.at_once = self.room // max(len(family.kernels) for family in self.families)
@@ -118,7 +118,9 @@ class SvmTrial:
         examples: Examples = learner._working_examples(self.data.features, bound)[0]
         if siblings and isinstance(examples, VectorExamples):
             examples = examples.under([family.kernels[number]._formula() for number in numbers])
-        if not isinstance(examples, VectorExamples) and gram_fits(examples):  # ask for each value only once
+        if (
+            not isinstance(examples, VectorExamples) and 8 * len(examples) ** 2 <= GRAM_BYTES
+        ):  # ask for each value only once
             table = precomputed_kernel(examples.squares[0, :, : len(examples)])
             examples = table._examples(np.arange(len(examples)))
         if self.keeps_kernels:
@@ -145,7 +147,8 @@ class SvmTrial:
 
         def new_batch(some: Ints, weights: Floats, gap: float) -> Batch:
             paths = np.append(self.kernel_of[some].searchsorted(kernels), len(some))
-            return Batch(examples, self.problems, weights, paths, self.costs[some], max(float(family.learner.eps), gap))
+            eps = max(float(family.learner.eps), gap)
+            return Batch(examples, self.problems, weights, paths, self.costs[some], eps, in_grid=True)
 
         return new_batch
 
@@ -154,7 +157,7 @@ class SvmTrial:
         if not len(missing := variants[~self.anchored[variants]]):
             return
         batch = new_batch(missing, family.weights.max(axis=0, keepdims=True), _ANCHOR_GAP)
-        if gram_fits(batch.examples):
+        if batch.has_gram():
             found = batch.as_anchors()
             if family.anchors is None:
                 family.anchors = np.zeros((len(self.costs), *found.shape[1:]))
