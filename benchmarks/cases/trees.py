@@ -59,6 +59,25 @@ def forest(tables):
     return (forest_case(table.name, table) for table in tables)
 
 
+@benchmark("trees/apply_many", target=2)
+def many_rows(tables):
+    """A forest's predictions for new rows, each of which mixes the cells of two in the table."""
+    rng = np.random.default_rng(0)
+    for table in (table for table in tables if table.features.shape[1] <= 100):
+        features, labels = table.features, table.labels
+        model = rf_learner(100, R=0).train(features, labels)
+        peers = {name: kind(100, n_jobs=-1, random_state=0).fit(features, labels) for name, kind in FORESTS.items()}
+        for count in 100, 50_000:
+            first, second = features[rng.integers(len(features), size=(2, count))]
+            rows = np.where(rng.random(first.shape) < 0.9, first, second)
+            yield Case(
+                f"{table.name} {count:,} rows",
+                lambda: model.apply_many(rows),
+                {name: lambda peer=peer: peer.predict(rows) for name, peer in peers.items()},
+                lambda ours, theirs: np.mean(ours == theirs) > 0.85,
+            )
+
+
 @benchmark("trees/boosted-stumps", target=5)
 def boosted_stumps(tables):
     return (stumps_case(table.name, table) for table in tables)

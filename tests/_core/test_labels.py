@@ -86,3 +86,17 @@ def test_many_labels_are_numbered_in_sorted_order(rng, monkeypatch, dtype, lowes
     codes, classes = encode(labels)
     assert classes.tolist() == sorted(set(labels.tolist()))
     assert classes[codes].tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f8", "U20"])
+def test_labels_that_seldom_repeat_are_sorted_range_by_range(rng, dtype):
+    distinct = rng.integers(-(2**50), 2**50, 50_000)
+    labels = np.concatenate([distinct, np.zeros(90_000, int), distinct[::-1]]).astype(dtype)
+    expected, codes = np.unique(labels, return_inverse=True)
+    assert_array_equal(encode(labels).classes, expected, strict=True)
+    assert_array_equal(encode(labels).codes, codes, strict=True)
+
+
+def test_a_missing_value_is_found_among_labels_that_seldom_repeat(rng):
+    with pytest.raises(ValueError, match="missing value in row 70000"):
+        encode(np.append(rng.random(70_000), np.nan))

@@ -120,6 +120,15 @@ def test_independent_rows_are_those_that_raise_the_rank(seed, rows, rank):
     assert_array_equal(linear_independent_features(scaled.T), np.flatnonzero(np.diff(ranks)))
 
 
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1e-30), ("f8", 1e-300), ("f8", 1e307)])
+def test_the_columns_of_a_long_table_are_judged_on_every_row(rng, dtype, scale):
+    a, b = rng.normal(size=(2, 300_001))
+    last = np.arange(len(a)) == len(a) - 1
+    features = (np.c_[a, 0 * a, b, a - b / 3, a + last, last] * scale).astype(dtype)
+    assert linear_independent_features(features[:, :5]).tolist() == [0, 2, 4]
+    assert linear_independent_features(features[:, [0, 5, 4]]).tolist() == [0, 1]
+
+
 def test_float32_rounding_is_not_independence():
     features = np.c_[IRIS, IRIS[:, 0] - IRIS[:, 1] / 3].astype(np.float32)
     assert linear_independent_features(features).tolist() == [0, 1, 2, 3]

@@ -38,6 +38,16 @@ def test_votes_are_the_sum_over_the_trees(rng):
     np.testing.assert_array_equal(model.probabilities(features[5:6])[0], probabilities[5])
 
 
+@pytest.mark.parametrize("trees", [1, 7])
+def test_a_row_gets_the_same_votes_alone_and_in_a_crowd(rng, trees):
+    features, rows = rng.normal(size=(400, 5)), rng.normal(size=(12_000, 5))
+    features[rng.random(400) < 0.2, 0] = rows[rng.random(rows.shape) < 0.1] = np.nan
+    model = rf_learner(trees, R=0, min_split=9).train(features, rng.integers(3, size=400), weights=rng.random(400))
+    together = model.probabilities(rows)
+    np.testing.assert_allclose(together, naive.probabilities(model, rows))
+    np.testing.assert_array_equal(together[::100], [model.probabilities([row])[0] for row in rows[::100]])
+
+
 def test_it_is_as_accurate_as_scikit_learns_and_knows_its_accuracy():
     features, labels = load_digits(return_X_y=True)
     model = rf_learner(R=0).train(features[::2], labels[::2])

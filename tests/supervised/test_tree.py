@@ -230,6 +230,14 @@ def test_a_stump_is_the_best_among_many_classes_and_uneven_weights(seed, spread)
     assert score(gini_gain, labels, weights, left) == pytest.approx(best, abs=1e-11)
 
 
+def test_among_equal_columns_of_a_long_table_the_first_wins(rng):
+    features = np.tile(rng.normal(size=(120_000, 3)), 12)
+    labels = features[:, 2] + rng.normal(size=len(features)) > 0
+    model = stump_learner().train(features, labels)
+    oracle = DecisionTreeClassifier(max_depth=1).fit(features[:, 2:3], labels).tree_
+    assert (model.links[0, COLUMN], model.values[0]) == (2, pytest.approx(oracle.threshold[0], abs=1e-6))
+
+
 def test_a_tree_that_is_grown_in_bursts_is_the_same(rng, monkeypatch):
     """Bursts let Ctrl-C in, even where each split peels off one row."""
     tables = (rng.normal(size=(300, 3)), rng.integers(3, size=300)), (np.arange(300), np.arange(300) % 2)

@@ -14,7 +14,7 @@ import numpy as np
 
 from milk._core.inputs import Rows, as_sequence, check_length, flagged_writeable
 from milk._core.memory import require_memory
-from milk._core.threads import parallel_spans
+from milk._core.threads import parallel_map, parallel_spans
 from milk._kernels.grouping import FIRST, SIZE, place_rows, rehash
 from milk._kernels.types import Array, Bools, Ints
 
@@ -22,6 +22,7 @@ MAX_CLASSES = 1000
 
 _MANY = 4096  # labels
 _BURST = 2**20  # rows that are hashed between two returns to Python
+_PART = 2**16  # rows that are grouped or sorted within the cache
 _ROW_WORK = 60  # hashing two labels
 
 
@@ -53,6 +54,8 @@ def encode(labels: Any, name: str = "labels") -> Encoded:
         return _encode_objects(values, range(len(values)), name)
     if encoded := _encode_by_table(values):
         return encoded
+    if _variety(values, name) == 1:  # probably millions of groups, whose table no cache would hold
+        return _encode_rows(values, np.arange(len(values)), name)
     groups = np.zeros(len(values), np.intp)
     codes, classes = _encode_rows(values, _refine(_words(values), groups)[:, FIRST], name)
     return Encoded(codes.take(groups), classes)
@@ -63,6 +66,8 @@ def count_pairs(left: Rows, right: Rows, names: tuple[str, str]) -> tuple[Encode
     check_length(names[1], right, len(left))
     if not len(left):
         raise ValueError(f"{names[0]} is empty: it has no rows.")
+    if max(_variety(left, names[0]), _variety(right, names[1])) > 0.5:
+        return encode(left, names[0]), encode(right, names[1]), np.ones(len(left), np.intp)
     (left_words, encode_left), (right_words, encode_right) = _side(left, names[0]), _side(right, names[1])
 
     def count(start: int, stop: int) -> Ints:
@@ -72,7 +77,7 @@ def count_pairs(left: Rows, right: Rows, names: tuple[str, str]) -> tuple[Encode
         pairs[:, FIRST] += start
         return pairs
 
-    pairs = np.concatenate(parallel_spans(count, len(left), _ROW_WORK, multiple=2**16))
+    pairs = np.concatenate(parallel_spans(count, len(left), _ROW_WORK, multiple=_PART))
     return encode_left(pairs[:, FIRST]), encode_right(pairs[:, FIRST]), pairs[:, SIZE]
 
 
@@ -117,6 +122,11 @@ def check_discrete(sizes: Array, name: str) -> None:
             f"{name} looks continuous: it has {len(sizes)} different values in {rows} rows. "
             f"It must hold classes (at most {MAX_CLASSES}), so group the values into ranges first."
         )
+
+
+def _variety(values: Rows, name: str) -> float:
+    """The share of a long sequence's first labels that are new, which tells how little grouping would save."""
+    return len(encode(values[:_MANY], name).classes) / _MANY if len(values) > _PART else 0
 
 
 def _side(values: Rows, name: str) -> tuple[Ints, Callable[[Ints], Encoded]]:
@@ -166,7 +176,7 @@ def _encode_rows(values: Array, rows: Ints, name: str) -> Encoded:
     if chosen.dtype.kind in "fMm" and not (usable := np.isfinite(chosen)).all():
         raise _unusable(name, chosen[usable.argmin()], rows[usable.argmin()])
     if len(chosen) > _MANY:
-        return _encode_by_table(chosen) or Encoded(*np.unique(chosen, return_inverse=True)[::-1])
+        return _encode_by_table(chosen) or _encode_by_ranges(chosen)
     ordered, first = np.sort(chosen), np.ones(len(chosen), bool)  # on a few labels, far quicker than `np.unique`
     first[1:] = ordered[1:] != ordered[:-1]
     classes = ordered[first]
@@ -184,6 +194,20 @@ def _encode_by_table(values: Array) -> Encoded | None:
     present[places] = True
     classes = (np.flatnonzero(present) + lowest).astype(values.dtype)
     return Encoded(places if len(classes) == span else (np.cumsum(present) - 1).take(places), classes)
+
+
+def _encode_by_ranges(values: Array) -> Encoded:
+    """Sort many values a range at a time, which uses the cache and every thread, and keeps Ctrl-C prompt."""
+    sample = np.sort(values[:: len(values) // _MANY])
+    edges = sample[:: -(-len(sample) // min(len(values) // _PART + 1, 255))][1:]
+    ranges = parallel_spans(lambda i, j: edges.searchsorted(values[i:j]).astype(np.uint8), len(values), 10 * _ROW_WORK)
+    of_row = np.concatenate(ranges)
+    members = np.split(of_row.argsort(kind="stable"), np.bincount(of_row).cumsum()[:-1])
+    found = parallel_map(lambda rows: np.unique(values[rows], return_inverse=True), members)
+    codes, count = np.empty(len(values), np.intp), 0
+    for rows, (classes, places) in zip(members, found, strict=True):
+        codes[rows], count = places + count, count + len(classes)
+    return Encoded(codes, np.concatenate([classes for classes, _ in found]))
 
 
 def _encode_objects(values: list[Any], rows: Sequence[int] | Ints, name: str) -> Encoded:

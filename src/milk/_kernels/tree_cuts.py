@@ -22,6 +22,7 @@ from milk._kernels.simd import (
     load_part,
     maximum,
     minimum,
+    prefetch,
     smallest,
     splat,
     store,
@@ -35,6 +36,8 @@ NO_CUT = -math.inf  # the gain of a constant column
 TIE = 1e-12  # gains closer than this share of the node's weight are equal, and the first is kept
 ALL_CUTS = 32  # up to so many, `lane_cut` tries them all,
 SPREAD_CUTS = 16  # and beyond that, so many
+CACHED_ROWS = 100_000  # in a table, beyond which `exact_cut` fetches each row
+AHEAD = 16  # so many turns before it is needed
 LIGHTEST = 1e-15  # weight whose square float32 can hold, where the heaviest is 1
 
 
@@ -142,6 +145,11 @@ def exact_cut(
         moved += weight
         if moved < hopeless:
             continue
+        if len(ranks) > CACHED_ROWS:
+            soon = order[np.uint32(max(i - AHEAD, 0))]
+            prefetch(codes, soon)
+            prefetch(weights, soon)
+            prefetch(ranks, soon)
         if ranks[row] == lowest:
             break
         below = ranks[order[np.uint32(i - 1)]]

@@ -14,7 +14,7 @@ import numpy as np
 
 from milk._kernels.jit import inline, kernel
 from milk._kernels.tree_cuts import LIGHTEST, NO_CUT, TIE, Lanes, Tally, exact_cut, lane_cut, perfect_gain, steepest
-from milk._kernels.tree_votes import COLUMN, LEFT, MISSING, MORE, RIGHT
+from milk._kernels.tree_votes import COLUMN, LEFT, MISSING, MORE, RIGHT, push
 from milk._kernels.types import Bools, Floats, Ints
 
 UNLINKED = -1  # the parent of a root or a left child, to which no link need be written
@@ -106,10 +106,14 @@ def best_split(
     stop: int,
     present: int,
     total: float,
+    floor: float,
 ) -> tuple[float, int, int]:
-    """The gain, column and cut of a counted node's best split. More features are tried while all are constant."""
+    """The gain, column and cut of a counted node's best split, if it beats `floor`.
+
+    More features are tried while all are constant.
+    """
     rows, candidates = sample.rows[start:stop], work.candidates
-    best, best_column, best_cut = NO_CUT, 0, 0
+    best, best_column, best_cut = floor, 0, 0
     slope = 2.0 if orders is None else steepest(rules.criterion, total, rules.lightest)
     perfect = perfect_gain(work.tally, present, total) if orders is None else math.inf
     for turn in range(len(candidates)):
@@ -152,6 +156,18 @@ def partition(rows: Ints, ranks: Ints, cut: int, spill: Ints) -> tuple[int, int,
     return lefts, np.uint32(below), np.uint32(above)  # type: ignore[return-value]
 
 
+@inline
+def count_lowest(ranks: Ints, order: Ints) -> int:
+    """How many of the sorted rows have the lowest rank. It is most often one or all; else bisection finds it."""
+    lowest, count, unknown = ranks[order[0]], 1, len(order) - 1
+    if ranks[order[unknown]] == lowest:
+        return len(order)
+    while unknown > 1 and ranks[order[np.uint32(count)]] == lowest:
+        half = unknown // 2
+        count, unknown = count + half * (ranks[order[np.uint32(count + half - 1)]] == lowest), unknown - half
+    return count
+
+
 @kernel
 def split_orders(ranks: Ints, orders: Ints, bounds: tuple[int, int, int], chosen: Ints, cut: int, spill: Ints) -> None:
     """Partition a node in each column's order, given its start, middle and stop.
@@ -161,14 +177,13 @@ def split_orders(ranks: Ints, orders: Ints, bounds: tuple[int, int, int], chosen
     """
     start, middle, stop = bounds
     for column in range(len(orders)):
-        order, own = orders[column], ranks[column]
-        stand_in, i, lefts = order[start], stop - 1, 0
-        lowest = own[stand_in]
-        while own[order[np.uint32(i)]] != lowest:
+        order, lefts = orders[column], 0
+        stand_in, first = order[start], start + count_lowest(ranks[column], order[start:stop])
+        for i in range(stop - 1, first - 1, -1):
             order[np.uint32(i + lefts)] = spill[np.uint32(lefts)] = row = order[np.uint32(i)]
-            i, lefts = i - 1, lefts + (chosen[row] <= cut)
+            lefts += chosen[row] <= cut
         for j in range(lefts):
-            order[np.uint32(i + 1 + j)] = stand_in
+            order[np.uint32(first + j)] = stand_in
         for j in range(lefts):
             order[np.uint32(middle - 1 - j)] = spill[j]
 
@@ -229,11 +244,6 @@ _best_split = inline(inspect.unwrap(best_split))
 _write_split = inline(inspect.unwrap(write_split))
 
 
-@inline
-def push(pending: Ints, place: int, start: int, stop: int, depth: int, parent: int) -> None:
-    pending[place, 0], pending[place, 1], pending[place, 2], pending[place, 3] = start, stop, depth, parent
-
-
 @kernel
 def grow(
     data: Ranked,
@@ -258,7 +268,7 @@ def grow(
         rows, budget = sample.rows[start:stop], budget - (stop - start)
         present, total = _count_classes(rows, data.codes, sample.weights, work.tally, work.lanes.weights)
         if present > 1 and len(rows) >= rules.min_split and depth < rules.max_depth:
-            gain, column, cut = _best_split(data, orders, sample, rules, work, start, stop, present, total)
+            gain, column, cut = _best_split(data, orders, sample, rules, work, start, stop, present, total, NO_CUT)
             if gain > NO_CUT:
                 middle = start + _write_split(data, rows, column, cut, work.spill, nodes, node)
                 nodes.gains[data.sources[column]] += gain

@@ -55,8 +55,9 @@ def counting_sort(ranks: Ints, ends: Ints, order: Ints) -> None:
     for rank in range(1, len(ends)):
         ends[rank] += ends[rank - 1]
     for row in range(len(ranks)):
-        order[ends[ranks[row]]] = row
-        ends[ranks[row]] += 1
+        rank = ranks[row]
+        place = ends[rank]
+        order[place], ends[rank] = row, place + 1
 
 
 @kernel

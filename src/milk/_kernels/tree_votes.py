@@ -7,6 +7,8 @@ trees and subtrees are joined by concatenation.
   that it tests. Rows above its value go right.
 - A leaf is a run of nodes, one for each class that reached it, the winner first. Each has minus one minus its class
   in `COLUMN`, how many `MORE` follow, and its vote as its value.
+
+While many rows share a node, they are divided by it together. The few that reach a deeper one go on as walkers.
 """
 
 import numpy as np
@@ -16,8 +18,10 @@ from milk._kernels.types import Bools, Floats, Ints
 
 LEFT, RIGHT, MISSING, COLUMN = range(4)
 MORE = LEFT
-WALKERS = 512  # pairs of a row and a tree that are under way together
-CACHED = 2**16  # numbers in the rows and votes of a block, which every tree takes in turn
+WALKERS = 512  # pairs of a row and a tree that are enough to keep the processor busy
+BLOCK = 10_000  # rows, at most, that every tree takes in turn
+CACHED = 2**19  # numbers in the rows and votes of such a block
+CROWD = 12  # rows that repay the mispredicted branch at the end of a loop over them
 STREAMED = 32  # nodes that can be read in order while one walker waits for those that are not in the cache
 
 
@@ -62,29 +66,87 @@ def cast_votes(links: Ints, values: Floats, owners: Ints, at: Ints, walkers: int
             node = np.uint32(node + 1)
 
 
+@inline
+def by_columns(rows: Floats) -> Floats:
+    """A copy in which each column is contiguous."""
+    columns = np.empty((rows.shape[1], len(rows)))
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            columns[j, i] = rows[i, j]
+    return columns.T
+
+
+@inline
+def push(pending: Ints, place: int, first: int, second: int, third: int, fourth: int) -> None:
+    pending[place, 0], pending[place, 1], pending[place, 2], pending[place, 3] = first, second, third, fourth
+
+
+@inline
+def divide(column: Floats, value: float, missing_left: bool, given: Ints, divided: Ints) -> int:
+    """Copy the `given` rows, with those that go left first, and count those."""
+    lefts = 0
+    for i in range(len(given)):
+        divided[np.uint64(lefts)] = divided[np.uint64(len(given) - 1 - i + lefts)] = row = given[i]
+        lefts += not column[row] > value if missing_left else column[row] <= value
+    return lefts
+
+
+@inline
+def sift(links: Ints, values: Floats, rows: Floats, votes: Floats, pending: Ints, space: Ints, walkers: int) -> int:
+    """Take crowds of rows down from the first `pending` node, and give the new count of walkers.
+
+    Each has its node, its start and stop, and the one of the first two rows of `space` in which it lies.
+    """
+    waiting, owners, at = 1, space[2], space[3]
+    while waiting:
+        waiting -= 1
+        node, start, stop, side = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], pending[waiting, 3]
+        while stop - start >= CROWD and links[node, COLUMN] >= 0:
+            column, missing_left = rows[:, links[node, COLUMN]], links[node, MISSING] == links[node, LEFT]
+            given, side = space[side, start:stop], 1 - side
+            middle = start + divide(column, values[node], missing_left, given, space[side, start:stop])
+            push(pending, waiting, node + links[node, RIGHT], middle, stop, side)
+            waiting, node, stop = waiting + (middle < stop), node + links[node, LEFT], middle
+        crowd = space[side, start:stop]
+        if len(crowd) < CROWD:
+            for i in range(len(crowd)):
+                owners[np.uint32(walkers + i)], at[np.uint32(walkers + i)] = crowd[i], node
+            walkers += len(crowd)
+            continue
+        for leaf in range(node, node + links[node, MORE] + 1):
+            tally, vote = votes[:, -1 - links[leaf, COLUMN]], values[leaf]
+            for i in range(len(crowd)):
+                tally[crowd[i]] += vote
+    return walkers
+
+
 @kernel
 def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Floats, skip: Bools, offset: int) -> None:
     """Add up each row's votes, tree by tree, and scale them to sum to one if there are any.
 
     If `skip` has rows, tree t passes over row i where `skip[t, offset + i]`.
     """
-    space = np.empty((4, WALKERS), np.uint32)
-    owners, at, active = space[0], space[1], space[2]
-    block = max(CACHED // (rows.shape[1] + votes.shape[1]), 32)
-    for start in range(0, len(rows), block):
-        stop, walkers = min(start + block, len(rows)), 0
+    most = max(min(len(rows), BLOCK, CACHED // (rows.shape[1] + votes.shape[1])), 256)
+    space, pending = np.empty((5, most + WALKERS), np.uint32), np.empty((most + 1, 4), np.intp)
+    owners, at, active, walkers = space[2], space[3], space[4], 0
+    for start in range(0, len(rows), most):
+        block, tallies = rows[start : start + most], votes[start : start + most]
+        if len(block) >= CROWD and rows.shape[1] < 4 * len(roots):  # each number is read often enough to repay a copy
+            block = by_columns(block)
         for tree in range(len(roots)):
-            last = tree == len(roots) - 1
+            last, count = tree == len(roots) - 1, 0
             root, end = roots[tree], len(values) if last else roots[tree + 1]
-            if STREAMED < end - root < STREAMED * (stop - start):
-                stream(links, values, root, end, space[3])
-            for i in range(start, stop):
-                owners[np.uint32(walkers)], at[np.uint32(walkers)] = i, root
-                walkers += not (len(skip) and skip[tree, np.uint32(offset + i)])
-                if walkers == WALKERS or (last and i == stop - 1):
-                    descend(links, values, rows, owners, at, active, walkers)
-                    cast_votes(links, values, owners, at, walkers, votes)
-                    walkers = 0
+            if STREAMED < end - root < STREAMED * len(block):
+                stream(links, values, root, end, active)
+            for i in range(len(block)):
+                space[0, np.uint32(count)] = i
+                count += not (len(skip) and skip[tree, np.uint32(offset + start + i)])
+            push(pending, 0, root, 0, count, 0)
+            walkers = sift(links, values, block, tallies, pending, space, walkers)
+            if len(block) >= CROWD or walkers >= WALKERS or last:  # no crowd may vote before an earlier tree's walkers
+                descend(links, values, block, owners, at, active, walkers)
+                cast_votes(links, values, owners, at, walkers, tallies)
+                walkers = 0
     for i in range(len(votes)):
         total = 0.0
         for code in range(votes.shape[1]):

@@ -110,8 +110,13 @@ class Grower:
         return written, Node(start, middle, depth + 1), Node(middle, stop, depth + 1)
 
     def _search(self, node: Node, work: Workspace, present: int, total: float) -> Split:
+        floor = NO_CUT  # lets later spans skip most cuts. It stays well short of a tie, so timing changes no choice
+
         def among(part: Workspace) -> Split:
-            return best_split(self.data, self.orders, self.sample, self.rules, part, *node[:2], present, total)
+            nonlocal floor
+            split = best_split(self.data, self.orders, self.sample, self.rules, part, *node[:2], present, total, floor)
+            floor = max(floor, split[0] - 1000 * TIE * total)
+            return split
 
         def in_span(first: int, last: int) -> Split:
             tally = work.tally._replace(left=np.empty(self.classes), right=np.empty(self.classes))

@@ -24,7 +24,7 @@ from milk._kernels.types import Bools, Floats, Ints
 Trees: TypeAlias = tuple[Ints, Floats, Ints]
 """The links, values and roots of a `TreesModel`."""
 
-_MOST_WALKS = 500_000  # of a row down a tree, in one task
+_MOST_WALKS = 2_000_000  # of a row down a tree, in one task
 _NOBODY = np.zeros((0, 0), bool)
 
 
@@ -68,7 +68,8 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
 
         depth = (len(self.values) // len(self.roots)).bit_length()
         # Each task reads every tree, so few are best. How the rows are cut changes no vote.
-        together = max(min(-(-len(rows) // (2 * thread_count())), _MOST_WALKS // len(self.roots)), 64)
+        tasks = thread_count() * (1 + len(rows) * len(self.roots) // (thread_count() * _MOST_WALKS))
+        together = max(-(-len(rows) // tasks), 64)
         parallel_spans(walk, len(rows), 30 * depth * len(self.roots), multiple=together)
         return votes
 

@@ -15,7 +15,7 @@ from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._core.soundness import check_array
-from milk._core.threads import parallel_spans, serial_blas
+from milk._core.threads import parallel_map, parallel_spans, serial_blas
 from milk._kernels.tree_ranks import correlate_ranks
 from milk._kernels.types import Array, Floats, Ints
 from milk.supervised._ranking import rank_columns
@@ -33,6 +33,7 @@ __all__ = [
 ]
 
 _BLOCK = 64  # vectors that are projected together
+_STRETCH = 2048  # coordinates of long vectors that are worked on in the cache
 
 
 def sda(
@@ -83,8 +84,10 @@ def linearly_independent_subset(V: Any, threshold: float = 1e-8) -> Ints:
     >>> linearly_independent_subset([[1, 2], [2, 4], [0, 1], [5, 5]])
     array([0, 2])
     """
-    vectors = as_matrix(V, "V")
-    return _first_independent(vectors, max(check_number("threshold", threshold, least=0, most=1), _rounding(vectors)))
+    vectors = as_matrix(V, "V", keep_order=True)
+    threshold = max(check_number("threshold", threshold, least=0, most=1), _rounding(vectors))
+    with serial_blas():
+        return _first_independent(_shortened(vectors), threshold)
 
 
 def linear_independent_features(features: Any, labels: Any = None) -> Ints:
@@ -266,26 +269,39 @@ def _rounding(vectors: Floats) -> float:
     return 16 * float(np.finfo(vectors.dtype).eps)
 
 
+def _shortened(vectors: Floats) -> Floats:
+    """A few long vectors in fewer coordinates, at the same angles: each stretch is replaced by its QR factor R."""
+    if vectors.shape[1] <= _STRETCH or 8 * len(vectors) > _STRETCH:
+        return vectors
+    peaks, starts = _peaks(vectors), range(0, vectors.shape[1], _STRETCH)
+    factors = parallel_map(lambda start: np.linalg.qr((vectors[:, start : start + _STRETCH] / peaks).T, "r"), starts)
+    return _shortened(np.concatenate(factors).T)
+
+
 def _first_independent(vectors: Floats, threshold: float) -> Ints:
     """Gram-Schmidt. Projecting twice keeps the basis orthogonal to working precision."""
     basis, chosen = np.empty((min(vectors.shape), vectors.shape[1])), list[int]()
-    with serial_blas():
-        for start in range(0, len(vectors), _BLOCK):
-            settled = len(chosen)
-            block = _outside(basis[:settled], _unit_rows(vectors[start : start + _BLOCK]))
-            for row in np.flatnonzero(np.linalg.norm(block, axis=1) > threshold):
-                rest = _outside(basis[settled : len(chosen)], block[row])
-                if (length := np.linalg.norm(rest)) > threshold:
-                    basis[len(chosen)] = _outside(basis[:settled], rest / length) if length < 0.01 else rest / length
-                    chosen.append(start + int(row))
-                    if len(chosen) == len(basis):
-                        return np.array(chosen, np.intp)
+    for start in range(0, len(vectors), _BLOCK):
+        settled = len(chosen)
+        block = _outside(basis[:settled], _unit_rows(vectors[start : start + _BLOCK]))
+        for row in np.flatnonzero(np.linalg.norm(block, axis=1) > threshold):
+            rest = _outside(basis[settled : len(chosen)], block[row])
+            if (length := np.linalg.norm(rest)) > threshold:
+                basis[len(chosen)] = _outside(basis[:settled], rest / length) if length < 0.01 else rest / length
+                chosen.append(start + int(row))
+                if len(chosen) == len(basis):
+                    return np.array(chosen, np.intp)
     return np.array(chosen, np.intp)
 
 
+def _peaks(vectors: Floats) -> Floats:
+    """What to divide each row by, so that its squares neither overflow nor vanish."""
+    peaks = np.maximum(vectors.max(axis=1), -vectors.min(axis=1), dtype=np.float64)
+    return np.where(peaks > 0, peaks, 1)[:, None]
+
+
 def _unit_rows(vectors: Floats) -> Floats:
-    peaks = abs(vectors).max(axis=1, keepdims=True).astype(np.float64)
-    scaled = vectors / np.where(peaks > 0, peaks, 1)
+    scaled = vectors / _peaks(vectors)
     units: Floats = scaled / np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1)
     return units
 

@@ -192,7 +192,7 @@ def _minimise(loss: _Loss, start: Floats | None = None) -> Floats:
         checkpoint()
         age, last_slope, slope = age + 1, slope, math.sqrt(gradient @ gradient)
         if cost == 1 or (age > cost and slope > _BRISK * last_slope):
-            solve, age = loss.inverse_hessian(_DAMPING * slope), 1
+            solve, age = loss.inverse_hessian(_DAMPING * slope * cost), 1  # a dear one must serve further afield
             history.clear()
         step = -_quasi_newton(gradient, history, solve or loss.inverse_diagonal(history))
         if -(gradient @ step) <= _TOLERANCE:
