@@ -24,7 +24,7 @@ from milk._kernels.types import Bools, Floats, Ints
 Trees: TypeAlias = tuple[Ints, Floats, Ints]
 """The links, values and roots of a `TreesModel`."""
 
-_MOST_WALKS = 2_000_000  # of a row down a tree, in one task
+_MOST_WALKS = 1_000_000  # of a row down a tree, in one task
 _NOBODY = np.zeros((0, 0), bool)
 
 
