@@ -55,9 +55,27 @@ def counting_sort(ranks: Ints, ends: Ints, order: Ints) -> None:
     for rank in range(1, len(ends)):
         ends[rank] += ends[rank - 1]
     for row in range(len(ranks)):
-        rank = ranks[row]
-        place = ends[rank]
-        order[place], ends[rank] = row, place + 1
+        order[ends[ranks[row]]] = row
+        ends[ranks[row]] += 1
+
+
+@inline
+def rank_indicator(values: Ints, ranks: Ints, orders: Ints, c: int) -> bool:
+    """`rank_few` for column `c`, if it has at most two values. These need no table, and their loops vectorise."""
+    low = high = values[0]
+    for row in range(len(values)):
+        low, high = min(low, values[row]), max(high, values[row])
+    lows = highs = 0
+    for row in range(len(values)):
+        ranks[row] = values[row] != low
+        lows, highs = lows + (values[row] == low), highs + (values[row] == high)
+    if lows + highs < len(values):
+        return False
+    passed = 0  # rows of the higher value
+    for row in range(len(ranks) if len(orders) else 0):
+        orders[c, np.uint32(lows + passed if ranks[row] else row - passed)] = row
+        passed += ranks[row]
+    return True
 
 
 @kernel
@@ -67,8 +85,9 @@ def rank_few(values: Ints, ranks: Ints, orders: Ints, done: Bools) -> None:
     distinct, slots, places = np.empty(most, np.int64), np.empty(8 * most, np.int16), np.empty(most + 1, np.uint32)
     for c in range(len(values)):
         column = ranks[c]
-        count = number_values(values[c], column, distinct, slots)
-        done[c] = count > 0
+        indicator = rank_indicator(values[c], column, orders, c)
+        count = 0 if indicator else number_values(values[c], column, distinct, slots)
+        done[c] = indicator or count > 0
         if count:
             for i in range(count):
                 smaller = 0

@@ -78,6 +78,7 @@ def by_columns(rows: Floats) -> Floats:
 
 @inline
 def push(pending: Ints, place: int, first: int, second: int, third: int, fourth: int) -> None:
+    """Write an entry of a stack, without making a view of it."""
     pending[place, 0], pending[place, 1], pending[place, 2], pending[place, 3] = first, second, third, fourth
 
 
@@ -93,21 +94,21 @@ def divide(column: Floats, value: float, missing_left: bool, given: Ints, divide
 
 @inline
 def sift(links: Ints, values: Floats, rows: Floats, votes: Floats, pending: Ints, space: Ints, walkers: int) -> int:
-    """Take crowds of rows down from the first `pending` node, and give the new count of walkers.
+    """Divide the one `pending` crowd until each part has voted or joined the walkers, and give their new count.
 
-    Each has its node, its start and stop, and the one of the first two rows of `space` in which it lies.
+    A crowd is a node, and the span `sides[side, start:stop]` of rows. Dividing it copies it to the other side.
     """
-    waiting, owners, at = 1, space[2], space[3]
+    waiting, sides, owners, at = 1, space[:2], space[2], space[3]
     while waiting:
         waiting -= 1
         node, start, stop, side = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], pending[waiting, 3]
         while stop - start >= CROWD and links[node, COLUMN] >= 0:
             column, missing_left = rows[:, links[node, COLUMN]], links[node, MISSING] == links[node, LEFT]
-            given, side = space[side, start:stop], 1 - side
-            middle = start + divide(column, values[node], missing_left, given, space[side, start:stop])
+            given, side = sides[side, start:stop], 1 - side
+            middle = start + divide(column, values[node], missing_left, given, sides[side, start:stop])
             push(pending, waiting, node + links[node, RIGHT], middle, stop, side)
             waiting, node, stop = waiting + (middle < stop), node + links[node, LEFT], middle
-        crowd = space[side, start:stop]
+        crowd = sides[side, start:stop]
         if len(crowd) < CROWD:
             for i in range(len(crowd)):
                 owners[np.uint32(walkers + i)], at[np.uint32(walkers + i)] = crowd[i], node
