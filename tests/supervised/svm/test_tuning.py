@@ -104,7 +104,7 @@ def test_a_class_that_lies_in_one_fold_loses_everywhere_in_it():
 def test_anchors_that_run_out_of_steps_are_left_out(monkeypatch):
     (data, folds), variants = table(1, 90, 2), [svm_raw(rbf_kernel(2), C, 1e-7) for C in (0.01, 1, 100)]
     wanted = np.array([trained_apart(variant, data, folds) for variant in variants])
-    monkeypatch.setattr(solver, "_PATH_WORK", 60_000)
+    monkeypatch.setattr(solver, "SLICE", 60_000)
     trial = SvmTrial(variants, data, folds, Problems.pairs(2))
     assert held_out(trial, [0, 1, 2], FOLDS)[1:] == pytest.approx(wanted[1:], abs=1e-4)
     assert trial.families[0].anchors.any(axis=(1, 2)).tolist()[::2] == [True, False]

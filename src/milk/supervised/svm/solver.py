@@ -18,7 +18,6 @@ from milk.supervised.svm.decomposition import SLICE, WORKING_SET, Dual
 from milk.supervised.svm.examples import Examples, VectorExamples
 
 GRAM_BYTES = 2**28
-_PATH_WORK = 3 * SLICE  # after which a path is left to be finished by decomposition, in steps that Ctrl-C can stop
 _NO_ANCHORS = np.empty((0, 2, 0))
 _PROBLEM_OVERHEAD = 400_000  # setting a problem up on its own costs as much as this many kernel values
 
@@ -107,7 +106,7 @@ class Batch:
         solutions = self.coefs, self.biases, self._reached, new_anchors
 
         def solve_tasks(_: int) -> None:
-            while solve_paths(values, problems, settings, anchors, _PATH_WORK, counter, solutions):
+            while solve_paths(values, problems, settings, anchors, SLICE, counter, solutions):
                 checkpoint()
 
         work = self.coefs.size * (members / len(self.problems) + STEP_OVERHEAD) * 2
