@@ -85,3 +85,11 @@ def test_bad_kernels_are_refused(make, message):
 def test_a_kernel_must_give_one_number(kernel):
     with pytest.raises(TypeError, match="kernel must give one number"):
         svm_raw(kernel).train(np.eye(3), [0, 1, 1])
+
+
+def test_a_precomputed_kernel_gives_the_same_margins_over_many_rows(rng):
+    rows = rng.normal(size=(600, 3))
+    labels, gram = rows[:, 0] + rng.normal(size=600) > 0, np.exp(-milk.pdist(rows) / 4)
+    looked_up = svm_raw(precomputed_kernel(gram), eps=1e-9).train(np.arange(300), labels[:300]).apply_many(range(600))
+    computed = svm_raw(rbf_kernel(4), eps=1e-9).train(rows[:300], labels[:300]).apply_many(rows)
+    assert looked_up == pytest.approx(computed, abs=1e-6)

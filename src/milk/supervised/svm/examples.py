@@ -26,6 +26,7 @@ from milk._kernels.smo import Source
 from milk._kernels.types import Floats, Ints
 
 _EXP_WORK = 16  # an exp costs about as much as this many features
+_STRIP = 64  # objects whose kernel values are asked for together
 _WIDE = 96  # from this many features on, a kernel value costs more to compute than to fetch
 
 
@@ -163,9 +164,9 @@ class VectorExamples(Examples):
 
 @dataclass(eq=False)
 class ObjectExamples(Examples):
-    """Any objects, under a function that gives the matrix of kernel values between two lists of them."""
+    """Any objects, under a function that fills a matrix with the kernel values between two lists of them."""
 
-    matrix: Callable[[Rows, Rows], Floats]
+    fill: Callable[[Rows, Rows, Floats], None]
     rows: Rows
 
     dtype, costly = np.dtype(np.float64), True
@@ -177,20 +178,24 @@ class ObjectExamples(Examples):
         return self.alike(take(self.rows, indices))
 
     def alike(self, rows: Rows) -> Self:
-        return type(self)(self.matrix, rows)
+        return type(self)(self.fill, rows)
 
     def grams(self, others: Self) -> Floats:
         gram = aligned_empty((1, len(others), padded(len(self), self.dtype)), self.dtype)
-        gram[..., : len(self)], gram[..., len(self) :] = self.matrix(others.rows, self.rows), 0
-        return check_finite(gram)
+        gram[..., len(self) :] = 0
+        self.fill(others.rows, self.rows, gram[0])
+        return gram
 
     def add_sums(self, others: Self, terms: Terms, sums: Floats) -> None:
         lanes, ((starts, members), coefs, _, owners) = lane_count(self.dtype), terms
         spans = np.array([starts[:-1], starts[1:]])
-        for vector, owner in enumerate(owners.tolist()):
+        for first in range(0, len(self), _STRIP):
             checkpoint()
-            tile = self.take(np.arange(vector * lanes, min((vector + 1) * lanes, len(self)))).grams(others)[0]
-            add_terms(tile, 0, members, spans, coefs, owner, (0, sums.shape[1]), sums, vector * lanes)
+            strip = self.take(np.arange(first, min(first + _STRIP, len(self)))).grams(others)[0]
+            count = strip.shape[1] // lanes  # each row of the strip is so many rows of a tile
+            tile, places = strip.reshape(-1, lanes), members * count
+            for v, owner in enumerate(owners[first // lanes :][:count].tolist()):
+                add_terms(tile, -v, places, spans, coefs, owner, (0, sums.shape[1]), sums, first + v * lanes)
 
 
 def check_finite(values: Floats) -> Floats:

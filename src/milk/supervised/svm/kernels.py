@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from milk._core.distances import Points, exact_centre
-from milk._core.inputs import Rows, as_floats, as_matrix, as_sequence, as_vector
+from milk._core.inputs import Rows, as_floats, as_matrix, as_sequence, as_vector, own_copy
 from milk._core.options import check_number
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices
-from milk._core.threads import checkpoint
+from milk._core.threads import checkpoint, parallel_spans
 from milk._kernels.gram import Formula, look_up
 from milk._kernels.types import Floats
-from milk.supervised.svm.examples import Examples, ObjectExamples, VectorExamples
+from milk.supervised.svm.examples import Examples, ObjectExamples, VectorExamples, check_finite
 
 SINGLE_ROUNDING = 2.0**-23
 
@@ -41,7 +41,7 @@ class Kernel(Record):
 
     def _examples(self, rows: Rows) -> Examples:
         """`rows`, ready for the solver, in double precision."""
-        return ObjectExamples(self._matrix, rows)
+        return ObjectExamples(self._fill, rows)
 
     def _rough_examples(self, rows: Rows) -> tuple[Examples, Floats]:
         """`rows` in single precision if this kernel allows it, and the error to expect in each row's values."""
@@ -51,7 +51,8 @@ class Kernel(Record):
         """Whether the two can be one formula. A kernel with siblings has a `sigma`."""
         return False
 
-    def _matrix(self, down: Rows, across: Rows) -> Floats:
+    def _fill(self, down: Rows, across: Rows, values: Floats) -> None:
+        """Put the finite value for `down[i]` and `across[j]` in `values[i, j]`. It may have further columns."""
         raise NotImplementedError
 
 
@@ -150,7 +151,7 @@ class precomputed_kernel(Kernel):
     kmatrix: Any
 
     def __post_init__(self) -> None:
-        self.kmatrix = as_matrix(self.kmatrix, "kmatrix").astype(np.float64)
+        self.kmatrix = own_copy(as_matrix(self.kmatrix, "kmatrix"), "kmatrix", np.float64)
         super().__post_init__()
 
     def _check(self) -> None:
@@ -171,10 +172,12 @@ class precomputed_kernel(Kernel):
             )
         return numbers.astype(np.intp)
 
-    def _matrix(self, down: Rows, across: Rows) -> Floats:
-        values = np.empty((len(down), len(across)))
-        look_up(self.kmatrix, down, across, values)
-        return values
+    def _fill(self, down: Rows, across: Rows, values: Floats) -> None:
+        parallel_spans(
+            lambda start, stop: look_up(self.kmatrix, down[start:stop], across, values[start:stop]),
+            len(down),
+            24 * len(across),
+        )
 
 
 @record
@@ -191,8 +194,8 @@ class FunctionKernel(Kernel):
                 raise ValueError(f"features must have rows of shape {like.shape[1:]}, not {rows.shape[1:]}.")
         return rows
 
-    def _matrix(self, down: Rows, across: Rows) -> Floats:
-        values, columns = np.empty((len(down), len(across))), list(across)
+    def _fill(self, down: Rows, across: Rows, values: Floats) -> None:
+        columns = list(across)
         for i, a in enumerate(down):
             checkpoint()
             count = i + 1 if down is across else len(columns)  # a kernel is symmetric
@@ -203,7 +206,7 @@ class FunctionKernel(Kernel):
                 raise TypeError(f"kernel must give one number for two examples, but gave {found!r:.60}.") from error
             if down is across:
                 values[:i, i] = values[i, :i]
-        return values
+        check_finite(values)
 
 
 def as_kernel(kernel: Any) -> Kernel:

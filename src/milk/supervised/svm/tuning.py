@@ -15,7 +15,7 @@ from milk._kernels.simd import LANES
 from milk._kernels.types import Floats, Ints
 from milk.supervised._problems import Problems, Receiver
 from milk.supervised.svm.examples import Examples, VectorExamples
-from milk.supervised.svm.kernels import as_kernel, precomputed_kernel, rbf_kernel
+from milk.supervised.svm.kernels import FunctionKernel, as_kernel, precomputed_kernel, rbf_kernel
 from milk.supervised.svm.solver import GRAM_BYTES, Batch
 
 if TYPE_CHECKING:
@@ -118,9 +118,7 @@ class SvmTrial:
         examples: Examples = learner._working_examples(self.data.features, bound)[0]
         if siblings and isinstance(examples, VectorExamples):
             examples = examples.under([family.kernels[number]._formula() for number in numbers])
-        if (
-            not isinstance(examples, VectorExamples) and 8 * len(examples) ** 2 <= GRAM_BYTES
-        ):  # ask for each value only once
+        if isinstance(as_kernel(kernel), FunctionKernel) and 8 * len(examples) ** 2 <= GRAM_BYTES:  # ask it only once
             table = precomputed_kernel(examples.squares[0, :, : len(examples)])
             examples = table._examples(np.arange(len(examples)))
         if self.keeps_kernels:
