@@ -1,8 +1,11 @@
 """The same answers, however a program spreads its work."""
 
 import multiprocessing
+import os
+import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,3 +39,10 @@ def test_child_processes_get_the_same_answers(method):
     expected = answers()
     with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as children:
         assert_equal(children.submit(answers).result(600), expected)
+
+
+def test_the_run_that_compiles_gets_the_same_bits_as_later_ones(tmp_path):
+    script = "import milk, numpy; print(milk.pca(numpy.random.default_rng(0).normal(size=(600, 8)))[1].tolist())"
+    options = {"cwd": Path(milk.__file__).parents[1], "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+    first, second = (subprocess.check_output([sys.executable, "-c", script], **options) for _ in range(2))
+    assert first == second

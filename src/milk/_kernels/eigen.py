@@ -32,7 +32,7 @@ def lay_out(matrix: Floats, work: Floats) -> tuple[float, float]:
         store(work, (i, first), splat(work, 0))
         for j in range(i + 1 if i < len(matrix) else 0):
             work[i, j] = matrix[i, j] / unit
-            squares += work[i, j] ** 2
+            squares += work[i, j] * work[i, j]
         for j in range(first, i):
             work[j, i] = work[i, j]
     for j in range(work.shape[1]):
@@ -56,7 +56,7 @@ def reflect_row(work: Floats, i: int, image: Floats, pending: Floats, band: Floa
     own_v, own_w = v[i], pending[i]
     for j in range(i):
         row[j] -= own_v * pending[j] + own_w * v[j]
-        squares += row[j] ** 2
+        squares += row[j] * row[j]
     band[0, i], length, scale = row[i] - 2 * own_v * own_w, math.sqrt(squares), 0.0
     if length > negligible:
         scale = 1 / math.sqrt(length * (length + abs(row[i - 1])))

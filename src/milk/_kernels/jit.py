@@ -18,14 +18,19 @@ _CONSTRUCTORS = frozenset({"arange", "copy", "dot", "empty", "full", "zeros"})  
 
 def kernel(function: Function, *, fastmath: frozenset[str] = frozenset()) -> Function:
     """Compile on first call, release the GIL, and cache on disk wherever a folder is writable."""
-    dispatcher = numba.njit(function, fastmath=set(fastmath), forceinline=False, _nrt=_allocates(function), **_OPTIONS)
+    options = {"fastmath": set(fastmath), "forceinline": bool(fastmath), "_nrt": _allocates(function)}
+    dispatcher = numba.njit(function, **options, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # there is no source file
         dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
 def reordering_kernel(function: Function) -> Function:
-    """A `kernel` whose sums LLVM may reorder, and so vectorise. NaN and infinity keep their meaning."""
+    """A `kernel` whose sums LLVM may reorder, and so vectorise. NaN and infinity keep their meaning.
+
+    It is inlined into the kernels that call it. Otherwise each would carry a copy that is reordered in its own way, and
+    the last bits would depend on which copy a process happened to load first.
+    """
     return kernel(function, fastmath=frozenset({"reassoc", "contract", "nsz"}))
 
 
