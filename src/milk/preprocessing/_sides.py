@@ -73,7 +73,7 @@ def _counts(groups: Ints, codes: Ints | None) -> Ints:
     return np.hstack([sizes, np.bincount(groups * width + codes, minlength=len(sizes) * width).reshape(-1, width)])
 
 
-def _choose(counts: Ints, wanted: Ints, rng: np.random.Generator, leave_some: bool = False) -> Bools:
+def _choose(counts: Ints, wanted: Floats, rng: np.random.Generator, leave_some: bool = False) -> Bools:
     """Some of the groups, whose counts add up to about `wanted`."""
     sizes = counts.sum(axis=0)
     # An empty side is worse than any missing class, and a missing class worse than any imbalance.

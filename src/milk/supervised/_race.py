@@ -55,7 +55,7 @@ class Race:
         """The first alone. Then, at the pace so far, enough of them to stop a fair share of the settings."""
         if not self.begun:
             return np.arange(1)
-        goal = min(self._best()[1], self._likely_totals().min())
+        goal = min(self._best()[1], float(self._likely_totals().min()))
         errors = np.sort(self.errors[self.running, : self.begun].sum(axis=1))[::-1][int(_STOPPED * len(self.running))]
         end = max(self.begun * goal / errors if errors else math.inf, self.begun + self._fewest_folds())
         return np.arange(self.begun, math.ceil(min(end, len(self.sizes))))

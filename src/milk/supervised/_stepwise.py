@@ -66,7 +66,7 @@ class Selection:
         freedom = self.rows - self.classes - others
         if freedom < 1 or ratio <= 1:
             return 0.0, np.inf
-        statistic = (ratio - 1) * freedom / (self.classes - 1)
+        statistic = float((ratio - 1) * freedom / (self.classes - 1))
         return statistic, float(fdtrc(self.classes - 1, freedom, statistic))
 
     def _enter_best(self, significance: float, floor: Floats) -> tuple[int, float] | None:

@@ -24,7 +24,7 @@ from milk._core.products import gram, times
 from milk._core.record import derived, record
 from milk._core.threads import checkpoint, parallel_spans, serial_blas
 from milk._kernels.linear import TILE, logistic_pass, weigh_rows
-from milk._kernels.types import Floats
+from milk._kernels.types import Array, Floats
 from milk.supervised._linear import LinearClassifier, Standardised
 
 __all__ = ["logistic_learner"]
@@ -146,10 +146,10 @@ class _Loss:
             len(weighed),
             12 * weighed.shape[1],
         )
-        hessian = gram(weighed.T)
+        hessian: Array = gram(weighed.T)
         np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-10) + self.penalties + damping + 1e-30)
         factor = dpotrf(hessian.T, overwrite_a=True)[0]
-        return lambda vector: dpotrs(factor, vector)[0]
+        return lambda vector: dpotrs(factor, np.asarray(vector, np.float64))[0]
 
 
 def _head_start(loss: _Loss) -> Floats | None:

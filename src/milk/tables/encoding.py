@@ -85,4 +85,4 @@ def _common(codes: Floats) -> Floats:
     """The commonest levels, missing among them. One seen only once teaches nothing, unless all are."""
     levels, counts = np.unique(codes, return_counts=True)
     ranked = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
-    return levels[np.sort(ranked[counts[ranked] >= min(2, counts.max())])]
+    return levels[np.sort(ranked[counts[ranked] >= min(2, int(counts.max()))])]

@@ -26,10 +26,10 @@ def accuracy_interval(correct: Bools, groups: Ints | None = None, weights: Float
     sizes, hits = np.bincount(groups, weights), np.bincount(groups, weights * correct)
     share = hits.sum() / sizes.sum()
     if correct.all() or not correct.any():
-        worth = sizes.sum() ** 2 / (sizes**2).sum()
+        worth = float(sizes.sum() ** 2 / (sizes**2).sum())
     else:
         variance = (len(sizes) - 1) * np.var((hits.sum() - hits) / (sizes.sum() - sizes))
-        worth = min(share * (1 - share) / max(variance, 1e-300), weights.sum() ** 2 / (weights**2).sum())
+        worth = float(min(share * (1 - share) / max(variance, 1e-300), weights.sum() ** 2 / (weights**2).sum()))
     spread = stdtrit(len(sizes) - 1, 0.975) ** 2 * FOLD_OVERLAP / worth
     centre, reach = share + spread / 2, np.sqrt(spread * share * (1 - share) + spread**2 / 4)
     low, high = (centre - reach) / (1 + spread), (centre + reach) / (1 + spread)

@@ -38,7 +38,7 @@ def outline(column: Column) -> str:
     if not len(values):
         return "–"
     if column.kind != "category":
-        low, middle, high = (spelled(column, value) for value in (values.min(), _median(values), values.max()))
+        low, middle, high = (spelled(column, float(value)) for value in (values.min(), _median(values), values.max()))
         return f"{low} to {high}, median {middle}"
     commonest = np.argsort(-np.bincount(values.astype(np.intp)), kind="stable")
     return f"{count(len(commonest), 'level')}: {some([column.levels[code] for code in commonest[:4]], len(commonest))}"

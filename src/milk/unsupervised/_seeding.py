@@ -33,7 +33,7 @@ def seeds(screen: Screen, points: Floats, k: int, rng: np.random.Generator) -> F
     rough = greedy_seeds(screen, points, rows, np.ones(len(rows)), k, rng, trials=1)
     labels = nearest_centroids(screen, points, rough)
     costs = row_costs(screen.weights, points, labels, rough)
-    odds = sampling_odds(labels, costs, np.bincount(labels, minlength=k), costs.sum())
+    odds = sampling_odds(labels, costs, np.bincount(labels, minlength=k), float(costs.sum()))
     return greedy_seeds(screen, points, *weighted_sample(odds, size, rng), k, rng)
 
 

@@ -270,7 +270,8 @@ def _best_run(
 def _run(space: Space, max_iter: int, task: tuple[int, np.random.Generator]) -> tuple[float, Floats, bool]:
     """One run's cost, centroids and convergence. Its labels are dropped, as many runs' would fill memory."""
     run = lloyd(space.screen, space.points, seeds(space.screen, space.points, *task), max_iter, lambda: None)
-    return row_costs(space.screen.weights, space.points, run.labels, run.centroids).sum(), run.centroids, run.converged
+    cost = float(row_costs(space.screen.weights, space.points, run.labels, run.centroids).sum())
+    return cost, run.centroids, run.converged
 
 
 def _judged(space: Space, candidates: list[Floats], judge: Callable[[Floats, Ints, Floats], float]) -> int:

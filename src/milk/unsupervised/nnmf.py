@@ -143,7 +143,7 @@ def _read(V: Any, r: int, max_iter: int, tol: float) -> tuple[Floats, float]:
         raise ValueError(
             f"V must not be negative, but has {matrix[i, j]} in row {i}, column {j}. Shift or clip it, or use pca."
         )
-    return matrix, safe_unit(matrix.max())
+    return matrix, safe_unit(float(matrix.max()))
 
 
 def _l1_norm(name: str, sparseness: float | None, length: int) -> float:

@@ -147,7 +147,7 @@ def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -
             return scores, principal_axes(data, scores)
         require_memory(size + (count < columns) * matrix.nbytes, f"A centred copy of {name}", "Use fewer rows.")
         statistics.span(name, np.float64 if zscore else matrix.dtype)
-        unit = 1.0 if zscore else safe_unit(statistics.deviation.max())
+        unit = 1.0 if zscore else safe_unit(float(statistics.deviation.max()))
         scale, varying = statistics.scale if zscore else unit, np.flatnonzero(statistics.deviation)
         terms = Rescaling.of(statistics.mean, scale, 1.0, -statistics.residue / scale).terms.take(varying, axis=1)
         axes = _with_constants(partial(_axes_of_copy, matrix, varying, Rescaling(terms)), varying, columns, scores)
@@ -166,7 +166,7 @@ def _times_unit(coordinates: Floats, unit: float, name: str, dtype: np.dtype[Any
 def _needs_no_copy(matrix: Floats, statistics: ColumnStatistics, count: int) -> bool:
     """Whether the products can be centred afterwards, losing only a few bits, and with little to gain by a copy."""
     (rows, columns), deviation = matrix.shape, statistics.deviation
-    in_range = safe_unit(deviation.max()) == 1 and statistics.scale.min() > 1e-12
+    in_range = safe_unit(float(deviation.max())) == 1 and statistics.scale.min() > 1e-12
     if not in_range or rows < columns or np.count_nonzero(deviation) < count:
         return False
     return bool((abs(statistics.mean) <= deviation * np.finfo(matrix.dtype).eps ** (-1 / 12)).all())

@@ -61,7 +61,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             def run(rng: np.random.Generator) -> tuple[float, Clustering]:
                 start = self._start(space, k, rng) if given is None else space.enter(given)
                 found = lloyd(space.screen, space.points, start, max_iter, lambda: None, tol)
-                return row_costs(space.screen.weights, space.points, found.labels, found.centroids).sum(), found
+                return float(row_costs(space.screen.weights, space.points, found.labels, found.centroids).sum()), found
 
             streams = generator(self.random_state, "random_state").spawn(self._run_count())
             cost, best = min(parallel_map(run, streams), key=lambda run: run[0])

@@ -180,7 +180,7 @@ class svm_raw(Learner):
         order, weights = np.argsort(data.codes, kind="stable"), self._weights(data)
         rows, problems = take(data.features, order), problems.of_rows(np.bincount(data.codes))
         weights = np.ones(len(data)) if weights is None else weights[order]
-        examples, rounding = self._working_examples(rows, self.C * weights.max())
+        examples, rounding = self._working_examples(rows, self.C * float(weights.max()))
         eps = float(self.eps) * (1 - _ROUNDING_SHARE)
         batch = Batch(examples, problems, weights[None], np.arange(2), np.array([self.C], float), eps).solve()
         self._verify(batch, rows, rounding)
