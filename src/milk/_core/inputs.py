@@ -115,6 +115,11 @@ def take(rows: Rows, indices: Ints) -> Rows:
     return rows.take(indices, axis=0) if hasattr(rows, "take") else [rows[i] for i in indices.tolist()]
 
 
+def in_chunks(numbers: Ints, length: int) -> list[Ints]:
+    """`numbers`, so many at a time."""
+    return [numbers[start : start + length] for start in range(0, len(numbers), length)]
+
+
 def check_length(name: str, values: Any, rows: int) -> None:
     """Refuse `values` unless it has one entry for each of `rows` rows."""
     if len(values) != rows:

@@ -107,6 +107,11 @@ def positions(subset: Array, classes: Array) -> Ints:
     return np.array([index.get(label, -1) for label in subset.tolist()], np.intp)
 
 
+def rows_by_code(codes: Ints) -> list[Ints]:
+    """The ascending rows that have each code, up to the highest."""
+    return np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+
+
 def check_classes(codes: Ints, classes: Array, name: str = "labels") -> None:
     """Refuse labels from which no classifier can be learnt: one class, or a continuous quantity."""
     if len(classes) < 2:
@@ -201,8 +206,7 @@ def _encode_by_ranges(values: Array) -> Encoded:
     sample = np.sort(values[:: len(values) // _MANY])
     edges = sample[:: -(-len(sample) // min(len(values) // _PART + 1, 255))][1:]
     ranges = parallel_spans(lambda i, j: edges.searchsorted(values[i:j]).astype(np.uint8), len(values), 10 * _ROW_WORK)
-    of_row = np.concatenate(ranges)
-    members = np.split(of_row.argsort(kind="stable"), np.bincount(of_row).cumsum()[:-1])
+    members = rows_by_code(np.concatenate(ranges))
     found = parallel_map(lambda rows: np.unique(values[rows], return_inverse=True), members)
     codes, count = np.empty(len(values), np.intp), 0
     for rows, (classes, places) in zip(members, found, strict=True):

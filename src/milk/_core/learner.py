@@ -251,7 +251,11 @@ def as_learner(learner: Any) -> Learner:
 
 def is_ours(thing: Any) -> bool:
     """Whether a function or an object comes from this package."""
-    return str(getattr(thing, "__module__", "")).partition(".")[0] == "milk"
+    return package_of(thing) == "milk"
+
+
+def package_of(thing: Any) -> str:
+    return str(getattr(thing, "__module__", "")).partition(".")[0]
 
 
 def predict_fold(learner: Learner, data: TrainingSet, held_out: Array) -> Ints:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from milk._core.inputs import in_chunks
 from milk._core.memory import require_memory
 from milk._core.shuffling import permutation
 from milk._kernels.splitting import deal_rows, flip_groups, misfit
@@ -24,7 +25,7 @@ def stratified_sides(codes: Ints, trains: int, tests: int, rng: np.random.Genera
     test_sizes = _apportion(tests, sizes, sizes - 1 if tests <= len(codes) - len(sizes) else sizes, rng)
     train_sizes = _apportion(trains, sizes, sizes - test_sizes, rng)
     train, test = np.empty(trains, np.intp), np.empty(tests, np.intp)
-    for rows in _chunks(permutation(len(codes), rng)):
+    for rows in in_chunks(permutation(len(codes), rng), _CHUNK):
         deal_rows(rows, codes, test_sizes, train_sizes, train, test)
     # A class whose quota filled early would otherwise be missing from the end of one side.
     return gather(train, permutation(trains, rng)), gather(test, permutation(tests, rng))
@@ -46,10 +47,6 @@ def grouped_sides(
     order = permutation(len(groups), rng)
     shuffled = gather(groups, order)
     return order.compress(gather(in_train, shuffled)), order.compress(gather(in_test, shuffled))
-
-
-def _chunks(order: Ints) -> list[Ints]:
-    return [order[first : first + _CHUNK] for first in range(0, len(order), _CHUNK)]
 
 
 def _apportion(total: int, sizes: Ints, most: Ints, rng: np.random.Generator) -> Ints:
@@ -86,7 +83,7 @@ def _choose(counts: Ints, wanted: Floats, rng: np.random.Generator, leave_some: 
 
 def _settled(counts: Ints, goals: Floats, rng: np.random.Generator) -> tuple[float, Bools]:
     """The misfit of a choice of groups that no single flip improves, and that choice."""
-    chunks = _chunks(permutation(len(counts), rng))
+    chunks = in_chunks(permutation(len(counts), rng), _CHUNK)
     chosen, taken = np.zeros(len(counts), bool), np.zeros(counts.shape[1], np.int64)
     for _ in range(_PASSES):
         if not sum(flip_groups(counts, groups, goals, chosen, taken) for groups in chunks):

@@ -15,7 +15,7 @@ from milk._core.data import TrainingSet
 from milk._core.executors import check_executor, map_tasks
 from milk._core.folds import assign_folds
 from milk._core.inputs import Rows
-from milk._core.learner import Learner, Trial, Wrapper, as_learner, copied, trial_of
+from milk._core.learner import Learner, Trial, Wrapper, as_learner, copied, package_of, trial_of
 from milk._core.model import Model
 from milk._core.options import check_count
 from milk._core.progress import progress_bar
@@ -205,8 +205,8 @@ def _may_lack_seed(value: Any) -> bool:
 
 def _counts_errors(measure: Any) -> bool:
     """Whether `measure` is known to rank predictions as the count of errors does, so that a race finds its best."""
-    package = str(getattr(measure, "__module__", "")).partition(".")[0]
-    return package in ("milk", "sklearn") and getattr(measure, "__name__", "") in ("accuracy_score", "zero_one_loss")
+    name = getattr(measure, "__name__", "")
+    return package_of(measure) in ("milk", "sklearn") and name in ("accuracy_score", "zero_one_loss")
 
 
 def _weighted(measure: Callable[..., Any], data: TrainingSet, weights: Floats | None) -> Callable[[Ints], Any]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from milk._core.columns import ColumnStatistics
+from milk._core.labels import rows_by_code
 from milk._core.options import check_count
 from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, draw_seed
@@ -197,5 +198,5 @@ class Clustering(Displayed):
         return scores, self.assignments[self._sample], scores.var(axis=0) / (self._sampled.var(axis=0).sum() or 1)
 
     def _profiles(self, most: int) -> dict[str, list[str]]:
-        members = [np.flatnonzero(self.assignments == cluster) for cluster in range(self.k)]
+        members = rows_by_code(self.assignments)
         return {column.name: [typical(column, rows) for rows in members] for column in self._telling[:most]}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.inputs import in_chunks
 from milk._core.labels import positions
 from milk._core.learner import Learner
 from milk._kernels.types import Bools, Floats, Ints
@@ -53,7 +54,7 @@ class FoldTest:
             return model.codes(cells.reshape(-1, own.shape[1]), data.classes).reshape(len(columns), -1)
 
         at_once = _PROBE_CELLS // own.size + 1
-        predicted = np.concatenate([spoilt(self.probed[at:][:at_once]) for at in range(0, len(self.probed), at_once)])
+        predicted = np.concatenate([spoilt(columns) for columns in in_chunks(self.probed, at_once)])
         losses = (codes[chosen] == data.codes[rows]).astype(float) - (predicted == data.codes[rows])
         weights = data.weighted("balanced" if self.balanced else None)
         drops: Floats = np.average(losses, axis=1, weights=None if weights is None else weights[rows])

@@ -43,11 +43,6 @@ def row_costs(weights: Floats, points: Floats, labels: Ints, centroids: Floats) 
     return costs
 
 
-def cluster_members(labels: Ints) -> list[Ints]:
-    """The rows of each cluster."""
-    return np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
-
-
 def new_centroids(ranks: Ints, columns: int, group_size: int) -> Centroids:
     """Room for a centroid of each rank, to be filled by `move_centroids`."""
     k = len(ranks)

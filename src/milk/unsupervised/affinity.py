@@ -10,6 +10,7 @@ import numpy as np
 from milk._core.distances import padded
 from milk._core.errors import ConvergenceWarning, warn
 from milk._core.inputs import as_floats, as_matrix, as_vector
+from milk._core.labels import rows_by_code
 from milk._core.medians import median
 from milk._core.memory import aligned_empty, require_memory
 from milk._core.options import check_count, check_number
@@ -19,7 +20,6 @@ from milk._core.screening import magnitude
 from milk._core.threads import parallel_map, parallel_spans, spans
 from milk._kernels.affinity import pass_messages
 from milk._kernels.types import Floats, Ints
-from milk.unsupervised._nearest import cluster_members
 
 __all__ = ["affinity_propagation"]
 
@@ -72,7 +72,7 @@ def affinity_propagation(
         return np.zeros(1, np.intp), np.zeros(1, np.intp)
 
     labels = _assign(similarities, _exemplars(similarities, convit, maxit, damping))
-    exemplars = np.sort([_medoid(similarities, members) for members in cluster_members(labels)])
+    exemplars = np.sort([_medoid(similarities, members) for members in rows_by_code(labels)])
     return exemplars, _assign(similarities, exemplars)
 
 

@@ -20,13 +20,14 @@ import numpy as np
 from milk._core.axes import Standardised, principal_axes
 from milk._core.columns import ColumnStatistics
 from milk._core.inputs import as_matrix, as_sequence, check_length
+from milk._core.labels import rows_by_code
 from milk._core.memory import require_memory
 from milk._core.options import check_choice
 from milk._core.products import cross, product
 from milk._core.screening import magnitude, safe_shift, shifted
 from milk._core.threads import parallel_map, parallel_spans, serial_blas
 from milk._kernels.types import Floats, Ints
-from milk.unsupervised._nearest import cluster_members, row_costs
+from milk.unsupervised._nearest import row_costs
 from milk.unsupervised.pdist import pdist
 
 __all__ = ["AIC", "BIC", "log_likelihood"]
@@ -153,7 +154,7 @@ def _spherical(points: Floats, labels: Ints, centroids: Floats) -> Density:
 def _ellipsoidal(points: Floats, labels: Ints, centroids: Floats, fit: Callable[[Floats], Density]) -> Density:
     """Likewise for components that each have their own covariance, which `fit` finds from offsets to their mean."""
     require_memory(32 * points.size, "Fitting a covariance to each cluster", "Use model='one_variance', or a sample.")
-    clusters = list(zip(cluster_members(labels), centroids, strict=True))
+    clusters = list(zip(rows_by_code(labels), centroids, strict=True))
     within = sum(_column_squares(_offsets(points, rows, mean, 1.0)) for rows, mean in clusters)
     units = np.sqrt(np.where(within > 0, within / len(points), _least_variances(points) / _FLOOR))
     components = [(fit(_offsets(points, rows, mean, units)), mean) for rows, mean in clusters]

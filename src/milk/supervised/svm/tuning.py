@@ -10,6 +10,7 @@ import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.distances import lane_count
+from milk._core.inputs import in_chunks
 from milk._core.threads import parallel_map, spans
 from milk._kernels.simd import LANES
 from milk._kernels.types import Floats, Ints
@@ -133,7 +134,7 @@ class SvmTrial:
             self._anchor(family, chosen[places], new_batch)
         # With many classes, the solutions of one fold or the margins of one vector of rows may fill the memory.
         room = max(_BATCH_BYTES // (8 * len(self.problems.members) + 64 * LANES * len(self.problems)), 1)
-        for some, folds in itertools.product(_runs(places, room), _runs(wanted, max(room // len(places), 1))):
+        for some, folds in itertools.product(in_chunks(places, room), in_chunks(wanted, max(room // len(places), 1))):
             batch = new_batch(chosen[some], family.weights[folds], family.gap_for(doubt))
             batch.solve(None if family.anchors is None else (family.anchors, chosen[some]))
             self._hand_over(batch, folds, functools.partial(receive, some))
@@ -173,10 +174,6 @@ class SvmTrial:
             receive(self.order[rows], sums.reshape(len(sums), -1))
 
         parallel_map(run, spans(len(owners), 4 * batch.coefs[0].size), parallel=self.threadable)
-
-
-def _runs(numbers: Ints, length: int) -> list[Ints]:
-    return [numbers[start : start + length] for start in range(0, len(numbers), length)]
 
 
 def _lay_out(row_folds: Ints, folds: tuple[int, ...], lanes: int) -> tuple[Ints, Ints]:
