@@ -9,7 +9,7 @@ import psutil
 from distributed import Client, LocalCluster
 
 import milk
-from milk._core.executors import map_tasks
+from milk._runtime.executors import map_tasks
 
 
 def cost(function) -> np.ndarray:

@@ -66,7 +66,7 @@ def methods(kind: Any) -> Iterator[str]:
     for name, member in inspect.getmembers(kind) if inspect.isclass(kind) else []:
         function = getattr(member, "fget", member)
         home = getattr(function, "__module__", None) or ""
-        if name[0] != "_" and home.startswith("milk.") and not home.startswith("milk._core") and function.__doc__:
+        if name[0] != "_" and home.startswith("milk.") and not home.startswith("milk._") and function.__doc__:
             called = name if isinstance(member, property) else signature(name, function)
             yield bullet(called, prose(function).split("\n\n")[0])
 

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from milk._core.threads import thread_count
+from milk._runtime.threads import thread_count
 from milk.utils import get_nprandom, get_pyrandom
 from milk.utils.parallel import set_max_processors
 

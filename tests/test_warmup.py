@@ -13,7 +13,7 @@ from milk.cli.warmup import compile_everything
 
 compile_everything()
 for path, module in list(sys.modules.items()):
-    if path.startswith("milk.") and not path.startswith("milk._kernels"):
+    if path.startswith("milk.") and "._runtime.jit " not in open(module.__file__).read():
         for name, value in vars(module).items():
             if isinstance(value, Dispatcher):
                 print(f"{path}.{name}", len(value.signatures))

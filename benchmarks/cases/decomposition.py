@@ -12,7 +12,7 @@ from sklearn.preprocessing import minmax_scale
 from benchmarks.harness import Case, benchmark, sklearn_peers
 from benchmarks.tables import Table, awkward
 from milk import pdist, unsupervised
-from milk._core.threads import serial_blas
+from milk._runtime.threads import serial_blas
 
 STEPS = 50  # of NMF, where both sides take the same number
 SOM_UPDATES = 5000

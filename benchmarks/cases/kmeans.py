@@ -12,8 +12,8 @@ from sklearn.feature_extraction.image import extract_patches_2d
 
 from benchmarks.harness import Case, benchmark, sklearn_peers
 from milk import ConvergenceWarning
-from milk.unsupervised._lloyd import lloyd
-from milk.unsupervised._space import Space
+from milk.unsupervised._kmeans.lloyd import lloyd
+from milk.unsupervised._kmeans.space import Space
 from milk.unsupervised.kmeans import assign_centroids, kmeans, repeated_kmeans, residual_sum_squares, select_best_kmeans
 
 STEPS = 50

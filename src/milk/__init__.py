@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from milk import datasets, ext, measures, preprocessing, supervised, tables, unsupervised, utils
-from milk._core.errors import ConvergenceWarning
 from milk._core.record import rebuild as rebuild  # pickles call it
-from milk._core.storage import load, save
+from milk._core.storage.archive import load, save
+from milk._runtime.errors import ConvergenceWarning
 from milk.measures import accuracy_score, confusion_matrix
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split

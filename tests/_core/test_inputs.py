@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from milk._core.input_loops import has_nonfinite
 from milk._core.inputs import as_matrix, as_sequence, as_weights, column_names, match_columns
 from milk._core.options import check_choice, check_count, check_number
-from milk._kernels.checks import has_nonfinite
 
 TABLE = np.array([[1.0, 2.0], [3.0, 4.0]])
 FORMS = {

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import milk
-from milk._core import storage
 from milk._core.foreign import ForeignModel
 from milk._core.model import Classifier
 from milk._core.record import derived
+from milk._core.storage import archive as storage
 
 
 def holding(value):

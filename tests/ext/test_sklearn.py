@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import check_estimator
 
 import milk
-from milk._core.threads import thread_count
+from milk._runtime.threads import thread_count
 from milk.ext.sklearn import SVC, Classifier, KMeans, KNeighborsClassifier, Lasso, RandomForestClassifier, as_learner
 from milk.measures.nfoldcrossvalidation import foldgenerator
 from milk.supervised import gridsearch, svm_simple

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT
+from milk.supervised._trees.ensemble_loops import COLUMN, MISSING, MORE, RIGHT
 
 
 def splits(features):

@@ -4,7 +4,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import AdaBoostClassifier
 
 import milk
-from milk._kernels.tree_votes import COLUMN
+from milk.supervised._trees.ensemble_loops import COLUMN
 from milk.supervised.adaboost import boost_learner
 from milk.supervised.tree import stump_learner, tree_learner
 from tests.learners import NearestMean

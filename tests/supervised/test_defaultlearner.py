@@ -5,7 +5,8 @@ from scipy.special import expit
 
 import milk
 from milk import defaultclassifier
-from milk.supervised import _autotune, feature_selection_simple
+from milk.supervised import feature_selection_simple
+from milk.supervised._default import search
 
 WINE, CULTIVARS = milk.datasets.load("wine")
 
@@ -78,7 +79,7 @@ def test_balanced_weights_find_a_rare_class(rng):
 
 
 def test_large_tables_are_tuned_on_samples_and_fitted_whole(rng, monkeypatch):
-    monkeypatch.setattr(_autotune, "_SAMPLES", (100, 300))
+    monkeypatch.setattr(search, "_SAMPLES", (100, 300))
     features, labels = rings(rng, 2000)
     labels = np.where(np.arange(2000) < 6, 2, labels)
     features[:6] = 9

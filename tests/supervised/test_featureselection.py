@@ -9,7 +9,7 @@ from scipy import stats
 
 import milk
 from milk._core.data import TrainingSet
-from milk.supervised._stepwise import Selection
+from milk.supervised._selection.stepwise import Selection
 from milk.supervised.featureselection import (
     featureselector,
     filterfeatures,

@@ -5,7 +5,7 @@ import pytest
 
 from milk._core.data import TrainingSet
 from milk._core.learner import one_by_one_trial
-from milk._core.neighbours import NeighbourIndex
+from milk._numeric.distances.neighbours import NeighbourIndex
 from milk.supervised.knn import kNN, knn_learner
 from tests.naive import knn as naive
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milk.supervised._race import Race
+from milk.supervised._tuning.race import Race
 
 
 class Scripted:

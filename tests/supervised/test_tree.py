@@ -8,8 +8,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import milk
 from milk._core.data import TrainingSet
-from milk._kernels.tree_votes import COLUMN, MORE, RIGHT
-from milk.supervised._ranking import rank_columns
+from milk.supervised._trees.ensemble_loops import COLUMN, MORE, RIGHT
+from milk.supervised._trees.ranks import rank_columns
 from milk.supervised.tree import gini_gain, information_gain, neg_z1_loss, stump_learner, tree_learner, z1_loss
 from tests.naive import trees as naive
 
@@ -242,5 +242,5 @@ def test_a_tree_that_is_grown_in_bursts_is_the_same(rng, monkeypatch):
     """Bursts let Ctrl-C in, even where each split peels off one row."""
     tables = (rng.normal(size=(300, 3)), rng.integers(3, size=300)), (np.arange(300), np.arange(300) % 2)
     whole = [tree_learner(min_split=2).train(*table).links.tolist() for table in tables]
-    monkeypatch.setattr("milk.supervised._grower._BURST_VISITS", 0)
+    monkeypatch.setattr("milk.supervised._trees.grower._BURST_VISITS", 0)
     assert [tree_learner(min_split=2).train(*table).links.tolist() for table in tables] == whole

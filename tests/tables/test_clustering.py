@@ -4,7 +4,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from milk import pdist
 from milk.tables import cluster
-from milk.tables.clustering import silhouette
+from milk.tables.report.clustering import silhouette
 
 
 def test_finds_the_number_of_blobs_and_describes_them(rng):

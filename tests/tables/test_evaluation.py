@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.naive_bayes import GaussianNB
 
 import milk
-from milk.tables.interval import accuracy_interval
+from milk.tables.report.interval import accuracy_interval
 
 PENGUINS = milk.datasets.path("penguins")
 

@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import milk
-from milk.tables import options
-from milk.tables.numbers import read_number, unambiguous_numbers
+from milk.tables.read import settings as options
+from milk.tables.read.numbers import read_number, unambiguous_numbers
 
 CLEAN = """site,mass,seen,count
 Gävle,1250.5,2020-01-31,3

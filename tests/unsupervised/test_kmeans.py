@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import milk
-from milk._core import team
-from milk.unsupervised import _lloyd
-from milk.unsupervised._space import Space
+from milk._runtime import team
+from milk.unsupervised._kmeans import lloyd
+from milk.unsupervised._kmeans.space import Space
 from milk.unsupervised.kmeans import assign_centroids, kmeans, repeated_kmeans, residual_sum_squares, select_best_kmeans
 from tests.naive import kmeans as naive
 from tests.naive.kmeans import assert_fixed_point, blobs, same_partition
@@ -38,8 +38,8 @@ def test_it_takes_lloyds_own_steps(rng, dtype, steps, rows, columns, k):
 def test_answers_do_not_depend_on_how_the_work_is_cut(rng, monkeypatch):
     points = rng.normal(size=(3000, 4))
     expected = kmeans(points, 150, R=0)
-    monkeypatch.setattr(_lloyd, "may_copy", lambda _: False)  # no panels are kept, and groups are few and large
-    for module in _lloyd, team:
+    monkeypatch.setattr(lloyd, "may_copy", lambda _: False)  # no panels are kept, and groups are few and large
+    for module in lloyd, team:
         monkeypatch.setattr(module, "LONGEST_TASK", 50_000)
     np.testing.assert_equal(kmeans(points, 150, R=0), expected)
 
@@ -65,7 +65,7 @@ def test_a_team_does_without_members_that_come_late_and_stops_when_one_is_interr
 
     space = Space.read(points)
     with pytest.raises(KeyboardInterrupt):
-        on_threads(3, lambda: _lloyd.lloyd(space.screen, points, points[:40], 1000, interrupt))
+        on_threads(3, lambda: lloyd.lloyd(space.screen, points, points[:40], 1000, interrupt))
 
 
 @unconverged

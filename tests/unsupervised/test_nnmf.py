@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import kl_div
 
 from milk import ConvergenceWarning
-from milk._kernels.sparseness import project
 from milk.unsupervised import hals_nnmf, lee_seung, sparse_nnmf
+from milk.unsupervised._factors.sparseness import project
 from tests.naive import decomposition as naive
 
 divergence_nnmf = partial(lee_seung, cost="i-div")

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import svds
 
 import milk
-from milk._core.threads import serial_blas
+from milk._runtime.threads import serial_blas
 from milk.unsupervised import mds, mds_dists, pca, pdist, zscore
 from tests.naive import decomposition as naive
 
@@ -68,7 +68,7 @@ def test_every_width_and_layout_of_a_tall_table(rng, columns, order, dtype):
 def test_a_few_components_of_a_large_table_need_no_gram_matrix(rng, monkeypatch, shape):
     X = fading(rng, *shape)
     Z = zscore(X)
-    monkeypatch.delattr("milk._core.axes.gram")
+    monkeypatch.delattr("milk._numeric.linalg.axes.gram")
     Y, V = pca(X, n_components=2)
     assert_allclose(Y, Z @ V.T, atol=1e-6)
     assert_allclose(np.linalg.norm(Y, axis=0), sorted(svds(Z, 2, v0=np.ones(1120))[1])[::-1])
@@ -125,7 +125,7 @@ def test_weak_scores_of_a_wide_table_have_the_sign_of_their_axes(rng, dtype, cou
 
 def test_components_beyond_the_rank_need_no_full_decomposition(rng, monkeypatch):
     X = rng.normal(size=(1400, 2)) @ rng.normal(size=(2, 1300))
-    monkeypatch.delattr("milk._core.axes.gram")
+    monkeypatch.delattr("milk._numeric.linalg.axes.gram")
     Y, V = pca(X, zscore=False, n_components=4)
     assert_allclose(V @ V.T, np.eye(4), atol=1e-12)
     assert_allclose(Y @ V, X - X.mean(axis=0), atol=1e-9)

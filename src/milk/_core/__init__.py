@@ -1,1 +1,1 @@
-"""What every algorithm shares: inputs, labels, randomness, folds, threads, and the learner and model bases."""
+"""What every learner shares: inputs, targets, folds, metrics, and the bases of learners and models."""

@@ -9,7 +9,7 @@ import numpy as np
 from milk._core.inputs import Rows, as_weights, check_length, take
 from milk._core.labels import check_classes, encode
 from milk._core.options import check_number
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.types import Array, Floats, Ints
 
 ClassWeight: TypeAlias = str | Mapping[Any, float] | None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from milk._kernels.folds import (
+from milk._core.fold_loops import (
     SIZE_WEIGHT,
     gather_by_origin,
     number_by_appearance,
@@ -12,7 +12,7 @@ from milk._kernels.folds import (
     swap_origins,
     take_turns,
 )
-from milk._kernels.types import Floats, Ints
+from milk._runtime.types import Floats, Ints
 
 _SWAP_WORK = 2e6  # origins² × classes, beyond which there are enough origins for greed alone to do well
 _SWAP_ROUNDS = 20

@@ -11,7 +11,7 @@ from milk._core.inputs import Rows, as_sequence
 from milk._core.labels import find_codes, positions
 from milk._core.model import Classifier, Model
 from milk._core.record import record
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.types import Array, Floats, Ints
 
 
 @record

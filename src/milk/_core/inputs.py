@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from milk._core.memory import require_memory
-from milk._core.threads import parallel_spans
-from milk._kernels.checks import has_nonfinite
-from milk._kernels.types import Array, Floats, Ints
+from milk._core.input_loops import has_nonfinite
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Array, Floats, Ints
 
 Rows: TypeAlias = Any
 """Examples as a learner reads them: a float matrix for most, an array or a list of any objects for some."""

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from milk._core.inputs import Rows, as_sequence, check_length, flagged_writeable
-from milk._core.memory import require_memory
-from milk._core.threads import parallel_map, parallel_spans
-from milk._kernels.grouping import FIRST, SIZE, place_rows, rehash
-from milk._kernels.types import Array, Bools, Ints
+from milk._core.label_loops import FIRST, SIZE, place_rows, rehash
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import parallel_map, parallel_spans
+from milk._runtime.types import Array, Bools, Ints
 
 MAX_CLASSES = 1000
 

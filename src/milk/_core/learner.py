@@ -15,8 +15,8 @@ from milk._core.labels import positions
 from milk._core.model import Model
 from milk._core.randomness import peek_seed
 from milk._core.record import Record, record
-from milk._core.threads import parallel_map
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Array, Floats, Ints
 
 _PLAIN = (float, int, str, type(None))
 

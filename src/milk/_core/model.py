@@ -8,10 +8,10 @@ import numpy as np
 
 from milk._core.inputs import Allowed, Names, Rows, as_matrix, match_columns
 from milk._core.labels import positions
-from milk._core.memory import require_memory
 from milk._core.record import Record, record
 from milk._core.soundness import require
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.memory import require_memory
+from milk._runtime.types import Array, Floats, Ints
 
 
 @record

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from milk._kernels.types import Ints
+from milk._runtime.types import Ints
 
 
 def require(condition: Any, fault: str) -> None:

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from milk._core.files import check_output, whole_file
+from milk._runtime.files import check_output, whole_file
 from milk.tables.wording import printable
 
 if TYPE_CHECKING:

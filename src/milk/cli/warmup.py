@@ -14,11 +14,11 @@ import numpy as np
 
 import milk
 from milk import supervised, unsupervised
-from milk._core.eigen import eigenpairs
-from milk._core.progress import progress_bar
-from milk._kernels.cache import KernelCache
-from milk._kernels.columns import summarise
-from milk._kernels.types import Floats, Ints
+from milk._numeric.linalg.eigen import eigenpairs
+from milk._numeric.statistics_loops import summarise
+from milk._runtime.cache import KernelCache
+from milk._runtime.progress import progress_bar
+from milk._runtime.types import Floats, Ints
 from milk.supervised import svm
 
 _PRECISIONS = (np.float64, np.float32)

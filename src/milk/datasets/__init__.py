@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from milk._core.options import check_choice
-from milk._kernels.types import Floats, Ints
+from milk._runtime.types import Floats, Ints
 
 __all__ = ["load", "path"]
 

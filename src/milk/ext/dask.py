@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.executors import WorkerTask
 from milk._core.options import check_keywords
 from milk._core.randomness import RandomSource
-from milk._core.threads import one_thread
-from milk._kernels.types import Floats
+from milk._runtime.executors import WorkerTask
+from milk._runtime.threads import one_thread
+from milk._runtime.types import Floats
 from milk.ext import _extra
-from milk.unsupervised._blockwise import Block, blockwise_kmeans
+from milk.unsupervised._kmeans.blockwise import Block, blockwise_kmeans
 
 with _extra("dask"):
     import cloudpickle

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from milk._core.labels import as_labels, count_pairs
-from milk._kernels.types import Array, Ints
+from milk._runtime.types import Array, Ints
 
 __all__ = ["rand_arand_jaccard"]
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from milk._core.inputs import as_vector
 from milk._core.labels import encode
-from milk._core.threads import TASK_WORK, parallel_map
-from milk._kernels.curves import count_above
-from milk._kernels.types import Floats, Ints
+from milk._runtime.threads import TASK_WORK, parallel_map
+from milk._runtime.types import Floats, Ints
+from milk.measures._curve_loops import count_above
 
 __all__ = ["auc", "precision_recall", "roc"]
 

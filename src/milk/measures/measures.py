@@ -6,10 +6,10 @@ import numpy as np
 
 from milk._core.inputs import Rows, as_matrix, as_weights, check_length
 from milk._core.labels import as_labels, check_discrete, count_pairs, encode, positions
-from milk._core.memory import require_memory
 from milk._core.options import check_count
-from milk._core.threads import parallel_spans
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Array, Floats, Ints
 
 __all__ = ["accuracy", "accuracy_score", "bayesian_significance", "confusion_matrix", "waccuracy", "zero_one_loss"]
 

@@ -9,15 +9,15 @@ from typing import Any, Self, TypeAlias, TypeVar
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.errors import warn
-from milk._core.executors import map_tasks
 from milk._core.folds import assign_folds
 from milk._core.inputs import check_length
 from milk._core.labels import check_classes, encode
 from milk._core.learner import Learner, as_learner, predict_fold
 from milk._core.options import check_count
-from milk._core.progress import progress_bar
-from milk._kernels.types import Array, Bools, Ints
+from milk._runtime.errors import warn
+from milk._runtime.executors import map_tasks
+from milk._runtime.progress import progress_bar
+from milk._runtime.types import Array, Bools, Ints
 from milk.supervised import defaultlearner
 
 __all__ = ["foldgenerator", "getfold", "nfoldcrossvalidation"]

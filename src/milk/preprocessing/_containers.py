@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from milk._core.inputs import as_sequence, take
-from milk._core.threads import parallel_spans
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Array, Floats, Ints
 
 _ROW_WORK = 100  # a read from anywhere in memory
 

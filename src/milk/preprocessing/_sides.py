@@ -3,10 +3,10 @@
 import numpy as np
 
 from milk._core.inputs import in_chunks
-from milk._core.memory import require_memory
-from milk._core.shuffling import permutation
-from milk._kernels.splitting import deal_rows, flip_groups, misfit
-from milk._kernels.types import Bools, Floats, Ints
+from milk._numeric.shuffling import permutation
+from milk._numeric.shuffling_loops import deal_rows, flip_groups, misfit
+from milk._runtime.memory import require_memory
+from milk._runtime.types import Bools, Floats, Ints
 from milk.preprocessing._containers import gather
 
 _CHUNK = 2**20  # rows or groups between returns to Python

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from milk._core.columns import ColumnStatistics, Rescaling, require_room_to_rescale
-from milk._core.errors import warn
 from milk._core.inputs import as_floats, as_matrix, column_names, is_own_copy, match_columns
 from milk._core.options import check_choice, check_number, check_pair
 from milk._core.record import Record, derived, record
-from milk._kernels.types import Array, Floats, Ints
+from milk._numeric.statistics import ColumnStatistics, Rescaling, require_room_to_rescale
+from milk._runtime.errors import warn
+from milk._runtime.types import Array, Floats, Ints
 from milk.preprocessing._containers import as_frame, frame_library
 
 __all__ = ["MinMaxScaler", "StandardScaler", "scale"]

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.errors import warn
 from milk._core.inputs import check_length
 from milk._core.labels import Encoded, check_discrete, encode
-from milk._core.memory import require_memory
 from milk._core.options import check_number
 from milk._core.randomness import RandomSource, generator
-from milk._kernels.types import Ints
+from milk._runtime.errors import warn
+from milk._runtime.memory import require_memory
+from milk._runtime.types import Ints
 from milk.preprocessing._containers import as_container, gather, take_rows
 from milk.preprocessing._sides import grouped_sides, plain_sides, stratified_sides
 

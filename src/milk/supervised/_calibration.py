@@ -7,8 +7,8 @@ import numpy as np
 from milk._core.options import check_number
 from milk._core.record import Record, record
 from milk._core.soundness import check_array
-from milk._core.threads import serial_blas
-from milk._kernels.types import Floats, Ints
+from milk._runtime.threads import serial_blas
+from milk._runtime.types import Floats, Ints
 
 _NEWTON_STEPS = 50
 _LEAST_SLOPE = 0.05

@@ -7,7 +7,7 @@ import numpy as np
 from milk._core.data import TrainingSet
 from milk._core.inputs import Names
 from milk._core.learner import Learner, UnknownOption, as_learner
-from milk._kernels.types import Floats
+from milk._runtime.types import Floats
 
 
 class Composite(Learner):

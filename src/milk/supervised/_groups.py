@@ -11,7 +11,7 @@ import numpy as np
 
 from milk._core.inputs import Names, Rows, as_sequence, column_names, match_columns, take
 from milk._core.record import derived
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.types import Array, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,10 @@ from milk._core.options import check_count
 from milk._core.randomness import draw_seed
 from milk._core.record import derived, record
 from milk._core.soundness import check_array
-from milk._core.threads import checkpoint
-from milk._kernels.tree_votes import COLUMN, MORE
-from milk._kernels.types import Floats, Ints
-from milk.supervised._trees import TreesModel, join, scaled_weights
+from milk._runtime.threads import checkpoint
+from milk._runtime.types import Floats, Ints
+from milk.supervised._trees.ensemble import TreesModel, join, scaled_weights
+from milk.supervised._trees.ensemble_loops import COLUMN, MORE
 from milk.supervised.tree import TreeModel, tree_learner
 
 _LEAST_ERROR = 1e-16  # gives a perfect model a large say, but a finite one

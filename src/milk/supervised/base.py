@@ -9,7 +9,7 @@ from typing import Any
 from milk._core.foreign import stacked
 from milk._core.inputs import as_sequence
 from milk._core.learner import as_learner
-from milk._kernels.types import Array
+from milk._runtime.types import Array
 
 __all__ = ["base_adaptor", "supervised_model"]
 

@@ -13,10 +13,10 @@ from milk._core.model import MatrixModel, Model, ProbabilisticClassifier
 from milk._core.randomness import RandomSource
 from milk._core.record import record
 from milk._core.soundness import check_array, require
-from milk._core.threads import parallel_map
-from milk._kernels.types import Floats, Ints
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Floats, Ints
 from milk.supervised._composite import Composite
-from milk.supervised._trees import scaled_weights
+from milk.supervised._trees.ensemble import scaled_weights
 from milk.supervised.defaultlearner import defaultlearner
 from milk.supervised.randomforest import rf_learner
 

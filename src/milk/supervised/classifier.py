@@ -13,8 +13,8 @@ from milk._core.learner import Learner, Trial, as_learner, trial_of
 from milk._core.model import Classifier, Model
 from milk._core.record import record, same
 from milk._core.soundness import require
-from milk._core.threads import parallel_map
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._composite import Composite
 from milk.supervised.normalise import normaliselabels
 

@@ -10,12 +10,12 @@ import numpy as np
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.learner import Learner
 from milk._core.options import check_choice, check_number
-from milk._core.progress import progress_bar
 from milk._core.record import record
-from milk._kernels.types import Floats
-from milk.supervised._autotune import Choice, Grid, tune
+from milk._runtime.progress import progress_bar
+from milk._runtime.types import Floats
 from milk.supervised._calibration import Calibration
-from milk.supervised._default_model import CalibratedModel, DefaultModel
+from milk.supervised._default.default_model import CalibratedModel, DefaultModel
+from milk.supervised._default.search import Choice, Grid, tune
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import filterfeatures, sda_filter
 from milk.supervised.multi import ecoc_learner, one_against_one, one_against_rest

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.errors import warn
 from milk._core.foreign import keywords_for
 from milk._core.inputs import Rows, as_matrix, as_vector
 from milk._core.learner import Learner
@@ -15,11 +14,12 @@ from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._core.soundness import check_array
-from milk._core.threads import parallel_map, parallel_spans, serial_blas
-from milk._kernels.tree_ranks import correlate_ranks
-from milk._kernels.types import Array, Floats, Ints
-from milk.supervised._ranking import rank_columns
-from milk.supervised._stepwise import discriminating_columns
+from milk._runtime.errors import warn
+from milk._runtime.threads import parallel_map, parallel_spans, serial_blas
+from milk._runtime.types import Array, Floats, Ints
+from milk.supervised._selection.stepwise import discriminating_columns
+from milk.supervised._trees.rank_loops import correlate_ranks
+from milk.supervised._trees.ranks import rank_columns
 
 __all__ = [
     "featureselector",

@@ -12,16 +12,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.executors import check_executor, map_tasks
 from milk._core.folds import assign_folds
 from milk._core.inputs import Rows
 from milk._core.learner import Learner, Trial, Wrapper, as_learner, copied, package_of, trial_of
 from milk._core.model import Model
 from milk._core.options import check_count
-from milk._core.progress import progress_bar
 from milk._core.record import record
-from milk._kernels.types import Floats, Ints
-from milk.supervised._race import Race
+from milk._runtime.executors import check_executor, map_tasks
+from milk._runtime.progress import progress_bar
+from milk._runtime.types import Floats, Ints
+from milk.supervised._tuning.race import Race
 from milk.supervised.classifier import PipelineModel
 
 __all__ = ["gridminimise", "gridsearch"]

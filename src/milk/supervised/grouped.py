@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.columns import ColumnStatistics
 from milk._core.data import TrainingSet
 from milk._core.inputs import Names, Rows, as_matrix
 from milk._core.learner import Learner, Wrapper
@@ -14,8 +13,9 @@ from milk._core.model import Classifier, Model
 from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._core.soundness import require
-from milk._core.threads import parallel_spans
-from milk._kernels.types import Bools, Floats, Ints
+from milk._numeric.statistics import ColumnStatistics
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Bools, Floats, Ints
 from milk.supervised._groups import Groups, first_names
 
 __all__ = ["filter_outliers", "mean_classifier", "mean_learner", "voting_classifier", "voting_learner"]

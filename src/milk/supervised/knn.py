@@ -11,13 +11,13 @@ from milk._core.data import TrainingSet
 from milk._core.inputs import own_copy
 from milk._core.learner import Learner, Trial
 from milk._core.model import MatrixModel, ProbabilisticClassifier
-from milk._core.neighbours import NeighbourIndex
 from milk._core.options import check_count
 from milk._core.record import derived, record
 from milk._core.soundness import check_array, check_indices, require
-from milk._core.threads import parallel_map
-from milk._kernels.ranking import vote
-from milk._kernels.types import Floats, Ints
+from milk._numeric.distances.neighbour_lists import vote
+from milk._numeric.distances.neighbours import NeighbourIndex
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Floats, Ints
 
 __all__ = ["kNN", "knn_learner"]
 

@@ -16,9 +16,9 @@ from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.record import derived, record
 from milk._core.soundness import check_array, require
-from milk._kernels.types import Floats
-from milk.supervised._lasso_problem import Problem
-from milk.supervised._linear import linear_outputs
+from milk._runtime.types import Floats
+from milk.supervised._linear.lasso_problem import Problem
+from milk.supervised._linear.planes import linear_outputs
 
 __all__ = ["lasso", "lasso_learner", "lasso_model_walk", "lasso_walk"]
 

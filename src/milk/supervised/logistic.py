@@ -15,17 +15,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.errors import ConvergenceWarning, held_warnings, warn
 from milk._core.inputs import Rows
 from milk._core.learner import Learner
 from milk._core.model import ProbabilisticClassifier
 from milk._core.options import check_number
-from milk._core.products import gram, times
 from milk._core.record import derived, record
-from milk._core.threads import checkpoint, parallel_spans, serial_blas
-from milk._kernels.linear import TILE, logistic_pass, weigh_rows
-from milk._kernels.types import Array, Floats
-from milk.supervised._linear import LinearClassifier, Standardised
+from milk._numeric.linalg.products import gram, times
+from milk._runtime.errors import ConvergenceWarning, held_warnings, warn
+from milk._runtime.threads import checkpoint, parallel_spans, serial_blas
+from milk._runtime.types import Array, Floats
+from milk.supervised._linear.plane_loops import TILE, logistic_pass, weigh_rows
+from milk.supervised._linear.planes import LinearClassifier, Standardised
 
 __all__ = ["logistic_learner"]
 

@@ -10,9 +10,9 @@ from milk._core.inputs import Rows
 from milk._core.learner import Trial, Wrapper
 from milk._core.model import Classifier, Model, check_binary
 from milk._core.record import record
-from milk._core.threads import parallel_map
-from milk._kernels.types import Floats, Ints
-from milk.supervised._problems import DecodedTrial, Problems, ProblemsModel
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Floats, Ints
+from milk.supervised._multiclass.problems import DecodedTrial, Problems, ProblemsModel
 from milk.supervised.multi_label import one_by_one
 
 __all__ = ["ecoc_learner", "multi_tree_learner", "one_against_one", "one_against_rest", "one_against_rest_multi"]

@@ -13,8 +13,8 @@ from milk._core.learner import Wrapper
 from milk._core.model import Model, check_binary
 from milk._core.record import record
 from milk._core.soundness import require
-from milk._core.threads import parallel_map
-from milk._kernels.types import Array, Bools
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Array, Bools
 
 __all__ = ["one_by_one"]
 

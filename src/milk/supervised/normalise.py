@@ -4,16 +4,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from milk._core.columns import ColumnStatistics, Rescaling
 from milk._core.data import TrainingSet
+from milk._core.input_loops import has_nonfinite
 from milk._core.inputs import Allowed, Rows
 from milk._core.labels import encode, encode_sets
 from milk._core.learner import Learner
 from milk._core.model import MatrixModel
 from milk._core.record import record
 from milk._core.soundness import check_array
-from milk._kernels.checks import has_nonfinite
-from milk._kernels.types import Array, Floats
+from milk._numeric.statistics import ColumnStatistics, Rescaling
+from milk._runtime.types import Array, Floats
 
 __all__ = ["chkfinite", "interval_normalise", "normaliselabels", "zscore_normalise"]
 

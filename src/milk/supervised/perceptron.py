@@ -3,13 +3,13 @@
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.errors import ConvergenceWarning, warn
 from milk._core.learner import Learner
 from milk._core.options import check_count, check_number
 from milk._core.record import record
-from milk._core.threads import checkpoint
-from milk._kernels.linear import perceptron_pass
-from milk.supervised._linear import LinearClassifier, Standardised
+from milk._runtime.errors import ConvergenceWarning, warn
+from milk._runtime.threads import checkpoint
+from milk.supervised._linear.plane_loops import perceptron_pass
+from milk.supervised._linear.planes import LinearClassifier, Standardised
 
 __all__ = ["perceptron_learner"]
 

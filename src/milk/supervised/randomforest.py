@@ -7,17 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
-from milk._core.memory import require_memory
 from milk._core.options import check_count, check_number
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
-from milk._core.threads import parallel_map
-from milk._kernels.tree_cuts import GINI
-from milk._kernels.tree_growth import Bagging, Ranked, Rules, Sample, Workspace, bootstrap, grow_bagged
-from milk._kernels.types import Bools, Floats
-from milk.supervised._grower import Grower
-from milk.supervised._ranking import rank_columns
-from milk.supervised._trees import (
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Bools, Floats
+from milk.supervised._trees.cut_loops import GINI
+from milk.supervised._trees.ensemble import (
     ShareOrLabelLearner,
     ShareOrLabelModel,
     Trees,
@@ -27,6 +24,9 @@ from milk.supervised._trees import (
     scaled_weights,
     workspace,
 )
+from milk.supervised._trees.grower import Grower
+from milk.supervised._trees.grower_loops import Bagging, Ranked, Rules, Sample, Workspace, bootstrap, grow_bagged
+from milk.supervised._trees.ranks import rank_columns
 
 _BATCH_VISITS = 500_000  # of a row in a column: about a millisecond, which repays a call from Python
 _MOST_VISITS = 50_000_000  # in a tree that is grown in one call, which Ctrl-C cannot stop

@@ -12,20 +12,20 @@ from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
 from milk._core.soundness import require
-from milk._core.threads import parallel_spans
-from milk._kernels.tree_cuts import ENTROPY, GINI
-from milk._kernels.tree_growth import Rules, Sample
-from milk._kernels.tree_votes import COLUMN, MISSING, MORE, RIGHT, WALKERS, find_winners
-from milk._kernels.types import Floats, Ints
-from milk.supervised._criteria import compiled_code, gini_gain, information_gain, neg_z1_loss, z1_loss
-from milk.supervised._grower import Grower, InterpretedGrower
-from milk.supervised._ranking import rank_columns
-from milk.supervised._trees import (
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Floats, Ints
+from milk.supervised._trees.criteria import compiled_code, gini_gain, information_gain, neg_z1_loss, z1_loss
+from milk.supervised._trees.cut_loops import ENTROPY, GINI
+from milk.supervised._trees.ensemble import (
     ShareOrLabelLearner,
     ShareOrLabelModel,
     rows_by_class,
     scaled_weights,
 )
+from milk.supervised._trees.ensemble_loops import COLUMN, MISSING, MORE, RIGHT, WALKERS, find_winners
+from milk.supervised._trees.grower import Grower, InterpretedGrower
+from milk.supervised._trees.grower_loops import Rules, Sample
+from milk.supervised._trees.ranks import rank_columns
 
 __all__ = [
     "TreeModel",

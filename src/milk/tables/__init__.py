@@ -6,26 +6,26 @@ Polars and the other table libraries load only once one of these functions is as
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from milk.tables import forks as forks
-from milk.tables import learners as learners  # a worker must know its record before it is sent one
-from milk.tables.model import TableModel
+from milk.tables.fit import learners as learners  # a worker must know its record before it is sent one
+from milk.tables.fit.table_model import TableModel
+from milk.tables.read import forks as forks
 
 if TYPE_CHECKING:
-    from milk.tables.clustering import Clustering, cluster
-    from milk.tables.evaluation import evaluate
-    from milk.tables.reading import read_table
-    from milk.tables.report import Report
-    from milk.tables.training import train
+    from milk.tables.fit.training import train
+    from milk.tables.read.reading import read_table
+    from milk.tables.report.clustering import Clustering, cluster
+    from milk.tables.report.evaluation import evaluate
+    from milk.tables.report.findings import Report
 
 __all__ = ["Clustering", "Report", "TableModel", "cluster", "evaluate", "read_table", "train"]
 
 _HOMES = {
-    "Clustering": "clustering",
-    "Report": "report",
-    "cluster": "clustering",
-    "evaluate": "evaluation",
-    "read_table": "reading",
-    "train": "training",
+    "Clustering": "report.clustering",
+    "Report": "report.findings",
+    "cluster": "report.clustering",
+    "evaluate": "report.evaluation",
+    "read_table": "read.reading",
+    "train": "fit.training",
 }
 
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.distances import padded
-from milk._core.errors import ConvergenceWarning, warn
 from milk._core.inputs import as_floats, as_matrix, as_vector
 from milk._core.labels import rows_by_code
-from milk._core.medians import median
-from milk._core.memory import aligned_empty, require_memory
 from milk._core.options import check_count, check_number
-from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
-from milk._core.screening import magnitude
-from milk._core.threads import parallel_map, parallel_spans, spans
-from milk._kernels.affinity import pass_messages
-from milk._kernels.types import Floats, Ints
+from milk._numeric.distances.panels import padded
+from milk._numeric.distances.screening import magnitude
+from milk._numeric.medians import median
+from milk._runtime.errors import ConvergenceWarning, warn
+from milk._runtime.memory import aligned_empty, require_memory
+from milk._runtime.progress import progress_bar
+from milk._runtime.threads import parallel_map, parallel_spans, spans
+from milk._runtime.types import Floats, Ints
+from milk.unsupervised._affinity_loops import pass_messages
 
 __all__ = ["affinity_propagation"]
 

@@ -17,17 +17,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from milk._core.axes import Standardised, principal_axes
-from milk._core.columns import ColumnStatistics
 from milk._core.inputs import as_matrix, as_sequence, check_length
 from milk._core.labels import rows_by_code
-from milk._core.memory import require_memory
 from milk._core.options import check_choice
-from milk._core.products import cross, product
-from milk._core.screening import magnitude, safe_shift, shifted
-from milk._core.threads import parallel_map, parallel_spans, serial_blas
-from milk._kernels.types import Floats, Ints
-from milk.unsupervised._nearest import row_costs
+from milk._numeric.distances.screening import magnitude, safe_shift, shifted
+from milk._numeric.linalg.axes import Standardised, principal_axes
+from milk._numeric.linalg.products import cross, product
+from milk._numeric.statistics import ColumnStatistics
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import parallel_map, parallel_spans, serial_blas
+from milk._runtime.types import Floats, Ints
+from milk.unsupervised._kmeans.nearest import row_costs
 from milk.unsupervised.pdist import pdist
 
 __all__ = ["AIC", "BIC", "log_likelihood"]

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.columns import ColumnStatistics
-from milk._core.errors import ConvergenceWarning, warn
-from milk._core.executors import map_tasks
 from milk._core.inputs import as_matrix
 from milk._core.options import check_choice, check_count
-from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
-from milk._core.screening import magnitude, safe_shift, screen_for
-from milk._core.threads import TASK_WORK
-from milk._kernels.types import Array, Floats, Ints
-from milk.unsupervised._lloyd import Clustering, cluster_means, lloyd
-from milk.unsupervised._nearest import nearest_centroids, row_costs, search_work
-from milk.unsupervised._seeding import seeds
-from milk.unsupervised._space import Space
+from milk._numeric.distances.screening import magnitude, safe_shift, screen_for
+from milk._numeric.statistics import ColumnStatistics
+from milk._runtime.errors import ConvergenceWarning, warn
+from milk._runtime.executors import map_tasks
+from milk._runtime.progress import progress_bar
+from milk._runtime.threads import TASK_WORK
+from milk._runtime.types import Array, Floats, Ints
+from milk.unsupervised._kmeans.lloyd import Clustering, cluster_means, lloyd
+from milk.unsupervised._kmeans.nearest import nearest_centroids, row_costs, search_work
+from milk.unsupervised._kmeans.seeding import seeds
+from milk.unsupervised._kmeans.space import Space
 from milk.unsupervised.gaussianmixture import AIC, BIC, MODELS, read_clustering
 
 __all__ = ["assign_centroids", "kmeans", "repeated_kmeans", "residual_sum_squares", "select_best_kmeans"]

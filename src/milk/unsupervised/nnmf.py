@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.errors import ConvergenceWarning, warn
 from milk._core.inputs import as_matrix
-from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_count, check_number
-from milk._core.products import safe_unit
-from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
-from milk._core.threads import checkpoint, serial_blas
-from milk._kernels.types import Floats
-from milk.unsupervised._factors import (
+from milk._numeric.linalg.products import safe_unit
+from milk._runtime.errors import ConvergenceWarning, warn
+from milk._runtime.memory import require_memory
+from milk._runtime.progress import progress_bar
+from milk._runtime.threads import checkpoint, serial_blas
+from milk._runtime.types import Floats
+from milk.unsupervised._factors.factors import (
     Factors,
     hals_errors,
     multiplicative_changes,

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.columns import ColumnStatistics, require_room_to_rescale
 from milk._core.inputs import as_floats, as_matrix, check_values, is_own_copy
 from milk._core.options import check_count
-from milk._kernels.types import Floats
+from milk._numeric.statistics import ColumnStatistics, require_room_to_rescale
+from milk._runtime.types import Floats
 
 __all__ = ["center", "zscore"]
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.axes import Standardised, largest_signs, principal_axes
-from milk._core.columns import ColumnStatistics, Rescaling
-from milk._core.errors import warn
 from milk._core.inputs import as_matrix, check_values
-from milk._core.lanczos import leading_eigenpairs
-from milk._core.memory import require_memory
-from milk._core.narrow import MOST_COLUMNS, NarrowTable
 from milk._core.options import check_choice, check_count
-from milk._core.products import product, safe_unit
-from milk._core.threads import parallel_spans, serial_blas
-from milk._kernels.symmetry import STRIP, scan_mirrored
-from milk._kernels.types import Floats, Ints
+from milk._numeric.linalg.axes import Standardised, largest_signs, principal_axes
+from milk._numeric.linalg.lanczos import leading_eigenpairs
+from milk._numeric.linalg.narrow import MOST_COLUMNS, NarrowTable
+from milk._numeric.linalg.products import product, safe_unit
+from milk._numeric.linalg.symmetry import STRIP, scan_mirrored
+from milk._numeric.statistics import ColumnStatistics, Rescaling
+from milk._runtime.errors import warn
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import parallel_spans, serial_blas
+from milk._runtime.types import Floats, Ints
 
 __all__ = ["mds", "mds_dists", "pca"]
 

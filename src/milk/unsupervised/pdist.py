@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.columns import ColumnStatistics
-from milk._core.distances import Points, exact_centre
 from milk._core.inputs import as_matrix, check_values
-from milk._core.medians import median
-from milk._core.memory import require_memory
 from milk._core.options import check_choice, check_number
-from milk._core.products import cross
-from milk._core.screening import magnitude, shifted
-from milk._core.threads import parallel_spans
-from milk._kernels.pairwise import fill_direct_distances, fill_distances, settle_products
-from milk._kernels.types import Floats
+from milk._numeric.distances.pairwise import fill_direct_distances, fill_distances, settle_products
+from milk._numeric.distances.panels import Points, exact_centre
+from milk._numeric.distances.screening import magnitude, shifted
+from milk._numeric.linalg.products import cross
+from milk._numeric.medians import median
+from milk._numeric.statistics import ColumnStatistics
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Floats
 
 __all__ = ["pdist", "plike"]
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.distances import as_panels, padded
 from milk._core.inputs import as_floats, as_matrix, as_vector, check_values
-from milk._core.memory import require_memory
 from milk._core.options import check_count, check_number, check_pair
-from milk._core.progress import progress_bar
 from milk._core.randomness import RandomSource, generator
-from milk._core.screening import magnitude
-from milk._core.shuffling import permutation
-from milk._core.threads import checkpoint
-from milk._kernels.som import COLUMN, HANDICAP, ROW, present_points
-from milk._kernels.types import Floats, Ints
+from milk._numeric.distances.panels import as_panels, padded
+from milk._numeric.distances.screening import magnitude
+from milk._numeric.shuffling import permutation
+from milk._runtime.memory import require_memory
+from milk._runtime.progress import progress_bar
+from milk._runtime.threads import checkpoint
+from milk._runtime.types import Floats, Ints
+from milk.unsupervised._som_loops import COLUMN, HANDICAP, ROW, present_points
 
 __all__ = ["closest", "putpoints", "som"]
 

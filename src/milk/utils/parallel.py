@@ -1,7 +1,7 @@
 """How many threads milk uses."""
 
 from milk._core.options import check_count
-from milk._core.threads import set_thread_count
+from milk._runtime.threads import set_thread_count
 
 __all__ = ["set_max_processors"]
 

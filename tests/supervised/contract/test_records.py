@@ -98,7 +98,7 @@ def test_an_unknown_option_is_refused(entry):
 
 
 def kernel_versions():
-    modules = [module for name, module in list(sys.modules.items()) if name.startswith("milk._kernels.")]
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("milk.")]
     return sum(len(getattr(value, "overloads", ())) for module in modules for value in vars(module).values())
 
 

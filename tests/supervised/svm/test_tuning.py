@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from milk._core.data import TrainingSet
 from milk._core.folds import assign_folds
-from milk.supervised._problems import DecodedTrial, Problems
+from milk.supervised._multiclass.problems import DecodedTrial, Problems
 from milk.supervised.multi import one_against_one
 from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw, tuning
 from milk.supervised.svm.tuning import SvmTrial

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from milk._core.inputs import Rows, as_floats
 from milk._core.learner import Learner
 from milk._core.options import check_count
-from milk._core.threads import at_most_threads, thread_count
-from milk._kernels.types import Array, Floats
+from milk._runtime.threads import at_most_threads, thread_count
+from milk._runtime.types import Array, Floats
 
 _FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 

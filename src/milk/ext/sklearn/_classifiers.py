@@ -11,11 +11,11 @@ from sklearn.utils.metaestimators import available_if
 
 from milk._core.inputs import Rows
 from milk._core.learner import Foreign, Learner, as_learner
-from milk._core.neighbours import NeighbourIndex
 from milk._core.options import check_count, check_number
 from milk._core.record import record
-from milk._core.threads import parallel_spans
-from milk._kernels.types import Array, Floats, Ints
+from milk._numeric.distances.neighbours import NeighbourIndex
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Array, Floats, Ints
 from milk.ext.sklearn._base import LearnerClassifier
 from milk.supervised import defaultclassifier
 from milk.supervised.knn import kNN

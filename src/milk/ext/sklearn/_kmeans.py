@@ -6,18 +6,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
-from milk._core.columns import ColumnStatistics
 from milk._core.inputs import as_matrix
 from milk._core.options import check_count, check_number
 from milk._core.randomness import generator
 from milk._core.record import record
-from milk._core.threads import parallel_map
-from milk._kernels.types import Floats, Ints
+from milk._numeric.statistics import ColumnStatistics
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Floats, Ints
 from milk.ext.sklearn._base import Estimator
-from milk.unsupervised._lloyd import Clustering, lloyd
-from milk.unsupervised._nearest import row_costs
-from milk.unsupervised._seeding import seeds
-from milk.unsupervised._space import Space
+from milk.unsupervised._kmeans.lloyd import Clustering, lloyd
+from milk.unsupervised._kmeans.nearest import row_costs
+from milk.unsupervised._kmeans.seeding import seeds
+from milk.unsupervised._kmeans.space import Space
 from milk.unsupervised.kmeans import assign_centroids, read_start, residual_sum_squares, warn_if_short
 from milk.unsupervised.pdist import pdist
 

@@ -9,9 +9,9 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from milk._core.inputs import as_floats, check_length, check_values
 from milk._core.options import check_count, check_number
 from milk._core.record import record
-from milk._kernels.types import Floats
+from milk._runtime.types import Floats
 from milk.ext.sklearn._base import Estimator
-from milk.supervised._lasso_problem import Problem
+from milk.supervised._linear.lasso_problem import Problem
 from milk.supervised.lasso import LassoModel
 
 

@@ -14,7 +14,7 @@ from milk._core.learner import Learner, UnknownOption
 from milk._core.model import Classifier, Model, ProbabilisticClassifier
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.types import Array, Floats, Ints
 
 
 def as_learner(estimator: Any, *, R: RandomSource = None) -> Learner:

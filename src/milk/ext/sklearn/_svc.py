@@ -11,7 +11,7 @@ from milk._core.inputs import Rows, as_matrix, check_values
 from milk._core.learner import Learner
 from milk._core.options import check_count, check_number
 from milk._core.record import record
-from milk._kernels.types import Array, Floats, Ints
+from milk._runtime.types import Array, Floats, Ints
 from milk.ext.sklearn._base import LearnerClassifier
 from milk.supervised.multi import one_against_one
 from milk.supervised.svm import dot_kernel, polynomial_kernel, precomputed_kernel, rbf_kernel, svm_raw

@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from milk._core.distances import lane_count, padded
-from milk._core.threads import checkpoint, parallel_spans
-from milk._kernels import smo
-from milk._kernels.gram import subtract_rows
-from milk._kernels.smo import COEF, LOWER, STEP_OVERHEAD, UPPER
-from milk._kernels.smo_shrinking import shrinking_smo
-from milk._kernels.types import Bools, Floats, Ints
+from milk._numeric.distances.panels import lane_count, padded
+from milk._runtime.threads import checkpoint, parallel_spans
+from milk._runtime.types import Bools, Floats, Ints
+from milk.supervised.svm import smo
 from milk.supervised.svm.examples import Examples
+from milk.supervised.svm.gram import subtract_rows
+from milk.supervised.svm.smo import COEF, LOWER, STEP_OVERHEAD, UPPER
+from milk.supervised.svm.smo_shrinking import shrinking_smo
 
 WORKING_SET = 3072  # rows; a quarter of that where the kernel is costly, and its whole Gram matrix is computed
 CACHE_BYTES = 2**28
@@ -25,7 +25,7 @@ SLICE = 300_000_000  # rows scanned in one compiled call: about a tenth of a sec
 
 @dataclass
 class Dual:
-    """One problem, part solved: its `box` as in `_kernels.smo`, and the residuals y − Kc."""
+    """One problem, part solved: its `box` as in `supervised.svm.smo`, and the residuals y − Kc."""
 
     examples: Examples
     box: Floats
@@ -96,7 +96,7 @@ class Dual:
 
 
 def _scan_of(diagonal: Floats, candidates: Floats) -> tuple[Ints, Floats]:
-    """The `blocks` and the `scan` of `_kernels.smo`, with every row in play."""
+    """The `blocks` and the `scan` of `supervised.svm.smo`, with every row in play."""
     scan = smo.new_scan(diagonal)
     scan[:2, : len(diagonal)] = candidates
     return np.arange(0, len(diagonal), lane_count(scan.dtype)), scan

@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from milk._core.distances import Points, lane_count, padded
 from milk._core.inputs import Rows, take
-from milk._core.memory import aligned_empty
 from milk._core.record import derived
-from milk._core.threads import checkpoint, parallel_spans
-from milk._kernels.gram import (
+from milk._numeric.distances.panels import Points, lane_count, padded
+from milk._runtime.memory import aligned_empty
+from milk._runtime.threads import checkpoint, parallel_spans
+from milk._runtime.types import Floats, Ints
+from milk.supervised.svm.gram import (
     TILE_ROWS,
     Expansion,
     Formula,
@@ -22,8 +23,7 @@ from milk._kernels.gram import (
     fill_grams,
     mirror_grams,
 )
-from milk._kernels.smo import Source
-from milk._kernels.types import Floats, Ints
+from milk.supervised.svm.smo import Source
 
 _EXP_WORK = 16  # an exp costs about as much as this many features
 _STRIP = 64  # objects whose kernel values are asked for together

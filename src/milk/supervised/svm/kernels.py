@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.distances import Points, exact_centre
 from milk._core.inputs import Rows, as_floats, as_matrix, as_sequence, as_vector, own_copy
 from milk._core.options import check_number
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices
-from milk._core.threads import checkpoint, parallel_spans
-from milk._kernels.gram import Formula, look_up
-from milk._kernels.types import Floats
+from milk._numeric.distances.panels import Points, exact_centre
+from milk._runtime.threads import checkpoint, parallel_spans
+from milk._runtime.types import Floats
 from milk.supervised.svm.examples import Examples, ObjectExamples, VectorExamples, check_finite
+from milk.supervised.svm.gram import Formula, look_up
 
 SINGLE_ROUNDING = 2.0**-23
 

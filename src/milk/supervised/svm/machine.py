@@ -14,11 +14,11 @@ from milk._core.model import Classifier, check_binary
 from milk._core.options import check_number
 from milk._core.record import derived, record
 from milk._core.soundness import check_array, check_indices, check_runs, require
-from milk._core.threads import parallel_map
-from milk._kernels.gram import Machine, row_margins
-from milk._kernels.types import Floats, Ints
-from milk.supervised._problems import DecodedTrial, MarginTrial, Problems, ProblemsModel
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Floats, Ints
+from milk.supervised._multiclass.problems import DecodedTrial, MarginTrial, Problems, ProblemsModel
 from milk.supervised.svm.examples import Examples, VectorExamples, check_finite
+from milk.supervised.svm.gram import Machine, row_margins
 from milk.supervised.svm.kernels import SINGLE_ROUNDING, Kernel, VectorKernel, as_kernel, rbf_kernel
 from milk.supervised.svm.solver import Batch
 from milk.supervised.svm.tuning import SvmTrial

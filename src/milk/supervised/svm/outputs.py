@@ -12,8 +12,8 @@ from milk._core.learner import Learner, Trial, Wrapper, trial_of
 from milk._core.model import Classifier, Model, ProbabilisticClassifier, check_binary
 from milk._core.record import record
 from milk._core.soundness import check_array
-from milk._core.threads import parallel_map
-from milk._kernels.types import Floats, Ints
+from milk._runtime.threads import parallel_map
+from milk._runtime.types import Floats, Ints
 from milk.supervised._calibration import Calibration
 from milk.supervised.classifier import MarginReader, PipelineModel
 

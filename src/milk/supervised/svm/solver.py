@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milk._core.distances import lane_count
-from milk._core.errors import ConvergenceWarning, warn
-from milk._core.memory import may_spend, require_memory
 from milk._core.record import derived
-from milk._core.threads import TASK_WORK, checkpoint, parallel_map, thread_count
-from milk._kernels.smo import STEP_OVERHEAD
-from milk._kernels.smo_paths import Anchors, Blocked, in_blocks, solve_paths
-from milk._kernels.types import Floats, Ints
-from milk.supervised._problems import Problems
+from milk._numeric.distances.panels import lane_count
+from milk._runtime.errors import ConvergenceWarning, warn
+from milk._runtime.memory import may_spend, require_memory
+from milk._runtime.threads import TASK_WORK, checkpoint, parallel_map, thread_count
+from milk._runtime.types import Floats, Ints
+from milk.supervised._multiclass.problems import Problems
 from milk.supervised.svm.decomposition import SLICE, WORKING_SET, Dual
 from milk.supervised.svm.examples import Examples, VectorExamples
+from milk.supervised.svm.smo import STEP_OVERHEAD
+from milk.supervised.svm.smo_paths import Anchors, Blocked, in_blocks, solve_paths
 
 GRAM_BYTES = 2**28
 _NO_ANCHORS = np.empty((0, 2, 0))

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.distances import lane_count
 from milk._core.inputs import in_chunks
-from milk._core.threads import parallel_map, spans
-from milk._kernels.simd import LANES
-from milk._kernels.types import Floats, Ints
-from milk.supervised._problems import Problems, Receiver
+from milk._numeric.distances.panels import lane_count
+from milk._runtime.simd import LANES
+from milk._runtime.threads import parallel_map, spans
+from milk._runtime.types import Floats, Ints
+from milk.supervised._multiclass.problems import Problems, Receiver
 from milk.supervised.svm.examples import Examples, VectorExamples
 from milk.supervised.svm.kernels import FunctionKernel, as_kernel, precomputed_kernel, rbf_kernel
 from milk.supervised.svm.solver import GRAM_BYTES, Batch
@@ -40,7 +40,7 @@ class _Family:
     kernels: list[Any]
     examples: Examples | None = None
     anchors: Floats | None = None
-    """By variant: where its folds start from, as in `_kernels.smo_starts`, or zeros."""
+    """By variant: where its folds start from, as in `supervised.svm.smo_starts`, or zeros."""
 
     def gap_for(self, doubt: float) -> float:
         """How early SMO may stop, if margins may be off by `doubt`.

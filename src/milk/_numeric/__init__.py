@@ -1,0 +1,1 @@
+"""Column statistics, distances and linear algebra."""

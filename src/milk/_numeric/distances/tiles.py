@@ -1,0 +1,111 @@
+"""The distance engine: tiles of squared distances between rows and a panel.
+
+A panel is one vector's worth of points, transposed so that each point has a lane: `panels[p, f, lane]` is
+feature f of point `p * lanes + lane`. A reduction (minimum, top k, exp and dot) asks for a tile small
+enough for the first-level cache and consumes it at once, so no n×m matrix exists unless it is the answer.
+"""
+
+from collections.abc import Iterable
+
+from milk._runtime.jit import inline, kernel, reordering_kernel
+from milk._runtime.simd import Vector, fma, lane_bits, lanes, load, prefetch, splat, store, where
+from milk._runtime.types import Floats
+
+GROUP = 6  # rows that share one pass over a panel: twelve accumulating registers
+CANCELLED = 2.0**-10  # below this share of the norms, the dot-product form has lost too many digits
+
+
+@reordering_kernel
+def centre_rows(points: Floats, centre: Floats, rows: Floats, norms: Floats) -> None:
+    """Fill `rows` with `points - centre` in their own precision, and `norms` with their squared lengths."""
+    for i in range(len(points)):
+        norm = 0.0
+        for f in range(len(centre)):
+            rows[i, f] = points[i, f] - centre[f]
+            norm += rows[i, f] * rows[i, f]
+        norms[i] = norm
+
+
+@kernel
+def transpose_rows(rows: Floats, panels: Floats) -> None:
+    """Lay `rows` out as panels. Lanes past the last row are zero."""
+    width = lanes(panels)
+    for p in range(len(panels)):
+        used = min(width, len(rows) - p * width)
+        for f in range(rows.shape[1]):
+            store(panels, (p, f, 0), splat(panels, 0))
+            for lane in range(used):
+                panels[p, f, lane] = rows[p * width + lane, f]
+
+
+@inline
+def group_products(panels: Floats, p: int, rows: Floats, first: int) -> tuple[Vector, ...]:
+    """Dot products of panel `p` with the `GROUP` rows from `first` on. Past the end, the last row repeats."""
+    last = len(rows) - 1
+    r1, r2, r3 = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    chosen = first, r1, r2, r3, min(first + 4, last), min(first + 5, last)
+    return chosen_products(panels, p, rows, chosen, range(rows.shape[1]), 0)
+
+
+@inline
+def chosen_products(
+    panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], columns: Iterable[int], ahead: int
+) -> tuple[Vector, ...]:
+    """Dot products of panel `p` with any `GROUP` of the rows, in some of the `columns`.
+
+    Panels that come from memory are fetched `ahead` columns early.
+    """
+    r0, r1, r2, r3, r4, r5 = chosen
+    s0 = s1 = s2 = s3 = s4 = s5 = splat(panels, 0)
+    for f in columns:
+        if ahead:
+            prefetch(panels, (p, f + ahead, 0))
+        x = load(panels, (p, f, 0))
+        s0, s1, s2 = fma(x, rows[r0, f], s0), fma(x, rows[r1, f], s1), fma(x, rows[r2, f], s2)
+        s3, s4, s5 = fma(x, rows[r3, f], s3), fma(x, rows[r4, f], s4), fma(x, rows[r5, f], s5)
+    return s0, s1, s2, s3, s4, s5
+
+
+@inline
+def row_products(panels: Floats, p: int, rows: Floats, i: int) -> Vector:
+    """Dot products of panel `p` with row `i`: the same bits as `group_products` gives."""
+    products = splat(panels, 0)
+    for f in range(rows.shape[1]):
+        products = fma(load(panels, (p, f, 0)), rows[i, f], products)
+    return products
+
+
+@inline
+def direct_distances(panels: Floats, p: int, rows: Floats, i: int) -> Vector:
+    """Squared distances from panel `p` to row `i`, by differences: slower, but nothing cancels."""
+    distances = splat(panels, 0)
+    for f in range(rows.shape[1]):
+        difference = load(panels, (p, f, 0)) - rows[i, f]
+        distances = fma(difference, difference, distances)
+    return distances
+
+
+@inline
+def product_tile(panels: Floats, p: int, rows: Floats, start: int, stop: int, tile: Floats) -> None:
+    """Fill `tile[i - start]` with the dot products of panel `p` and row i, for i from `start` to `stop`."""
+    grouped = stop - (stop - start) % GROUP
+    for first in range(start, grouped, GROUP):
+        products = group_products(panels, p, rows, first)
+        for offset in range(GROUP):
+            store(tile, (first + offset - start, 0), products[offset])
+    for i in range(grouped, stop):
+        store(tile, (i - start, 0), row_products(panels, p, rows, i))
+
+
+@inline
+def settled_distances(products: Vector, norms: Vector, panels: Floats, p: int, rows: Floats, i: int) -> Vector:
+    """Squared distances from panel `p` to row `i`, given their dot products and summed squared norms.
+
+    Distances that are tiny beside the norms are taken by differences instead, so each is non-negative,
+    symmetric to the bit, zero between equal points, and has lost at most ten bits.
+    """
+    distances = fma(products, -2, norms)
+    sound = distances > norms * CANCELLED
+    if lane_bits(sound) == (1 << lanes(panels)) - 1:
+        return distances
+    return where(sound, distances, direct_distances(panels, p, rows, i))

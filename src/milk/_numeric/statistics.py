@@ -1,0 +1,158 @@
+"""The one set of column statistics, and the rescalings made from them.
+
+Matrices here may be in C or Fortran order. Data frames come in the second, and so does `axis=1`.
+"""
+
+import functools
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from milk._core.inputs import Allowed, check_values
+from milk._core.record import Record, record
+from milk._core.soundness import check_array
+from milk._numeric.statistics_loops import STRIP, merge_tables, rescale, summarise
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Floats
+
+_CELL_WORK = 8
+
+
+@record
+class Rescaling(Record):
+    """The map `(x - origin) / unit * new_unit + new_origin`. Its four `terms` have an entry for each column."""
+
+    terms: Floats
+
+    def _check(self) -> None:
+        check_array("terms", self.terms, 4, None, finite=False)
+
+    @classmethod
+    def of(cls, origin: Floats, unit: ArrayLike, new_unit: ArrayLike = 1.0, new_origin: ArrayLike = 0.0) -> Self:
+        terms = np.empty((4, len(origin)))
+        terms[0], terms[1], terms[2], terms[3] = origin, unit, new_unit, new_origin
+        return cls(terms)
+
+    @property
+    def unit(self) -> Floats:
+        unit: Floats = self.terms[1]
+        return unit
+
+    def inverse(self) -> Self:
+        return type(self)(self.terms[::-1].copy())
+
+    def apply(self, matrix: Floats, name: str = "features", *, inplace: bool = False) -> Floats:
+        """Rescale `matrix`, computing in float64 and answering in its own precision. Infinity is refused."""
+        if not inplace:
+            require_room_to_rescale(matrix, name)
+        out = matrix if inplace else np.empty_like(matrix)
+        transposed = not matrix.flags.c_contiguous
+        source, target = (matrix.T, out.T) if transposed else (matrix, out)
+
+        def run(start: int, stop: int) -> bool:
+            return rescale(source, transposed, start, stop, self.terms, target)
+
+        if any(parallel_spans(run, len(source), _CELL_WORK * source.shape[1])):
+            if not inplace:
+                check_values(matrix, name, "nan")
+            row, column = np.argwhere(np.isinf(out))[0]
+            fault = f"infinity, or a value that overflows {out.dtype} if scaled"
+            raise ValueError(f"{name} has {fault}, in row {row}, column {column}.")
+        return out
+
+
+class ColumnStatistics:
+    """Of each column's finite cells: `count`, `low`, `high`, `mean` and the population standard `deviation`.
+
+    They are float64, and NaN for a column with no such cells. `residue` is what `mean` lost in rounding.
+    """
+
+    low: Floats
+    high: Floats
+    mean: Floats
+    deviation: Floats
+
+    def __init__(self, table: Floats) -> None:
+        self.table = table
+        self.count, self.low, self.high, self.mean, self.residue, self.deviation = table
+
+    @classmethod
+    def of(cls, matrix: Floats, name: str = "features", *, allow: Allowed = "nan", moments: bool = True) -> Self:
+        """Summarise and check `matrix` in one pass. `moments=False` is quicker, but gives only counts and ranges."""
+        statistics = cls(_summary(matrix, moments))
+        if allow != "anything" and statistics.count.sum() < matrix.size:
+            check_values(matrix, name, allow)
+        return statistics
+
+    def merged(self, other: Self) -> Self:
+        """The statistics of both sets of rows."""
+        return type(self)(_merge_into(self.table.copy(), other.table))
+
+    @property
+    def scale(self) -> Floats:
+        """The deviation, or 1 for a constant column."""
+        return np.where(self.deviation == 0, 1.0, self.deviation)
+
+    def span(self, name: str = "features", dtype: Any = np.float64) -> Floats:
+        """`high - low`, which must not overflow `dtype`."""
+        if (too_wide := self.high / 2 - self.low / 2 > np.finfo(dtype).max / 2).any():
+            column = int(np.argmax(too_wide))
+            raise ValueError(
+                f"{name} runs from {self.low[column]:g} to {self.high[column]:g} in column {column}, "
+                f"a range too wide for {np.dtype(dtype)}. Divide that column by ten first."
+            )
+        return self.high - self.low
+
+    def check_deviation(self, name: str = "features") -> None:
+        """Refuse a column whose deviation is so far into the denormals that z-scores would lose their digits."""
+        if (too_narrow := (self.deviation < 1e-312) & (self.low < self.high)).any():
+            raise ValueError(
+                f"{name} varies too little for float64 to measure, in column {too_narrow.argmax()}. "
+                "Multiply that column by 1e300 first, or drop it."
+            )
+
+    def to_zscores(self, *, with_mean: bool = True, with_std: bool = True) -> Rescaling:
+        """The rescaling to mean 0 and deviation 1."""
+        scale = self.scale if with_std else 1.0
+        if with_mean:
+            return Rescaling.of(self.mean, scale, 1.0, -self.residue / scale)
+        return Rescaling.of(np.zeros_like(self.mean), scale)
+
+    def to_range(self, low: ArrayLike, high: ArrayLike, name: str = "features") -> Rescaling:
+        """The rescaling of each column's range to [low, high]. A constant column goes to `low`."""
+        span = self.span(name)
+        return Rescaling.of(self.low, span + (span == 0), np.subtract(high, low), low)
+
+
+def require_room_to_rescale(matrix: Floats, name: str) -> None:
+    """Refuse a matrix, such as one mapped from a file, whose rescaled copy cannot fit in memory."""
+    cure = "Work on blocks of rows, with a scaler's partial_fit and transform, or use zscore(..., inplace=True)."
+    require_memory(matrix.nbytes, f"A rescaled copy of {name}", cure)
+
+
+def _summary(matrix: Floats, moments: bool) -> Floats:
+    rows, columns = matrix.shape
+
+    def summarise_part(part: Floats, transposed: bool, height: int) -> Floats:
+        table = np.zeros((6, columns))
+        parallel_spans(
+            lambda first, last: summarise(part, transposed, first, last, moments, table),
+            columns,
+            _CELL_WORK * height,
+            multiple=1 if transposed else STRIP,
+        )
+        return table
+
+    def summarise_rows(start: int, stop: int) -> Floats:
+        return summarise_part(matrix[start:stop], False, stop - start)
+
+    if not matrix.flags.c_contiguous:
+        return summarise_part(matrix.T, True, rows)
+    return functools.reduce(_merge_into, parallel_spans(summarise_rows, rows, _CELL_WORK * columns, multiple=512))
+
+
+def _merge_into(table: Floats, part: Floats) -> Floats:
+    merge_tables(part, part.shape[1], table, 0)
+    return table

@@ -1,0 +1,1 @@
+"""Compiling and its cache, SIMD vectors, threads, executors, memory and progress."""

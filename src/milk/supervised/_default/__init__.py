@@ -1,0 +1,1 @@
+"""The default classifier: a tuned SVM on selected columns."""

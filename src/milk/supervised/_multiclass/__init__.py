@@ -1,0 +1,1 @@
+"""Many classes as several binary problems."""

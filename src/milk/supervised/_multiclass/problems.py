@@ -1,0 +1,158 @@
+"""Many classes as several binary problems, and the protocol of learners that can take them all at once."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, Self, TypeAlias
+
+import numpy as np
+
+from milk._core.data import TrainingSet
+from milk._core.inputs import Rows
+from milk._core.model import Model
+from milk._core.record import Record, record
+from milk._core.soundness import check_array, check_indices, check_runs, require
+from milk._runtime.types import Array, Bools, Floats, Ints
+from milk.supervised._multiclass.votes import CodeMatrix, class_scores, class_strengths, decode_held_out
+
+_MARGINS_AT_ONCE = 2**20
+_FOLDS_PER_GRAM = 4  # that repay computing the kernel values again
+_DOUBT = 0.04  # in a screened margin: it halves the steps, and leaves few rows in doubt
+
+
+@record
+class Problems(Record):
+    """A code matrix without its zeros: in problem p, `members[starts[p]:starts[p + 1]]` take `sides` −1 or +1.
+
+    The members are classes, or rows after `of_rows`. Within a problem they ascend.
+    """
+
+    starts: Ints
+    members: Ints
+    sides: Floats
+
+    def _check(self) -> None:
+        check_runs(self.starts, self.members)
+        check_array("sides", self.sides, len(self.members))
+
+    @classmethod
+    def from_matrix(cls, matrix: Ints) -> Self:
+        """From a matrix of problems × classes, with entries −1, 0 and +1."""
+        problems, members = np.nonzero(matrix)
+        starts = np.searchsorted(problems, np.arange(len(matrix) + 1))
+        return cls(starts, members.copy(), matrix[problems, members].astype(float))
+
+    @classmethod
+    def pairs(cls, classes: int) -> Self:
+        """Each class against each later one."""
+        members = np.argwhere(np.arange(classes)[:, None] < np.arange(classes)).flatten()
+        return cls(np.arange(0, len(members) + 1, 2), members, np.arange(len(members)) % 2 * 2.0 - 1)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def matrix(self) -> CodeMatrix:
+        """As kernels take it."""
+        return self.starts, self.members, self.sides
+
+    def span(self, problem: int) -> slice:
+        """Where one problem stands in `members` and `sides`."""
+        return slice(self.starts[problem], self.starts[problem + 1])
+
+    def of_rows(self, counts: Ints) -> Self:
+        """The same problems over rows that are sorted by class, given each class's count."""
+        lengths = counts[self.members]
+        ends = np.concatenate([[0], np.cumsum(lengths)])
+        shifts = (np.cumsum(counts) - counts)[self.members] - ends[:-1]
+        return type(self)(ends[self.starts], np.arange(ends[-1]) + shifts.repeat(lengths), self.sides.repeat(lengths))
+
+    def scores(self, margins: Floats, classes: int) -> Floats:
+        """Rows × classes, from margins of problems × rows. The best class loses fewest; margins break ties.
+
+        This one rule is voting for pairs, the largest margin for one against the rest, Hamming decoding for
+        error-correcting codes, and the walk from root to leaf for a tree.
+        """
+        return class_scores(np.ascontiguousarray(margins, float), self.matrix, classes, 0.0).T
+
+    def strengths(self, margins: Floats, classes: int) -> Floats:
+        """Like `scores`, but continuous in the margins, as probabilities need."""
+        return class_strengths(np.ascontiguousarray(margins, float), self.matrix, classes).T
+
+
+@record
+class ProblemsModel(Model):
+    """A model of several binary problems."""
+
+    def _problem_count(self) -> int:
+        raise NotImplementedError
+
+    def _check_solves(self, problems: Problems, classes: int) -> None:
+        """For `_check`: require a solution to each of `problems`, whose members must be among so many classes."""
+        require(self._problem_count() == len(problems), "there must be a solution to each problem")
+        check_indices("members", problems.members, classes)
+
+    def _problem_margins(self, rows: Rows) -> Floats:
+        """Problems × rows; above zero for side +1."""
+        raise NotImplementedError
+
+    def _decoded(self, rows: Rows, problems: int, decode: Callable[[Floats], Array]) -> Array:
+        """`decode` of the margins, which are made a few rows at a time: there may be thousands for each row."""
+        step = max(_MARGINS_AT_ONCE // problems, 32)
+        if len(rows) <= step:
+            return decode(self._problem_margins(rows))
+        parts = (rows[start : start + step] for start in range(0, len(rows), step))
+        return np.concatenate([decode(self._problem_margins(part)) for part in parts])
+
+
+Receiver: TypeAlias = Callable[[Ints, Ints, Floats], None]
+"""Is handed, in any thread: positions among the chosen variants, rows, and margins of problems × (variant, row).
+
+A row may come more than once, with the same margins.
+"""
+
+
+class MarginTrial(Protocol):
+    """Like a `Trial`, but it hands held-out margins to a receiver piece by piece, since all of them may not fit."""
+
+    def __call__(self, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float = 0) -> None:
+        """The margins may be off by as much as `doubt`, if that saves time."""
+
+
+class ProblemSolver(Protocol):
+    """What `Learner._problem_solver` gives."""
+
+    def _fit_problems(self, data: TrainingSet, problems: Problems) -> ProblemsModel: ...
+
+    @classmethod
+    def _margin_trial(
+        cls, variants: Sequence[Self], data: TrainingSet, folds: Ints, problems: Problems
+    ) -> MarginTrial: ...
+
+
+def unseen_classes(data: TrainingSet, folds: Ints) -> Bools:
+    """Rows × classes: whether the class lies wholly in the row's fold, so that it cannot be predicted there."""
+    classes = len(data.classes)
+    held = np.bincount(folds * classes + data.codes, minlength=(folds.max() + 1) * classes).reshape(-1, classes)
+    unseen: Bools = (held == held.sum(axis=0))[folds]
+    return unseen
+
+
+class DecodedTrial:
+    """The `Trial` that decodes the solvers' held-out margins."""
+
+    def __init__(self, solvers: Sequence[ProblemSolver], data: TrainingSet, folds: Ints, problems: Problems) -> None:
+        self.data, self.problems, self.unseen = data, problems, unseen_classes(data, folds)
+        self.margin_trial = solvers[0]._margin_trial(solvers, data, folds, problems)
+        self.fewest_folds = 1 if getattr(self.margin_trial, "keeps_kernels", True) else _FOLDS_PER_GRAM
+
+    def screen(self, chosen: Ints, wanted: Ints) -> Ints:
+        return self(chosen, wanted, _DOUBT)
+
+    def __call__(self, chosen: Ints, wanted: Ints, doubt: float = 0.0) -> Ints:
+        """With `doubt`, a row gets -1 if margins that are off by so much could make it right, or wrong."""
+        codes, known = np.full((len(chosen), len(self.data)), -1), (self.data.codes, self.unseen)
+
+        def decode(variants: Ints, rows: Ints, margins: Floats) -> None:
+            decode_held_out(margins, self.problems.matrix, known, doubt, variants, rows, codes)
+
+        self.margin_trial(chosen, wanted, decode, doubt)
+        return codes

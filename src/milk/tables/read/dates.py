@@ -1,0 +1,61 @@
+"""Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 or 31 Jan 2024, with or without a time."""
+
+import contextlib
+import re
+from datetime import datetime, timedelta
+
+from milk.tables.read.settings import DATE_ORDERS
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
+
+_DAY, _YEAR, _GAP = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)", r"[-/., ]+"
+_TIME = (
+    r"(?:[t, ]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
+)
+_SPELLINGS = [
+    (re.compile(date + _TIME), orders)
+    for date, orders in [
+        (rf"(?P<year>\d{{4}})([-/.])(?P<month>\d\d?)\2{_DAY}", DATE_ORDERS),
+        (r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)", DATE_ORDERS),
+        (rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_YEAR}", DATE_ORDERS),
+        (rf"(?P<month>[a-z]+){_GAP}{_DAY}{_GAP}{_YEAR}", DATE_ORDERS),
+        (rf"(?P<day>\d\d?)([-/.])(?P<month>\d\d?)\2{_YEAR}", DATE_ORDERS[:1]),
+        (rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}", DATE_ORDERS[1:]),
+    ]
+]
+_SERIAL = re.compile(r"[1-6]\d{4}(\.\d+)?")  # a spreadsheet's count of days, from 1927 to 2091
+_SERIAL_ZERO = datetime(1899, 12, 30)
+
+
+def read_date(text: str) -> dict[str, datetime]:
+    """What a cell means under each order of day and month that it allows. Times with a zone become UTC.
+
+    20240131 and 45322 are dates here, but a column is taken for one of dates only by cells that are not numbers.
+
+    >>> read_date("31/01/24 1:30 PM")
+    {'day-first': datetime.datetime(2024, 1, 31, 13, 30)}
+    >>> len(set(read_date("03/04/2020").values())), read_date("2020-02-30")
+    (2, {})
+    """
+    if _SERIAL.fullmatch(text):
+        return dict.fromkeys(DATE_ORDERS, _SERIAL_ZERO + timedelta(seconds=round(float(text) * 86_400)))
+    readings: dict[str, datetime] = {}
+    for spelling, orders in _SPELLINGS:
+        if parts := spelling.fullmatch(text.lower()):
+            with contextlib.suppress(ValueError, OverflowError):  # no such day
+                readings |= dict.fromkeys(orders, _moment(parts))
+    return readings
+
+
+def _moment(parts: re.Match[str]) -> datetime:
+    year, hour = int(parts["year"]), int(parts["hour"] or 0)
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 40 else 1900  # dates of birth are commoner than dates far ahead
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    month = _MONTH_NUMBERS.get(parts["month"]) or int(parts["month"])
+    local = datetime(year, month, int(parts["day"]), hour, int(parts["minute"] or 0))
+    zone = timedelta(hours=int(parts["zone_hour"] or 0), minutes=int(parts["zone_minute"] or 0))
+    return local + timedelta(seconds=float(parts["second"] or 0)) + (zone if parts["east"] == "-" else -zone)

@@ -1,0 +1,1 @@
+"""What milk finds in a table, and how it is shown."""

@@ -1,0 +1,59 @@
+"""Columns and cells in a few words."""
+
+from collections import Counter
+
+import numpy as np
+
+from milk._runtime.types import Floats, Ints
+from milk.tables.fit.task import Table
+from milk.tables.read.columns import Column
+from milk.tables.wording import count, some
+
+
+def spelled(column: Column, value: float) -> str:
+    """One of a column's values."""
+    if np.isnan(value):
+        return "–"
+    if column.kind == "category":
+        return column.levels[int(value)]
+    if column.kind == "date":
+        return str(np.datetime64(int(value), "us").astype("datetime64[D]"))
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def typical(column: Column, rows: Ints) -> str:
+    """Among some rows, the median, or the commonest level and its share."""
+    values = _present(column.values[rows])
+    if not len(values):
+        return "–"
+    if column.kind != "category":
+        return spelled(column, _median(values))
+    counts = np.bincount(values.astype(np.intp))
+    return f"{column.levels[int(counts.argmax())]} ({counts.max() / len(values):.0%})"
+
+
+def outline(column: Column) -> str:
+    """The range and the median, or the commonest levels."""
+    values = _present(column.values)
+    if not len(values):
+        return "–"
+    if column.kind != "category":
+        low, middle, high = (spelled(column, float(value)) for value in (values.min(), _median(values), values.max()))
+        return f"{low} to {high}, median {middle}"
+    commonest = np.argsort(-np.bincount(values.astype(np.intp)), kind="stable")
+    return f"{count(len(commonest), 'level')}: {some([column.levels[code] for code in commonest[:4]], len(commonest))}"
+
+
+def column_census(table: Table) -> str:
+    """Such as '5 numbers, 2 categories, 1 ignored', not counting the target and the groups."""
+    kinds = Counter(column.kind for column in table.features)
+    ignored = len(table.left_out) - len(table.roles)
+    return ", ".join([count(number, kind) for kind, number in kinds.most_common()] + [f"{ignored} ignored"][:ignored])
+
+
+def _median(values: Floats) -> float:
+    return float(np.partition(values, middle := (len(values) - 1) // 2)[middle])
+
+
+def _present(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
