@@ -8,7 +8,7 @@ from sklearn.metrics import recall_score
 
 import milk
 from milk.supervised.randomforest import rf_learner
-from milk.supervised.tree import gini_gain
+from milk.supervised.tree import gini_gain, information_gain
 from tests.naive import trees as naive
 
 
@@ -170,3 +170,33 @@ def test_more_votes_than_fit_in_memory_are_refused(monkeypatch):
     for method in model.probabilities, model.apply_many:
         with pytest.raises(MemoryError, match="Take fewer rows"):
             method(np.zeros(100_000))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([gini_gain, information_gain]), st.integers(1, 9), st.booleans())
+def test_splits_are_the_best_that_leave_min_leaf_rows_on_each_side(seed, criterion, min_leaf, few_values):
+    rng = np.random.default_rng(seed)
+    features, labels = rng.integers(6 if few_values else 1000, size=(30, 1)).astype(float), rng.integers(3, size=30)
+    model = rf_learner(1, R=seed, min_leaf=min_leaf, criterion=criterion, bootstrap=False).train(features, labels)
+    for _, here, left in naive.reached(model, features):
+        allowed = [side for side in naive.splits(features[here]) if min(side.sum(), (~side).sum()) >= min_leaf]
+        scores = [criterion(labels[here][side], labels[here][~side]) for side in allowed]
+        if left is None:
+            assert not allowed or len(set(labels[here])) == 1
+        else:
+            assert min(left[here].sum(), (~left[here]).sum()) >= min_leaf
+            assert criterion(labels[here & left], labels[here & ~left]) == pytest.approx(max(scores), abs=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"min_leaf": 5}, {"criterion": information_gain}, {"bootstrap": False}], ids=str)
+def test_other_options_are_as_accurate_as_in_scikit_learn(options):
+    features, labels = load_digits(return_X_y=True)
+    model = rf_learner(R=0, **options).train(features[::2], labels[::2])
+    theirs = RandomForestClassifier(
+        criterion="entropy" if "criterion" in options else "gini",
+        min_samples_leaf=options.get("min_leaf", 1),
+        bootstrap=options.get("bootstrap", True),
+        random_state=0,
+    ).fit(features[::2], labels[::2])
+    accuracy = np.mean(model.apply_many(features[1::2]) == labels[1::2])
+    assert accuracy == pytest.approx(theirs.score(features[1::2], labels[1::2]), abs=0.015)
+    assert (model.oob_accuracy is None) == ("bootstrap" in options)

@@ -2,7 +2,9 @@
 
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +14,9 @@ from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_map
-from milk._runtime.types import Bools, Floats
-from milk.supervised._trees.cut_loops import GINI
+from milk._runtime.types import Bools, Floats, Ints
+from milk.supervised._trees.criteria import compiled_code, gini_gain
+from milk.supervised._trees.cut_loops import ENTROPY, GINI
 from milk.supervised._trees.ensemble import (
     ShareOrLabelLearner,
     ShareOrLabelModel,
@@ -40,7 +43,7 @@ class ForestModel(ShareOrLabelModel):
     Attributes
     ----------
     importances : ndarray
-        Each feature's share of the fall in Gini's index. Like any such measure, it favours features with many values.
+        Each feature's share of the fall in impurity. Like any such measure, it favours features with many values.
     oob_accuracy : float or None
         The accuracy on the training rows, each predicted by the trees that never saw it or its origin.
         Weights and class weights count in it. None if every tree saw every row.
@@ -70,6 +73,12 @@ class rf_learner(ShareOrLabelLearner):
         If false, `apply` gives the larger of two labels' share of the vote.
     min_split, max_depth, subsample : int, optional
         As for `tree_learner`, except that `subsample`, the features tried at each split, is √d by default.
+    min_leaf : int
+        The fewest distinct rows in a leaf.
+    criterion : {gini_gain, information_gain, z1_loss}, optional
+        What a split is chosen by. The default, `gini_gain`, is the fastest.
+    bootstrap : bool
+        If false, every tree learns from every row, and `frac` has no effect.
 
     Examples
     --------
@@ -90,10 +99,18 @@ class rf_learner(ShareOrLabelLearner):
     min_split: int = field(default=2, kw_only=True)
     max_depth: int | None = field(default=None, kw_only=True)
     subsample: int | None = field(default=None, kw_only=True)
+    min_leaf: int = field(default=1, kw_only=True)
+    criterion: Callable[..., Any] | None = field(default=None, kw_only=True)
+    bootstrap: bool = field(default=True, kw_only=True)
 
     def _check(self) -> None:
         check_count("rf", self.rf, most=sys.maxsize)
         check_number("frac", self.frac, above=0, most=100)
+        check_count("min_leaf", self.min_leaf, most=sys.maxsize // 2)
+        if compiled_code(self.criterion or gini_gain) is None:
+            raise ValueError(f"criterion must be gini_gain, information_gain or z1_loss, not {self.criterion!r}.")
+        if not isinstance(self.bootstrap, bool | np.bool_):
+            raise TypeError(f"bootstrap must be True or False, not {self.bootstrap!r}.")
         check_class_weight(self.class_weight)
         super()._check()
 
@@ -118,12 +135,22 @@ class rf_learner(ShareOrLabelLearner):
         width = data.features.shape[1]
         units = np.arange(len(data)) if data.origins is None else np.unique(data.origins, return_inverse=True)[1]
         unit_count = int(units.max()) + 1
-        bagging = Bagging(rows_by_class(data), units, unit_count, max(1, round(self.frac * unit_count)), weights)
-        rules = Rules(*self._limits(math.isqrt(width)), GINI, 0.0, np.empty(0))
-        ranked, in_bag = rank_columns(data, exact=False)[0], np.empty((self.rf, len(data)), bool)
-        trees, gains = _Planter(ranked, bagging, rules, len(data.classes), draw_seed(self.R), in_bag).forest()
+        draws = max(1, round(self.frac * unit_count)) if self.bootstrap else 0
+        bagging = Bagging(rows_by_class(data), units, unit_count, draws, weights)
+        rules = self._rules(width, weights, heaviest_tree=(draws or unit_count) if data.origins is None else 0)
+        ranked, orders = rank_columns(data, exact=rules.criterion != GINI)
+        in_bag = np.empty((self.rf, len(data)), bool)
+        trees, gains = _Planter(ranked, orders, bagging, rules, len(data.classes), draw_seed(self.R), in_bag).forest()
         importances = gains / (gains.sum() or 1)
         return ForestModel(data.classes, *trees, self.return_label, importances, width=width), in_bag
+
+    def _rules(self, width: int, weights: Floats, heaviest_tree: int) -> Rules:
+        """Entropy is looked up in a table if rows weigh 1, and a tree's rows are known to weigh `heaviest_tree`."""
+        min_split, max_depth, tried = self._limits(math.isqrt(width))
+        criterion, lightest, min_leaf = compiled_code(self.criterion) or GINI, float(weights.min()), int(self.min_leaf)
+        counts = np.arange(heaviest_tree + 1.0 if heaviest_tree and criterion == ENTROPY and lightest == 1 else 0.0)
+        table = counts * np.log(np.maximum(counts, 1))
+        return Rules(max(min_split, 2 * min_leaf), max_depth, tried, criterion, lightest, table, min_leaf)
 
 
 @dataclass
@@ -131,6 +158,7 @@ class _Planter:
     """Grows a tree for each row of `in_bag`, in which it marks the tree's bootstrap."""
 
     data: Ranked
+    orders: Ints  # the rows sorted by each column, which only criteria other than Gini's need
     bagging: Bagging
     rules: Rules
     classes: int
@@ -141,7 +169,7 @@ class _Planter:
         """The trees, and each feature's total gain."""
         count, rows = self.in_bag.shape
         visits = rows * rows.bit_length() * (self.rules.tried + 3)
-        if visits > _MOST_VISITS:
+        if visits > _MOST_VISITS or len(self.orders):
             parts = parallel_map(self._large_tree, range(count))
         else:
             size = 1 + _BATCH_VISITS // visits
@@ -160,7 +188,8 @@ class _Planter:
     def _large_tree(self, tree: int) -> tuple[Trees, Floats]:
         sample, work = self._scratch(tree)
         size = bootstrap(self.bagging, work.random, work.spill, sample, self.in_bag[tree])
-        nodes = Grower(self.data, None, sample, self.rules, self.classes, hash((self.seed, tree))).tree(size)
+        orders = self.orders[self.in_bag[tree][self.orders]].reshape(-1, size) if len(self.orders) else None
+        nodes = Grower(self.data, orders, sample, self.rules, self.classes, hash((self.seed, tree))).tree(size)
         if tree == 0:
             _require_room(len(self.in_bag), len(sample.rows), len(nodes.values))
         return (nodes.links, nodes.values, np.zeros(1, np.intp)), nodes.gains

@@ -121,6 +121,7 @@ def exact_cut(
     slope: float,
     table: Floats,
     floor: float,
+    min_leaf: int,
 ) -> tuple[float, int]:
     """The best cut, if its gain beats `floor`, by moving rows to the right from the end of their sorted `order`.
 
@@ -136,14 +137,15 @@ def exact_cut(
     parent = impurity(criterion, tally.totals, classes, table)
     best, cut, screened = floor, 0, criterion == GINI and present > 4
     moved = hopeless = squares = products = 0.0
-    for i in range(len(order) - 1, 0, -1):
+    last = len(order) - min_leaf  # the most rows that may go left
+    for i in range(len(order) - 1, min_leaf - 1, -1):
         row = order[np.uint32(i)]
         code, weight = codes[row], weights[row]
         if screened:
             squares, products = squares + weight * (2 * right[code] + weight), products + weight * tally.totals[code]
         right[code] += weight
         moved += weight
-        if moved < hopeless:
+        if moved < hopeless or i > last:
             continue
         if len(ranks) > CACHED_ROWS:
             soon = order[np.uint32(max(i - AHEAD, 0))]
@@ -153,7 +155,7 @@ def exact_cut(
         if ranks[row] == lowest:
             break
         below = ranks[order[np.uint32(i - 1)]]
-        if below == ranks[row] or (below != lowest and within_run(ranks, order, codes, i)):
+        if below == ranks[row] or (below != lowest and min_leaf < i < last and within_run(ranks, order, codes, i)):
             continue
         gain = gini_ceiling(total, parent, moved, squares, products) if screened else math.inf
         if gain > best:
@@ -231,13 +233,29 @@ def gather(ranks: Ints, rows: Ints, gathered: Floats) -> tuple[float, float]:
 
 
 @inline
-def lane_cut(ranks: Ints, rows: Ints, tally: Tally, present: int, total: float, space: Lanes) -> tuple[float, int]:
+def kth_lowest(ranks: Floats, k: int, low: float, high: float) -> float:
+    """The k-th lowest of `ranks`, which are whole numbers from `low` to `high`, by bisection."""
+    while low < high:
+        middle, count = np.float32((int(low) + int(high)) // 2), 0
+        for i in range(len(ranks)):
+            count += ranks[i] <= middle
+        low, high = (low, middle) if count >= k else (middle + np.float32(1), high)  # type: ignore[assignment]
+    return low
+
+
+@inline
+def lane_cut(
+    ranks: Ints, rows: Ints, tally: Tally, present: int, total: float, space: Lanes, min_leaf: int
+) -> tuple[float, int]:
     """The best cut by Gini's index, trying one in each of `PART` lanes. More lanes would idle in most nodes.
 
     If the node has at most `ALL_CUTS` rows, or spans no more ranks, no cut is missed. Otherwise `SPREAD_CUTS`
     are evenly spread over its ranks.
     """
     low, high = gather(ranks, rows, space.ranks)
+    if min_leaf > 1:  # a cut from `low` up to `high` leaves that many rows on each side
+        low = kth_lowest(space.ranks[: len(rows)], min_leaf, low, high)
+        high = kth_lowest(space.ranks[: len(rows)], len(rows) + 1 - min_leaf, low, high)
     best, cut, span = NO_CUT, 0, int(high - low)
     at_rows, count, stride = len(rows) < span, min(len(rows), span), 1.0
     if count > ALL_CUTS:
@@ -245,7 +263,8 @@ def lane_cut(ranks: Ints, rows: Ints, tally: Tally, present: int, total: float, 
     steps, only_first = convert(lane_numbers(tally.totals), space.ranks), span == 1 and len(rows) > 16
     for first in range(0, count, PART):
         cuts = load_part(space.ranks, first, PART) if at_rows else fma(steps + first, stride, low)
-        gains = where(cuts < high, gini_gains(cuts, only_first, tally, present, total, space), NO_CUT)
+        gains = gini_gains(cuts, only_first, tally, present, total, space)
+        gains = where((cuts >= low) & (cuts < high), gains, NO_CUT)
         gain = largest(gains)
         place = int(smallest(where(gains == gain, cuts, high)))
         if gain > best:

@@ -60,6 +60,7 @@ class Rules(NamedTuple):
     criterion: int
     lightest: float  # weight of a row
     table: Floats  # see `x_log_x`
+    min_leaf: int = 1  # distinct rows; `min_split` is at least twice this
 
 
 class Workspace(NamedTuple):
@@ -137,11 +138,12 @@ def best_split(
             column = twin if side else candidates[turn]
             ranks = data.ranks[column]
             if orders is None:
-                gain, cut = lane_cut(ranks, rows, work.tally, present, total, work.lanes)
+                gain, cut = lane_cut(ranks, rows, work.tally, present, total, work.lanes, rules.min_leaf)
             else:
-                order, criterion, table = orders[column][start:stop], rules.criterion, rules.table
+                order, tally = orders[column][start:stop], work.tally
+                criterion, table, min_leaf = rules.criterion, rules.table, rules.min_leaf
                 gain, cut = exact_cut(
-                    ranks, order, data.codes, sample.weights, work.tally, present, criterion, slope, table, best
+                    ranks, order, data.codes, sample.weights, tally, present, criterion, slope, table, best, min_leaf
                 )
             if gain > best + TIE * total:
                 best, best_column, best_cut = gain, column, cut
@@ -299,7 +301,7 @@ class Bagging(NamedTuple):
     by_class: Ints  # every row, in order of class
     units: Ints  # of each row
     unit_count: int
-    draws: int
+    draws: int  # zero takes every unit once
     weights: Floats  # of each row
 
 
@@ -307,7 +309,7 @@ class Bagging(NamedTuple):
 def bootstrap(bagging: Bagging, random: Ints, counts: Ints, sample: Sample, in_bag: Bools) -> int:
     """Fill `sample` and `in_bag` with a new bootstrap, and count its distinct rows. `counts` is scratch space."""
     for unit in range(bagging.unit_count):
-        counts[unit] = 0
+        counts[unit] = bagging.draws == 0
     for _ in range(bagging.draws):
         counts[random_below(random, bagging.unit_count)] += 1
     size = 0

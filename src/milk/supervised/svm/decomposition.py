@@ -4,6 +4,7 @@ Each round takes a working set of the rows that most violate the optimality cond
 SMO on their own small Gram matrix, and then corrects every residual in one threaded pass.
 """
 
+import sys
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,6 +31,8 @@ class Dual:
     examples: Examples
     box: Floats
     residuals: Floats
+    allowed: int = sys.maxsize
+    """The steps of SMO that `max_iter` still allows."""
 
     @classmethod
     def starting_at(cls, examples: Examples, signs: Floats, bounds: Floats, coefs: Floats) -> Self:
@@ -51,7 +54,7 @@ class Dual:
         cache = RowCache(self.examples)
         working: Ints = np.empty(0, np.intp)
         size = WORKING_SET // 4 if self.examples.costly else WORKING_SET
-        while steps > 0:
+        while steps > 0 and self.allowed:
             checkpoint()
             rising, falling = candidates = self._candidates()
             top, bottom = rising.max(), falling.min()
@@ -63,9 +66,9 @@ class Dual:
                 continue
             working = _working_set(rising, falling, working, size)
             target = eps if len(working) == len(rising) else max(eps, (top - bottom) / 10)
-            changes, taken = self._solve_for(working, candidates[:, working], 0.9 * target, steps)
+            changes, taken = self._solve_for(working, candidates[:, working], 0.9 * target, min(steps, self.allowed))
             cache.subtract(working[changes != 0], changes[changes != 0], self.residuals)
-            steps -= max(taken, size)
+            steps, self.allowed = steps - max(taken, size), self.allowed - taken
         return max(steps, 0)
 
     def _candidates(self) -> Floats:
@@ -76,8 +79,8 @@ class Dual:
     def _optimise_only(self, active: Bools, eps: float, steps: int) -> int:
         """Shrinking: leave out the rows that rest at a bound, and correct their residuals once, afterwards."""
         rows, resting = np.flatnonzero(active), np.flatnonzero(~active)
-        shrunk = Dual(self.examples.take(rows), self.box.take(rows, axis=1), self.residuals[rows])
-        steps = shrunk.optimise(eps, steps - 1)
+        shrunk = Dual(self.examples.take(rows), self.box.take(rows, axis=1), self.residuals[rows], self.allowed)
+        steps, self.allowed = shrunk.optimise(eps, steps - 1), shrunk.allowed
         changes = shrunk.coefs - self.coefs[rows]
         moved = self.examples.take(rows[changes != 0])
         self.residuals[resting] -= self.examples.take(resting).times(moved, changes[changes != 0])

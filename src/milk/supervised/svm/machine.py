@@ -1,9 +1,10 @@
 """The support vector machine, and its models."""
 
 import copy
+import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -117,6 +118,14 @@ class SVMModel(Classifier):
         return (self._margins(rows) > 0).astype(np.intp)
 
 
+class Solved(NamedTuple):
+    """A solution, each support vector's row in the training data, and each problem's steps of SMO."""
+
+    solution: SupportVectors
+    support: Ints
+    steps: Ints
+
+
 @record
 class svm_raw(Learner):
     """A binary support vector machine, whose model gives margins.
@@ -177,14 +186,18 @@ class svm_raw(Learner):
         return SvmTrial(variants, data, folds, problems)
 
     def _fit_problems(self, data: TrainingSet, problems: Problems) -> SupportVectors:
+        return self._solve(data, problems).solution
+
+    def _solve(self, data: TrainingSet, problems: Problems, max_steps: int = sys.maxsize) -> Solved:
         order, weights = np.argsort(data.codes, kind="stable"), self._weights(data)
         rows, problems = take(data.features, order), problems.of_rows(np.bincount(data.codes))
         weights = np.ones(len(data)) if weights is None else weights[order]
         examples, rounding = self._working_examples(rows, self.C * float(weights.max()))
-        eps = float(self.eps) * (1 - _ROUNDING_SHARE)
-        batch = Batch(examples, problems, weights[None], np.arange(2), np.array([self.C], float), eps).solve()
+        costs, eps = np.array([self.C], float), float(self.eps) * (1 - _ROUNDING_SHARE)
+        batch = Batch(examples, problems, weights[None], np.arange(2), costs, eps, max_steps=max_steps).solve()
         self._verify(batch, rows, rounding)
-        return self._support_vectors(batch, rows)
+        solution, used = self._support_vectors(batch, rows)
+        return Solved(solution, order[used], batch.steps[0, 0])
 
     def _working_examples(self, rows: Rows, bound: float) -> tuple[Examples, Floats]:
         """`rows` in the precision that coefficients up to `bound` need, and the error to expect in their values."""
@@ -201,10 +214,10 @@ class svm_raw(Learner):
             exact = self.kernel._examples(rows)
             parallel_map(lambda problem: batch.refine(exact, 0, 0, problem, self.eps), doubtful)
 
-    def _support_vectors(self, batch: Batch, rows: Rows) -> SupportVectors:
+    def _support_vectors(self, batch: Batch, rows: Rows) -> tuple[SupportVectors, Ints]:
         coefs, kernel = batch.coefs[0, 0], copy.copy(as_kernel(self.kernel))
         kept = np.flatnonzero(abs(coefs) > self.tol * min(abs(coefs).max(), 1))
         used, members = np.unique(batch.problems.members[kept], return_inverse=True)
         svs = take(rows, used) if isinstance(kernel, VectorKernel) else copy.deepcopy(take(rows, used))
         starts = np.searchsorted(kept, batch.problems.starts)
-        return SupportVectors(kernel, svs, starts, members, coefs[kept], check_finite(batch.biases[0, 0]))
+        return SupportVectors(kernel, svs, starts, members, coefs[kept], check_finite(batch.biases[0, 0])), used

@@ -47,11 +47,11 @@ def in_blocks(starts: Ints, members: Ints, sides: Floats, width: int) -> Blocked
 def solve_paths(
     kernel_values: tuple[Floats, Source, Floats],
     problems: tuple[Ints, Ints, Blocked],
-    settings: tuple[Floats, Ints, Floats, float],
+    settings: tuple[Floats, Ints, Floats, float, int],
     anchors: Anchors,
     budget: int,
     counter: Ints,
-    solutions: tuple[Floats, Floats, Ints, Floats],
+    solutions: tuple[Floats, Floats, Ints, Ints, Floats],
 ) -> bool:
     """Claim (kernel, problem, fold) tasks from `counter`. Return now and then, and say whether any are left.
 
@@ -61,8 +61,8 @@ def solve_paths(
     that is empty.
     """
     (grams, source, diagonals), (starts, members, (block_starts, all_blocks, signs)) = kernel_values, problems
-    (weights, paths, costs, eps), (table, numbers) = settings, anchors
-    coefs, biases, reached, new_anchors = solutions
+    (weights, paths, costs, eps, max_steps), (table, numbers) = settings, anchors
+    coefs, biases, reached, steps_taken, new_anchors = solutions
     scan, spent = new_scan(diagonals[0]), 0
     size, most_growth = scan.shape[1], _MOST_GROWTH[scan.itemsize // 8]
     box, moves = aligned_rows(np.intp(3), size, weights.dtype), (np.empty(size, np.intp), np.empty(size))
@@ -77,7 +77,7 @@ def solve_paths(
         problem, step_cost = (blocks, signs, block_starts[p] * lanes(scan)), len(blocks) * lanes(scan) + STEP_OVERHEAD
         for row in rows:
             scan[HALF_DIAGONAL, np.uintp(row)] = diagonals[k, np.uintp(row)] / 2
-        steps_left, growth, grown = budget // step_cost, 0.0, 1.0
+        steps_left, growth, grown = min(budget // step_cost, max_steps), 0.0, 1.0
         for c in range(paths[k], paths[k + 1]):
             if c > paths[k]:
                 rise = costs[c] / costs[c - 1]
@@ -91,6 +91,7 @@ def solve_paths(
             for m in range(len(rows)):
                 found[m] = box[COEF, np.uintp(rows[m])]
             spent, steps_left = spent + steps * step_cost, steps_left - steps
+            steps_taken[k, fold, p] += steps
             if steps_left == 0:
                 break
             biases[fold, c, p], reached[k, fold, p] = bias(blocks, scan), c + 1

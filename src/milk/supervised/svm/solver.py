@@ -1,6 +1,7 @@
 """Solving a batch of SVM problems that share their kernel values: every binary problem, fold, kernel and cost."""
 
 import math
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,8 @@ class Batch:
     """`problems` over the rows of `examples`, with `weights` (folds × rows).
 
     Kernel k is solved for the ascending `costs[paths[k]:paths[k + 1]]`. Solving fills `coefs` (folds × costs ×
-    members of the problems) and `biases` (folds × costs × problems).
+    members of the problems) and `biases` (folds × costs × problems). `steps` (kernels × folds × problems) counts
+    the steps of SMO along each path, which stops at `max_steps`.
     """
 
     examples: Examples
@@ -37,6 +39,7 @@ class Batch:
     costs: Floats
     eps: float
     in_grid: bool = False
+    max_steps: int = sys.maxsize
 
     def __post_init__(self) -> None:
         shape = len(self.weights), len(self.costs), len(self.problems.members)
@@ -44,6 +47,7 @@ class Batch:
         self.coefs, self.biases = np.zeros(shape), np.zeros((*shape[:2], len(self.problems)))
         self._reached = np.empty((len(self.paths) - 1, shape[0], len(self.problems)), np.intp)
         self._reached.T[:] = self.paths[:-1]
+        self.steps = np.zeros_like(self._reached)
         self._threadable = isinstance(self.examples, VectorExamples)
 
     def solve(self, anchors: Anchors | None = None) -> "Batch":
@@ -77,7 +81,13 @@ class Batch:
         rows, coefs = self.problems.members[span], self.coefs[fold, cost, span]
         bounds = self.costs[cost] * self.weights[fold, rows]
         dual = Dual.starting_at(examples.take(rows), self.problems.sides[span], bounds, coefs)
-        if not dual.optimise(eps, max(2_000_000, 500 * len(rows))):
+        path = self.paths.searchsorted(cost, "right") - 1, fold, problem
+        dual.allowed = self.max_steps - int(self.steps[path])
+        converged = dual.optimise(eps, max(2_000_000, 500 * len(rows)))
+        self.steps[path] = self.max_steps - dual.allowed
+        if not dual.allowed:
+            warn(f"The SVM did not converge in max_iter={self.max_steps} steps. Raise max_iter.", ConvergenceWarning)
+        elif not converged:
             warn(
                 f"The SVM did not converge with C={self.costs[cost]:g}. "
                 "Scale the features, for instance with interval_normalise(), or lower C, or raise eps.",
@@ -101,9 +111,9 @@ class Batch:
         problems = self.problems.starts, self.problems.members, self._blocked
         weights = np.zeros((len(self.weights), values[0].shape[2]))
         weights[:, : len(self.examples)] = self.weights
-        settings, counter = (weights, self.paths, self.costs, self.eps), np.zeros((1, 1), np.int64)
+        settings, counter = (weights, self.paths, self.costs, self.eps, self.max_steps), np.zeros((1, 1), np.int64)
         anchors = anchors or (np.zeros((1, 2, len(self._blocked[2]))), np.zeros(len(self.costs), np.intp))
-        solutions = self.coefs, self.biases, self._reached, new_anchors
+        solutions = self.coefs, self.biases, self._reached, self.steps, new_anchors
 
         def solve_tasks(_: int) -> None:
             while solve_paths(values, problems, settings, anchors, SLICE, counter, solutions):
@@ -117,9 +127,9 @@ class Batch:
         rows = self.problems.members[span]
         alone = Problems(np.array([0, len(rows)]), np.arange(len(rows)), self.problems.sides[span])
         examples, weights = self.examples.take(rows), self.weights.take(rows, axis=1)
-        part = Batch(examples, alone, weights, self.paths, self.costs, self.eps).solve()
+        part = Batch(examples, alone, weights, self.paths, self.costs, self.eps, max_steps=self.max_steps).solve()
         self.coefs[..., span], self.biases[..., problem] = part.coefs, part.biases[..., 0]
-        self._reached[..., problem] = self.paths[1:, None]
+        self._reached[..., problem], self.steps[..., problem] = self.paths[1:, None], part.steps[..., 0]
 
     def _finish_path(self, kernel: int, fold: int, problem: int) -> None:
         span, first = self.problems.span(problem), self._reached[kernel, fold, problem]
