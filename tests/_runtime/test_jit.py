@@ -1,77 +1,87 @@
-"""The disk cache, tried in fresh processes on a copy of the decorators."""
+"""Which compiled functions count references to their arrays."""
 
+import gc
 import importlib
-import os
 import pkgutil
-import shutil
-import subprocess
 import sys
 
+import numba
+import numpy as np
 import pytest
+from numba.core import event
+from numba.extending import is_jitted
 
 import milk
-from milk._runtime import cache, jit
-
-HEADER = "from milk._runtime.jit import kernel\n"
-OUTER = HEADER + "from milk._runtime.inner import inner\n@kernel\ndef outer():\n    return inner()\n"
-READ_ONLY = "import numba; numba.core.caching.InTreeCacheLocator.ensure_cache_path = lambda _: open('')"
-SCRIPT = "from milk._runtime.outer import outer; print(outer(), len(outer.stats.cache_hits))"
+from milk._runtime.fingerprint import reachable
+from milk._runtime.jit import compiled, inline
 
 
-@pytest.fixture
-def kernels(tmp_path):
-    folder = tmp_path / "milk" / "_runtime"
-    folder.mkdir(parents=True)
-    (folder.parent / "__init__.py").touch()
-    for module in cache, jit:
-        shutil.copy(module.__file__, folder)
-    (folder / "outer.py").write_text(OUTER)
-    return folder
+@inline
+def first(values):
+    return values[0]
 
 
-def run(kernels, value, **variables):
-    """What the outer kernel gives when its callee returns `value`, and whether it came from the cache."""
-    (kernels / "inner.py").write_text(f"{HEADER}@kernel\ndef inner():\n    return {value}\n")
-    environment = {name: text for name, text in os.environ.items() if not name.startswith("NUMBA")} | variables
-    command = [sys.executable, "-B", "-c", SCRIPT]
-    return subprocess.check_output(command, cwd=kernels.parents[1], env=environment, text=True).split()
+@compiled
+def borrows(values):
+    return first(values)
 
 
-def test_the_cache_is_used_until_a_callee_in_another_file_changes(kernels):
-    assert [run(kernels, value) for value in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+@inline
+def ones(count):
+    return np.full(count, 1.0)
 
 
-def homeless(kernels):
-    """Variables that leave only the temporary folder writable, even for root."""
-    (kernels / "__pycache__").touch()
-    return {"XDG_CACHE_HOME": str(kernels / "__pycache__"), "TMPDIR": str(kernels.parents[1])}
+@compiled
+def allocates_through_a_callee(values):
+    return ones(len(values)), values[:2]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep a user's cache elsewhere")
-def test_a_user_without_a_home_gets_a_temporary_cache_while_it_is_private(kernels, tmp_path):
-    variables = homeless(kernels)
-    assert [run(kernels, 1, **variables) for _ in range(2)] == [["1", "0"], ["1", "1"]]
-    (folder,) = tmp_path.glob("milk-*")
-    folder.chmod(0o777)
-    assert run(kernels, 1, **variables) == ["1", "0"]
+def counts_references(function):
+    return function.targetoptions["_nrt"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep a user's cache elsewhere")
-def test_what_the_owner_compiled_serves_a_user_who_cannot_write_there(kernels, tmp_path):
-    run(kernels, 1)
-    (kernels / "__init__.py").write_text(READ_ONLY)  # since permissions would not stop root
-    home = {"XDG_CACHE_HOME": str(tmp_path / "home")}
-    assert [run(kernels, value, **home) for value in (1, 2, 2)] == [["1", "1"], ["2", "0"], ["2", "1"]]
-    assert list((tmp_path / "home").rglob("*.nbi"))
+def test_only_functions_that_make_arrays_count_references():
+    assert [counts_references(each) for each in (first, borrows)] == [False, False]
+    assert [counts_references(each) for each in (ones, allocates_through_a_callee)] == [True, True]
 
 
-def test_no_function_that_borrows_calls_one_that_allocates():
-    """It would leak the arrays that it was given. The decorator cannot see a callee that is defined further down."""
-    modules = [
-        importlib.import_module(each.name)
-        for each in pkgutil.walk_packages(milk.__path__, "milk.")
-        if "main" not in each.name
-    ]
-    compiled = [each for module in modules for each in vars(module).values() if hasattr(each, "py_func")]
-    assert compiled
-    assert [each.__name__ for each in compiled if jit._allocates(each.py_func) != each.targetoptions["_nrt"]] == []
+def test_neither_kind_of_function_keeps_or_drops_its_argument():
+    values = np.arange(4.0)
+    before = sys.getrefcount(values)
+    assert borrows(values) == 0
+    made, half = allocates_through_a_callee(values)
+    assert (made.tolist(), half.tolist()) == ([1] * 4, [0, 1])
+    del half
+    assert sys.getrefcount(values) == before
+
+
+def test_no_function_that_borrows_can_reach_one_that_allocates():
+    """It would leak arrays. The decorator cannot see a callee that is defined further down, or in `module.callee`."""
+    names = [each.name for each in pkgutil.walk_packages(milk.__path__, "milk.") if "__main__" not in each.name]
+    functions = {each for name in names for each in vars(importlib.import_module(name)).values() if is_jitted(each)}
+    borrowers = [each for each in functions if not counts_references(each)]
+    assert 0 < len(borrowers) < len(functions)
+    calls = [(each, callee) for each in borrowers for callee in reachable(each) if is_jitted(callee)]
+    assert [(each.__name__, callee.__name__) for each, callee in calls if counts_references(callee)] == []
+
+
+class CollectorWatch(event.RecordingListener):
+    def on_end(self, _):
+        self.collecting = gc.isenabled()
+
+
+def test_the_garbage_collector_runs_while_other_peoples_code_compiles():
+    with event.install_listener("numba:compile", CollectorWatch()) as watch:
+        numba.njit(lambda: 1)()
+    assert watch.collecting
+
+
+@pytest.mark.parametrize("switch", [gc.enable, gc.disable])
+def test_the_garbage_collector_is_left_as_it_was_even_by_a_failure(switch):
+    switch()
+    try:
+        with pytest.raises(numba.TypingError):
+            compiled(lambda number: number.no_such_field)(1)
+        assert gc.isenabled() == (switch is gc.enable)
+    finally:
+        gc.enable()

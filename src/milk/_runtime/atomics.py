@@ -28,7 +28,7 @@ atomic_load, atomic_add, atomic_max = _atomic("load"), _atomic("add"), _atomic("
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def relax(_: Any) -> Any:
+def spin_pause(_: Any) -> Any:
     """Leave the core to its other hardware thread for a moment."""
 
     def emit(_: Any, builder: Any, *__: Any) -> None:

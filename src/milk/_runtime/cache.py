@@ -1,92 +1,110 @@
-"""A disk cache of compiled kernels that cannot go stale, and that serves a read-only install too.
+"""The folder in which compiled functions are kept between runs.
 
-Numba writes to NUMBA_CACHE_DIR, else beside the source, else to the user's cache folder. We add a private temporary
-folder, and read what the install's owner has compiled even if we may not write there.
+Each entry is one file, named by a digest of all that went into it, so it cannot be stale. It starts with a checksum,
+so a damaged one is simply compiled again. Any number of processes, and of installs, may share a folder.
 """
 
 import contextlib
 import functools
 import hashlib
 import os
-import re
 import stat
 import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numba
-from numba.core import caching
-from numba.core.runtime import rtsys
 
-_ROOT = Path(__file__).parents[2]
+from milk._runtime.files import whole_file
 
-
-class _Installed(caching.InTreeCacheLocator):
-    """The folder beside the source, writable or not."""
-
-    def ensure_cache_path(self) -> None:
-        pass
+_INSTALLED = Path(__file__).parents[1] / "__pycache__" / "compiled"
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_LOCK_SECONDS = 60  # how long to wait for another process that is compiling the same entry
+_KEEP_SECONDS = 7 * 24 * 3600  # how long a function's earlier versions are kept, for other installs or branches
 
 
-class _Temporary(caching.InTreeCacheLocator):
-    """For a user without a home. The cache is code, so nobody else may be able to change it."""
+class Entry(NamedTuple):
+    """One `function` by name, in one `version` of its code, and one `variant`: a signature on a processor."""
 
-    def get_cache_path(self) -> str:
-        return os.path.join(tempfile.gettempdir(), f"milk-{os.getuid()}-{self.get_suitable_cache_subpath(__file__)}")
+    function: str
+    version: str
+    variant: str
 
-    def ensure_cache_path(self) -> None:
-        os.makedirs(self.get_cache_path(), 0o700, exist_ok=True)
-        folder = os.lstat(self.get_cache_path())
-        if not stat.S_ISDIR(folder.st_mode) or folder.st_uid != os.getuid() or folder.st_mode & 0o077:
-            raise PermissionError(f"{self.get_cache_path()} is not private.")
-        super().ensure_cache_path()
+    @property
+    def name(self) -> str:
+        return "-".join(self)
 
-
-_LAST_RESORTS = (_Temporary, _Installed) if os.name == "posix" else (_Installed,)
-
-
-class _SourceKeyedCache(caching.FunctionCache):
-    """Numba's cache watches a function's own file only. This one also watches all that the file imports."""
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _fingerprint(self._py_func.__module__), numba.config.BOUNDSCHECK
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)  # Numba would set up its whole compiler here, which takes as long as its import
-        try:
-            return self._load_overload(signature, context)
-        except OSError:  # someone else's files
-            return None
-        except (AttributeError, ImportError):  # an earlier release's index names a type that has since been renamed
+    def read(self) -> bytes | None:
+        """What was stored, if it is whole. What the install's owner compiled serves users who cannot write there."""
+        for folder in _readable_folders():
             with contextlib.suppress(OSError):
-                self.flush()
-            return None
+                stored = (folder / self.name).read_bytes()
+                if stored[:_CHECKSUM_BYTES] == self._checksum(content := stored[_CHECKSUM_BYTES:]):
+                    return content
+        return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs the next process time, not this one its result
-            super().save_overload(signature, compiled)
+    def write(self, content: bytes) -> None:
+        """Store it if that is possible. A full disk costs the next process time, not this one its result."""
+        if (folder := cache_folder()) is None:
+            return
+        with contextlib.suppress(OSError):
+            with whole_file(folder / self.name) as file:
+                file.write(self._checksum(content) + content)
+            for other in folder.glob(f"{self.function}-*"):
+                if self.version not in other.name and other.stat().st_mtime < time.time() - _KEEP_SECONDS:
+                    other.unlink()
 
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make other processes that need this entry wait for it, so that it is compiled only once."""
+        from filelock import FileLock
 
-class _InstalledCache(_SourceKeyedCache):
-    class _impl_class(caching.CompileResultCacheImpl):
-        _locator_classes = (_Installed,)
+        with contextlib.ExitStack() as stack:
+            if folder := cache_folder():
+                with contextlib.suppress(OSError, NotImplementedError):  # a timeout, or a file system without locks
+                    stack.enter_context(FileLock(folder / f"{self.name}.lock", _LOCK_SECONDS))
+            yield
 
-
-class KernelCache(_SourceKeyedCache):
-    """Kept in the first writable place. Unless the user named one, what that lacks is looked for in the install."""
-
-    class _impl_class(caching.CompileResultCacheImpl):
-        _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, *_LAST_RESORTS)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        found = super().load_overload(signature, context)
-        if found is None and not numba.config.CACHE_DIR:
-            return _InstalledCache(self._py_func).load_overload(signature, context)
-        return found
+    def _checksum(self, content: bytes) -> bytes:
+        return hashlib.sha256(self.name.encode() + content).digest()
 
 
 @functools.cache
-def _fingerprint(module: str) -> str:
-    source = (_ROOT / f"{module.replace('.', '/')}.py").read_text(encoding="utf-8")
-    imported = re.findall(r"^from (milk\.[\w.]+) import", source, re.MULTILINE)
-    return hashlib.sha256("".join([source, *map(_fingerprint, imported)]).encode()).hexdigest()
+def cache_folder() -> Path | None:
+    """The first that can be written: NUMBA_CACHE_DIR, the install, the user's cache, or a private temporary folder."""
+    for find in _named_folder, lambda: _INSTALLED, _user_folder, _temporary_folder:
+        with contextlib.suppress(OSError):
+            if folder := find():
+                folder.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+                return folder
+    return None
+
+
+def _readable_folders() -> list[Path]:
+    folders = [cache_folder(), None if _named_folder() else _INSTALLED]
+    return [folder for folder in dict.fromkeys(folders) if folder]
+
+
+def _named_folder() -> Path | None:
+    named = getattr(numba.config, "CACHE_DIR", "")
+    return Path(named, "milk").absolute() if named else None
+
+
+def _user_folder() -> Path | None:
+    from platformdirs import user_cache_path
+
+    folder = user_cache_path("milk", appauthor=False)
+    return folder if folder.is_absolute() else None  # it is not for a user without a home
+
+
+def _temporary_folder() -> Path | None:
+    """The cache is code, so it is used only if nobody else can change it."""
+    if os.name != "posix":
+        return None
+    folder = Path(tempfile.gettempdir(), f"milk-{os.getuid()}")
+    folder.mkdir(0o700, exist_ok=True)
+    found = folder.lstat()
+    return folder if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o077 else None

@@ -1,4 +1,4 @@
-"""Telling a waiting person why, on standard error: a progress bar, and a word when kernels must be compiled."""
+"""Telling a waiting person why, on standard error: a progress bar, and a word when code must be compiled."""
 
 import contextlib
 import sys

@@ -11,15 +11,22 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector: TypeAlias = Any
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+def _processor_features() -> str:
+    try:
+        return str(binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+    except RuntimeError:  # LLVM cannot tell on this system
+        return ""
+
+
+_FEATURES = _processor_features()
 VECTOR_BYTES = 128 if "+avx512f" in _FEATURES else 64 if "+avx" in _FEATURES else 32
 PART = VECTOR_BYTES // 8  # the lanes of a float64 vector, or of half a float32 one
 LANES = 2 * PART  # the lanes of a float32 vector
@@ -207,7 +214,7 @@ def transpose_halves(_: Any, tile: Any) -> Any:
         for side in 0, 1:
             pointers = [builder.gep(parts, [_INT32(2 * row + side)]) for row in range(PART)]
             rows = [builder.load(pointer, align=1) for pointer in pointers]
-            for _ in range(PART.bit_length() - 1):  # so many perfect shuffles make a transpose
+            for _ in range(PART.bit_length() - 1):  # log2(PART) perfect shuffles make a transpose
                 pairs = zip(rows[: PART // 2], rows[PART // 2 :], strict=True)
                 rows = [builder.shuffle_vector(*pair, pick) for pair in pairs for pick in picks]
             for row, pointer in zip(rows, pointers, strict=True):
@@ -381,5 +388,5 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 @_intrinsic
 def never_inline(_: Any) -> Any:
-    """Keep the calling kernel out of its own callers, which then compile faster."""
+    """Keep the calling function from being inlined into its own callers, which then compile faster."""
     return types.void(), lambda _, builder, *__: builder.function.attributes.add("noinline")

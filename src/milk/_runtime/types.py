@@ -10,4 +10,4 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Index: TypeAlias = int | np.intp
-"""A constant is passed to a kernel as `np.intp(3)`, since a bare `3` would compile it again for that value."""
+"""Pass a constant to a compiled function as `np.intp(3)`, since a bare `3` compiles it again for that value."""

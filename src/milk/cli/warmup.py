@@ -5,7 +5,6 @@ that is missed.
 """
 
 import functools
-import os
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -15,8 +14,7 @@ import numpy as np
 import milk
 from milk import supervised, unsupervised
 from milk._numeric.linalg.eigen import eigenpairs
-from milk._numeric.statistics_loops import summarise
-from milk._runtime.cache import KernelCache
+from milk._runtime.cache import cache_folder
 from milk._runtime.progress import progress_bar
 from milk._runtime.types import Floats, Ints
 from milk.supervised import svm
@@ -27,8 +25,7 @@ _USES: list[Callable[[Floats, Ints], None]] = []
 
 def compile_everything() -> str:
     """Fill the disk cache, so that later processes compile nothing, and give its folder."""
-    folder: str = KernelCache(summarise.py_func).cache_path  # type: ignore[attr-defined]
-    if not os.access(folder, os.W_OK):
+    if (folder := cache_folder()) is None:
         raise PermissionError("There is nowhere to keep what is compiled. Set NUMBA_CACHE_DIR to a writable folder.")
     features, labels = milk.datasets.load("wine")
     steps = [(use, dtype) for use in _USES for dtype in _PRECISIONS]
@@ -36,7 +33,7 @@ def compile_everything() -> str:
         for use, dtype in steps:
             use(milk.scale(features).astype(dtype), labels)
             advance()
-    return folder
+    return str(folder)
 
 
 def _use(function: Callable[[Floats, Ints], None]) -> None:
