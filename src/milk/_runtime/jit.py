@@ -14,7 +14,7 @@ _CONSTRUCTORS = frozenset({"arange", "copy", "dot", "empty", "full", "zeros"})  
 
 def compiled(function: Function) -> Function:
     """Compile on the first call, and keep the result on disk. The compiled code releases the GIL."""
-    dispatcher = _dispatcher(function)
+    dispatcher = _dispatcher(function, forceinline=False)  # or it would inherit its caller's setting
     use_cache(dispatcher)
     return cast(Function, dispatcher)
 
