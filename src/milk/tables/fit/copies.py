@@ -1,0 +1,62 @@
+"""Rows that repeat one another, and whether chance explains them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from milk._runtime.types import Floats, Ints
+
+_UNLIKELY = 0.5  # chance copies of one row
+
+
+@dataclass
+class Copies:
+    """For each row, the first that it equals, target and all.
+
+    `firsts` counts every copy. `suspects` counts only those of rows that chance would seldom repeat, and none at
+    all if chance would give half as many: in a table of few possible rows, new rows will repeat old ones too.
+    """
+
+    firsts: Ints
+    suspects: Ints
+
+    @classmethod
+    def find(cls, columns: list[Floats]) -> Self:
+        rows = np.arange(len(columns[0]))
+        _, firsts, kinds = np.unique(_fingerprints(columns), return_index=True, return_inverse=True)
+        if len(firsts) == len(rows):
+            return cls(rows, rows)
+        expected = (len(rows) - 1) * _chance_of_each_row(columns)
+        unlikely = expected < _UNLIKELY
+        suspects = np.where(unlikely, firsts[kinds], rows)
+        by_chance = expected[unlikely].sum() / 2
+        beyond_chance = np.count_nonzero(suspects != rows) > 2 * by_chance + 3 * np.sqrt(by_chance)
+        return cls(firsts[kinds], suspects if beyond_chance else rows)
+
+
+def repeated(firsts: Ints) -> Ints:
+    """The rows that repeat an earlier one."""
+    return np.flatnonzero(firsts != np.arange(len(firsts)))
+
+
+def _fingerprints(columns: list[Floats]) -> np.ndarray:
+    """A 64-bit hash of each row."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashes ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def _chance_of_each_row(columns: list[Floats]) -> Floats:
+    """How likely another row is to equal each one, if the columns are independent."""
+    chances = np.ones(len(columns[0]))
+    for column in columns:
+        _, levels, counts = np.unique(column, return_inverse=True, return_counts=True)
+        chances *= counts[levels] / len(column)
+        if chances.max() * len(column) ** 2 < 1e-3:  # no pair is expected
+            break
+    return chances
