@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import milk
 from milk._numeric.statistics import ColumnStatistics, Rescaling
+from milk.supervised.normalise import interval_normalise, zscore_normalise
 from tests.naive.columns import moments
 
 SHAPES = [(1, 1), (5, 3), (65, 1), (700, 7), (90_001, 3), (300, 63), (300, 64), (3, 1500), (1100, 1030)]
@@ -51,3 +53,29 @@ def test_blank_stretches_count_for_nothing():
 def test_same_bits_at_any_thread_count(rng, on_threads):
     matrix = rng.normal(size=(200_000, 9))
     assert_array_equal(*(on_threads(count, lambda: ColumnStatistics.of(matrix).table) for count in (1, 3)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("size", [1e-20, 0.3, -7, 1000])
+def test_rounding_errors_are_not_variation_to_any_user_of_the_statistics(rng, dtype, size):
+    rows = rng.normal(size=(200, 3)).astype(dtype)
+    rows[:, 2] = size
+    noisy = rows.copy()
+    noisy[::2, 2] = np.nextafter(rows[0, 2], dtype(np.inf))
+    for use in (
+        milk.zscore,
+        milk.MinMaxScaler().fit_transform,
+        lambda X: zscore_normalise().train(X).apply_many(X),
+        lambda X: interval_normalise().train(X).apply_many(X),
+        lambda X: milk.pca(X)[0],
+        lambda X: milk.kmeans(X, 4, "seuclidean", centroids=X[:4])[0],
+        lambda X: milk.kmeans(X, 4, "mahalanobis", centroids=X[:4])[0],
+    ):
+        assert_allclose(use(noisy), use(rows), atol=3 * np.finfo(dtype).eps ** 0.5)
+
+
+@pytest.mark.parametrize(
+    "column", [[1e-20, 2e-20], [0, 5e-324], [1, 1 + 1e-14], [1e15, 1e15 + 1], np.float32([1e7, 1e7 + 1])]
+)
+def test_small_but_real_differences_are_variation(column):
+    assert not ColumnStatistics.of(np.reshape(column, (2, 1))).constant

@@ -1,4 +1,5 @@
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -9,7 +10,9 @@ import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import preprocessing
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -109,7 +112,7 @@ def test_infinity_is_refused_and_changes_nothing(Scaler, method):
 
 @both
 def test_use_before_fit_and_the_wrong_width(Scaler):
-    with pytest.raises(ValueError, match="not fitted"):
+    with pytest.raises(NotFittedError, match="not fitted"):
         Scaler().transform(X)
     assert not hasattr(Scaler(), "n_features_in_")
     for method in Scaler().fit(X).transform, Scaler().fit(X).partial_fit:
@@ -155,3 +158,62 @@ def test_scikit_learn_can_ask_for_frames():
     assert sklearn.clone(steps).fit_transform(X).columns == ["standardscaler__x0", "minmaxscaler__x2"]
     with sklearn.config_context(transform_output="pandas"):
         assert list(StandardScaler().fit_transform(X).columns) == ["x0", "x1", "x2"]
+
+
+def test_use_before_fit_does_not_import_scikit_learn(monkeypatch):
+    monkeypatch.delitem(sys.modules, "sklearn.exceptions")
+    with pytest.raises(ValueError, match="not fitted"):
+        StandardScaler().transform(X)
+    assert "sklearn.exceptions" not in sys.modules
+
+
+@both
+def test_a_column_that_varies_only_by_rounding_is_constant(Scaler):
+    whole = Scaler().fit([0.3, 0.1 + 0.2, 0.3])
+    for scaler in whole, Scaler().partial_fit([0.3]).partial_fit([0.1 + 0.2]):
+        assert_allclose(scaler.transform([0.3, 0.31]), [0, 0.01], atol=1e-15)
+        assert scaler.scale_ == 1
+
+
+@pytest.mark.parametrize("form", [np.array, np.asfortranarray, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("with_mean", "with_std"), [(True, True), (True, False), (False, True), (False, False)])
+def test_the_options_of_scale_are_scikit_learns(rng, form, axis, with_mean, with_std):
+    rows, options = rng.normal(3, 2, (5, 4)), {"axis": axis, "with_mean": with_mean, "with_std": with_std}
+    table = form(rows)
+    scaled = scale(table, **options)
+    assert type(scaled) is type(table)
+    assert_allclose(scaled, preprocessing.scale(rows, **options))
+    assert_array_equal(table, rows)
+
+
+@pytest.mark.parametrize(
+    ("rows", "axis", "message"),
+    [(X, 2, "axis must be at most 1"), ([1, 2], 1, "flat list"), ([[1, 2, np.inf]], 1, "row 0, column 2")],
+)
+def test_scale_refuses_a_bad_axis_or_cell(rows, axis, message):
+    with pytest.raises(ValueError, match=message):
+        scale(rows, axis=axis)
+
+
+def test_minmax_scale_is_the_factor_applied():
+    rows = np.c_[X, [7, 7, 7]]
+    assert_allclose(MinMaxScaler((-1, 3)).fit(rows).scale_, preprocessing.MinMaxScaler((-1, 3)).fit(rows).scale_)
+
+
+@pytest.mark.parametrize(
+    "scaled",
+    [
+        lambda rows, copy: StandardScaler(copy=copy).fit_transform(rows),
+        lambda rows, copy: MinMaxScaler(copy=copy).fit(X).transform(rows),
+        lambda rows, copy: scale(rows, axis=1, copy=copy),
+    ],
+)
+def test_copy_false_overwrites_only_a_sound_writeable_array(scaled):
+    rows, read_only, infinite = X.copy(), X.copy(), np.vstack([X, [0, 0, np.inf]])
+    read_only.flags.writeable = False
+    for table in rows, read_only:
+        assert_array_equal(scaled(table, False), scaled(X, True))
+    with pytest.raises(ValueError, match="infinity"):
+        scaled(infinite, False)
+    assert_array_equal([rows, read_only, infinite[:3]], [scaled(X, True), X, X])

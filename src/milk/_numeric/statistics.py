@@ -4,6 +4,7 @@ Matrices here may be in C or Fortran order. Data frames come in the second, and 
 """
 
 import functools
+import sys
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,9 @@ from milk._numeric.statistics_loops import STRIP, merge_tables, rescale, summari
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats
+
+ROUNDING_ERRORS = 8
+"""Values that differ by at most this many times epsilon, relative to their size, count as one value."""
 
 _CELL_WORK = 8
 
@@ -64,9 +68,13 @@ class Rescaling(Record):
 
 
 class ColumnStatistics:
-    """Of each column's finite cells: `count`, `low`, `high`, `mean` and the population standard `deviation`.
+    """The `count`, `low`, `high`, `mean` and population standard `deviation` of each column's finite cells.
 
-    They are float64, and NaN for a column with no such cells. `residue` is what `mean` lost in rounding.
+    They are float64, and NaN for a column without a finite cell. `residue` is the rounding error of `mean`.
+
+    A column is `constant` if its values differ by no more than rounding errors, as 0.3 and 0.1 + 0.2 do. Its
+    `deviation` and `span` are then 0. Different whole numbers, however large, are never taken for rounding errors.
+    `eps` is the machine epsilon of the data's type.
     """
 
     low: Floats
@@ -74,40 +82,42 @@ class ColumnStatistics:
     mean: Floats
     deviation: Floats
 
-    def __init__(self, table: Floats) -> None:
-        self.table = table
+    def __init__(self, table: Floats, eps: float = sys.float_info.epsilon) -> None:
+        self.table, self.eps = table, eps
         self.count, self.low, self.high, self.mean, self.residue, self.deviation = table
+        self.constant = self.high - np.minimum(abs(self.high) * (ROUNDING_ERRORS * eps), 0.25) <= self.low
+        self.deviation = self.deviation * ~self.constant
 
     @classmethod
     def of(cls, matrix: Floats, name: str = "features", *, allow: Allowed = "nan", moments: bool = True) -> Self:
         """Summarise and check `matrix` in one pass. `moments=False` is quicker, but gives only counts and ranges."""
-        statistics = cls(_summary(matrix, moments))
+        statistics = cls(_summary(matrix, moments), float(np.finfo(matrix.dtype).eps))
         if allow != "anything" and statistics.count.sum() < matrix.size:
             check_values(matrix, name, allow)
         return statistics
 
     def merged(self, other: Self) -> Self:
-        """The statistics of both sets of rows."""
-        return type(self)(_merge_into(self.table.copy(), other.table))
+        """The statistics of both sets of rows together."""
+        return type(self)(_merge_into(self.table.copy(), other.table), max(self.eps, other.eps))
 
     @property
     def scale(self) -> Floats:
-        """The deviation, or 1 for a constant column."""
+        """What z-scores divide by: the deviation, or 1 for a constant column."""
         return np.where(self.deviation == 0, 1.0, self.deviation)
 
     def span(self, name: str = "features", dtype: Any = np.float64) -> Floats:
-        """`high - low`, which must not overflow `dtype`."""
+        """`high - low`, or 0 for a constant column. A range that would overflow `dtype` is refused."""
         if (too_wide := self.high / 2 - self.low / 2 > np.finfo(dtype).max / 2).any():
             column = int(np.argmax(too_wide))
             raise ValueError(
                 f"{name} runs from {self.low[column]:g} to {self.high[column]:g} in column {column}, "
                 f"a range too wide for {np.dtype(dtype)}. Divide that column by ten first."
             )
-        return self.high - self.low
+        return (self.high - self.low) * ~self.constant
 
     def check_deviation(self, name: str = "features") -> None:
         """Refuse a column whose deviation is so far into the denormals that z-scores would lose their digits."""
-        if (too_narrow := (self.deviation < 1e-312) & (self.low < self.high)).any():
+        if (too_narrow := (self.deviation < 1e-312) & ~self.constant).any():
             raise ValueError(
                 f"{name} varies too little for float64 to measure, in column {too_narrow.argmax()}. "
                 "Multiply that column by 1e300 first, or drop it."
@@ -122,8 +132,7 @@ class ColumnStatistics:
 
     def to_range(self, low: ArrayLike, high: ArrayLike, name: str = "features") -> Rescaling:
         """The rescaling of each column's range to [low, high]. A constant column goes to `low`."""
-        span = self.span(name)
-        return Rescaling.of(self.low, span + (span == 0), np.subtract(high, low), low)
+        return Rescaling.of(self.low, self.span(name) + self.constant, np.subtract(high, low), low)
 
 
 def require_room_to_rescale(matrix: Floats, name: str) -> None:

@@ -1,199 +1,22 @@
 """Scalers that learn each column's statistics from one table, and apply them to others."""
 
-import sys
-from dataclasses import field, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from milk._core.inputs import as_floats, as_matrix, column_names, is_own_copy, match_columns
-from milk._core.options import check_choice, check_number, check_pair
-from milk._core.record import Record, derived, record
-from milk._numeric.statistics import ColumnStatistics, Rescaling, require_room_to_rescale
-from milk._runtime.errors import warn
-from milk._runtime.types import Array, Floats, Ints
+from milk._core.inputs import as_matrix
+from milk._core.options import check_count, check_number, check_pair
+from milk._core.record import record
+from milk._numeric.statistics import ColumnStatistics, Rescaling
+from milk._runtime.types import Floats
 from milk.preprocessing._containers import as_frame, frame_library
+from milk.preprocessing._scaler_base import Scaler
 
 __all__ = ["MinMaxScaler", "StandardScaler", "scale"]
 
 
-class NotFitted(ValueError, AttributeError):
-    """A scaler was used, or asked what it had learnt, before `fit`."""
-
-
 @record
-class ScalerFit(Record):
-    """What a scaler has learnt."""
-
-    table: Floats
-    rescaling: Rescaling
-    names: tuple[str, ...] | None
-
-    @derived
-    def statistics(self) -> ColumnStatistics:
-        return ColumnStatistics(self.table)
-
-    def _check(self) -> None:
-        if self.table.shape != (6, len(self.rescaling.unit)):
-            raise ValueError("table does not have six statistics for each column")
-
-
-@record
-class _Scaler(Record):
-    """What both scalers do, given their `_rescaling`. A fit that fails leaves the scaler as it was."""
-
-    _moments: ClassVar[bool]
-
-    _fit: ScalerFit | None = field(default=None, init=False, repr=False)
-    _output: str | None = field(default=None, init=False, repr=False)
-
-    def _check(self) -> None:
-        self.set_output(transform=self._output)
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from `X`, and forget what came before. A flat list is one column, and `y` is ignored."""
-        return self._learn(as_matrix(X, "X", allow="anything", keep_order=True), column_names(X))
-
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the rows of `X` as well as from all earlier ones."""
-        if self._fit is None:
-            return self.fit(X)
-        matrix = self._as_rows(as_floats(self._matched(X), "X", keep_order=True))
-        return self._learn(matrix, self._fit.names, self._fit.statistics) if len(matrix) else self
-
-    def transform(self, X: Any) -> Any:
-        """Scale `X`. A flat list is one row, unless the scaler has only one column."""
-        X = self._matched(X)
-        return self._rescaled(as_floats(X, "X", keep_order=True), X)
-
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """`fit`, and then `transform`."""
-        array = as_floats(X, "X", keep_order=True)
-        if not is_own_copy(array, X):
-            require_room_to_rescale(array, "X")
-        self._learn(as_matrix(array, "X", allow="anything", keep_order=True), column_names(X))
-        return self._rescaled(array, X)
-
-    def inverse_transform(self, X: Any) -> Any:
-        """Undo `transform`."""
-        X = self._matched(X)
-        return self._rescaled(as_floats(X, "X", keep_order=True), X, inverse=True)
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._fitted.statistics.low)
-
-    @property
-    def n_samples_seen_(self) -> int | Ints:
-        """How many rows were learnt from or, where NaN makes that differ, how many in each column."""
-        counts = self._fitted.statistics.count.astype(np.int64)
-        return int(counts[0]) if (counts == counts[0]).all() else counts
-
-    @property
-    def feature_names_in_(self) -> Array:
-        if self._fitted.names is None:
-            raise AttributeError("feature_names_in_ needs a fit on a frame with named columns.")
-        return np.array(self._fitted.names, object)
-
-    # What scikit-learn's pipelines ask of a step.
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
-
-    def set_params(self, **params: Any) -> Self:
-        """Set some of the constructor's arguments, for the next `fit`."""
-        for name in params:
-            check_choice(f"A parameter of {type(self).__name__}", name, self.get_params())
-        vars(self).update(params)
-        return self
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names of the columns, which are x0, x1, ... if they have none."""
-        known, width = self._fitted.names, self.n_features_in_
-        if input_features is None:
-            return np.array(known or [f"x{column}" for column in range(width)], object)
-        if len(input_features) != width or known not in (None, tuple(input_features)):
-            raise ValueError(f"input_features must name the {width} columns that were fitted, in their order.")
-        return np.array(input_features, object)
-
-    def set_output(self, *, transform: str | None = None) -> Self:
-        """Have `transform` always give a 'pandas' or a 'polars' frame or, with 'default', what it was given."""
-        if transform is not None:
-            self._output = check_choice("transform", transform, ("default", "pandas", "polars"))
-        return self
-
-    def __sklearn_clone__(self) -> Self:
-        return type(self)(**self.get_params()).set_output(transform=self._output)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fit is not None
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
-        return Tags(
-            estimator_type=None,
-            target_tags=TargetTags(required=False),
-            transformer_tags=TransformerTags(preserves_dtype=["float64", "float32"]),
-            input_tags=InputTags(allow_nan=True),
-        )
-
-    # The work.
-
-    def _rescaling(self, statistics: ColumnStatistics) -> Rescaling:
-        raise NotImplementedError
-
-    def _limit(self, scaled: Floats) -> None:
-        """Keep scaled values within bounds, if there are any."""
-
-    @property
-    def _fitted(self) -> ScalerFit:
-        if self._fit is None:
-            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fit
-
-    def _learn(self, matrix: Floats, names: tuple[str, ...] | None, earlier: ColumnStatistics | None = None) -> Self:
-        statistics = ColumnStatistics.of(matrix, "X", moments=self._moments)
-        statistics = earlier.merged(statistics) if earlier else statistics
-        self._fit = ScalerFit(statistics.table, self._rescaling(statistics), names)
-        return self
-
-    def _matched(self, X: Any) -> Any:
-        names = self._fitted.names
-        matched = match_columns(X, names, "X")
-        if matched is not X and (extra := set(column_names(X) or ()).difference(names or ())):
-            raise ValueError(f"X has columns that were not there in training: {sorted(extra)}. Drop them first.")
-        return matched
-
-    def _as_rows(self, array: Floats) -> Floats:
-        width = self.n_features_in_
-        rows = array[None] if array.ndim == 1 and array.size and width > 1 else array
-        return as_matrix(rows, "X", allow="anything", columns=width, keep_order=True)
-
-    def _rescaled(self, array: Floats, X: Any, *, inverse: bool = False) -> Any:
-        """`array`, which was read from `X`, rescaled and put in the right container."""
-        rescaling, matrix = self._fitted.rescaling, self._as_rows(array)
-        blank = (self._fitted.statistics.count == 0).nonzero()[0]
-        if len(blank) and not np.isnan(matrix[:, blank]).all():
-            warn(f"X has values in columns {blank.tolist()}, which had none in training, so they become NaN.")
-        scaled = (rescaling.inverse() if inverse else rescaling).apply(matrix, "X", inplace=is_own_copy(array, X))
-        if not inverse:
-            self._limit(scaled)
-        asked = "default" if inverse else self._output or _output_asked_of_scikit_learn()
-        return self._contained(scaled.reshape(array.shape) if array.size else scaled, X, asked)
-
-    def _contained(self, scaled: Floats, X: Any, asked: str) -> Any:
-        given = frame_library(X)
-        if (library := given if asked == "default" else asked) is None:
-            return scaled
-        own_labels = given == library == "pandas"  # which need not be strings
-        columns = X.columns if own_labels else column_names(X) or self.get_feature_names_out()
-        return as_frame(self._as_rows(scaled), library, columns, X)
-
-
-@record
-class StandardScaler(_Scaler):
+class StandardScaler(Scaler):
     """Shift and stretch each column to mean 0 and standard deviation 1. A constant column is only shifted.
 
     NaN is skipped and kept. A frame comes back as a frame, its columns matched by name.
@@ -202,6 +25,8 @@ class StandardScaler(_Scaler):
     ----------
     with_mean, with_std : bool
         Whether to subtract the mean, and whether to divide by the standard deviation.
+    copy : bool
+        If false, a writeable NumPy array of floats is scaled in place.
 
     Attributes
     ----------
@@ -240,7 +65,7 @@ class StandardScaler(_Scaler):
 
 
 @record
-class MinMaxScaler(_Scaler):
+class MinMaxScaler(Scaler):
     """Map each column's range to `feature_range`. A constant column goes to its lower end.
 
     NaN is skipped and kept. A frame comes back as a frame, its columns matched by name.
@@ -250,11 +75,15 @@ class MinMaxScaler(_Scaler):
     feature_range : (float, float)
     clip : bool
         Whether to keep new values that lie outside the fitted range inside `feature_range`.
+    copy : bool
+        If false, a writeable NumPy array of floats is scaled in place.
 
     Attributes
     ----------
     data_min_, data_max_ : ndarray
         Each column's least and greatest value. `min_` and `max_` are other names for them.
+    scale_ : ndarray
+        What each column is multiplied by.
 
     Examples
     --------
@@ -279,12 +108,17 @@ class MinMaxScaler(_Scaler):
     def data_range_(self) -> Floats:
         return self.data_max_ - self.data_min_
 
+    @property
+    def scale_(self) -> Floats:
+        _, unit, new_unit, _ = self._fitted.rescaling.terms
+        return np.divide(new_unit, unit)
+
     min_, max_ = data_min_, data_max_
 
     def _rescaling(self, statistics: ColumnStatistics) -> Rescaling:
         return statistics.to_range(*self._ends(), "X")
 
-    def _limit(self, scaled: Floats) -> None:
+    def _clip(self, scaled: Floats) -> None:
         if self.clip:
             scaled.clip(*self._ends(), out=scaled)
 
@@ -296,16 +130,29 @@ class MinMaxScaler(_Scaler):
         return low, high
 
 
-def scale(X: Any) -> Any:
+def scale(X: Any, *, axis: int = 0, with_mean: bool = True, with_std: bool = True, copy: bool = True) -> Any:
     """Shift and stretch each column to mean 0 and standard deviation 1, as `StandardScaler` does.
 
+    Parameters
+    ----------
+    X : array-like
+    axis : int
+        0 for each column, 1 for each row.
+    with_mean, with_std, copy : bool
+        As for `StandardScaler`.
+
+    Examples
+    --------
     >>> scale([[1, 5], [3, 5]])
     array([[-1.,  0.],
            [ 1.,  0.]])
     """
-    return StandardScaler().set_output(transform="default").fit_transform(X)
-
-
-def _output_asked_of_scikit_learn() -> str:
-    get_config = getattr(sys.modules.get("sklearn"), "get_config", None)
-    return str(get_config()["transform_output"]) if get_config else "default"
+    scaler = StandardScaler(with_mean, with_std, copy=copy).set_output(transform="default")
+    if check_count("axis", axis, most=1, least=0) == 0:
+        return scaler.fit_transform(X)
+    rows = as_matrix(X, "X", allow="nan", keep_order=True)
+    if np.ndim(X) == 1:
+        raise ValueError("axis=1 scales each row of a table, but X is a flat list. Leave axis=0 to scale it.")
+    scaler.copy = not scaler._may_overwrite(rows, X)
+    scaled, library = scaler.fit_transform(rows.T).T, frame_library(X)
+    return scaled if library is None else as_frame(scaled, library, X.columns, X)

@@ -80,7 +80,7 @@ class interval_normalise(_ColumnStep):
 
     def _fit(self, data: TrainingSet) -> "RescalingModel":
         statistics = ColumnStatistics.of(data.features, allow="anything", moments=False)
-        reach = (statistics.low < statistics.high).astype(float)
+        reach = (~statistics.constant).astype(float)
         return RescalingModel(statistics.to_range(-reach, reach), width=len(reach))
 
 

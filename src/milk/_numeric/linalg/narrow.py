@@ -9,6 +9,7 @@ from milk._numeric.distances.panels import as_panels, padded
 from milk._numeric.distances.tiles import GROUP
 from milk._numeric.linalg.eigen import eigenpairs
 from milk._numeric.linalg.narrow_loops import add_moments, fill_scores
+from milk._numeric.statistics import ROUNDING_ERRORS
 from milk._runtime.memory import aligned_empty
 from milk._runtime.simd import PART
 from milk._runtime.threads import parallel_spans
@@ -39,7 +40,8 @@ class NarrowTable:
             moments = functools.reduce(operator.iadd, parts)[:, :columns]
         self.varying = np.flatnonzero(moments[-1])
         sizes, self.mean, self.shape = moments[-1, self.varying], moments[-2] / rows, (rows, len(self.varying))
-        self.in_range = bool(((sizes > 1e-12) & (sizes < 1e18)).all())
+        rounding = abs(self.origin[self.varying]) * (rows * ROUNDING_ERRORS * float(np.finfo(matrix.dtype).eps))
+        self.in_range = bool(((sizes > np.maximum(rounding, 1e-12)) & (sizes < 1e18)).all())
         if self.in_range:
             squares = moments[:-2] - moments[-2] * self.mean[:, None]
             self.lower = squares if len(sizes) == columns else squares[self.varying][:, self.varying]

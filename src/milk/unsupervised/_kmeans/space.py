@@ -117,7 +117,9 @@ def zscore_scatter(matrix: Floats, statistics: ColumnStatistics) -> Floats:
     """The sums of products of the z-scores."""
     zscores, step = statistics.to_zscores(), max(2**22 // matrix.shape[1], 1)
     blocks = (matrix[start : start + step].astype(np.float64, copy=False) for start in range(0, len(matrix), step))
-    return sum((gram(zscores.apply(block, "fmatrix").T) for block in blocks), np.zeros(1))
+    scatter = sum((gram(zscores.apply(block, "fmatrix").T) for block in blocks), np.zeros(1))
+    scatter[statistics.constant] = scatter[:, statistics.constant] = 0
+    return scatter
 
 
 def _read_square(values: Any, name: str, columns: int) -> Floats:
