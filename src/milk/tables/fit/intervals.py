@@ -77,7 +77,7 @@ class Sample:
         sizes, totals = self._totals(np.ones(len(hits)), strata), self._totals(hits, strata)
         share = float(np.mean(totals.sum(axis=0) / sizes.sum(axis=0)))
         unit_rows = np.square(np.bincount(self.units)).sum() / len(hits)
-        imagined = priors * (1 + (unit_rows - 1) * max(alike, (2 / self.count) ** 3)) / sizes.shape[1]
+        imagined = priors * (1 + (unit_rows - 1) * max(alike, self.count**-2)) / sizes.shape[1]
         drawn_hits, drawn_rows = (np.einsum("du,us->ds", weights, each) for each in (totals, sizes))
         draws = (drawn_hits + imagined[:, :1]) / (drawn_rows + imagined.sum(axis=1, keepdims=True))
         bounds = _percentiles(draws.mean(axis=1), share)
