@@ -19,7 +19,8 @@ from milk.tables.fit.prediction import beside
 from milk.tables.fit.task import Table
 from milk.tables.read.settings import Reading
 from milk.tables.report.display import Displayed
-from milk.tables.report.summaries import typical
+from milk.tables.report.summaries import column_census, typical
+from milk.tables.wording import count
 from milk.unsupervised import assign_centroids, kmeans, pca, pdist, repeated_kmeans
 
 _MOST_CLUSTERS = 12
@@ -149,8 +150,6 @@ class Clustering(Displayed):
         As in `Report`.
     """
 
-    _view = "clustering"
-
     def __init__(
         self,
         table: Table,
@@ -188,6 +187,35 @@ class Clustering(Displayed):
     def to_frame(self) -> pl.DataFrame:
         """The table's own columns, then `cluster`."""
         return beside(self._table.sheet.cells, {"cluster": pl.Series(self.assignments)})
+
+    def _screen(self) -> Any:
+        from rich.console import Group
+
+        from milk.tables.report import terminal
+
+        profiles = self._profiles(4)
+        rows = [
+            [cluster, f"{size:,}", *(cells[cluster] for cells in profiles.values())]
+            for cluster, size in enumerate(self.sizes)
+        ]
+        return Group(
+            terminal.text(f"{count(self.k, 'cluster')} in {self._table.sheet.name}", "bold"),
+            terminal.text(self.verdict),
+            "",
+            terminal.grid([("Rows", f"{sum(self.sizes):,}"), ("Columns", column_census(self._table))]),
+            terminal.table(["Cluster", "Rows", *profiles], rows),
+            *terminal.notes(self.notes),
+        )
+
+    def _page(self) -> tuple[str, dict[str, Any]]:
+        scores, clusters, shares = self._map()
+        centred = scores - (scores.max(axis=0) + scores.min(axis=0)) / 2
+        points = 0.5 + 0.46 * centred / (abs(centred).max() or 1)  # one scale for both axes, so distances are true
+        return "clustering.html", {
+            "found": self,
+            "points": list(zip(*points.T.tolist(), clusters.tolist(), strict=True)),
+            "shares": shares,
+        }
 
     def _map(self) -> tuple[Floats, Ints, Floats]:
         """Sampled rows on their first two principal components, their clusters, and each axis's share of variance."""

@@ -63,8 +63,6 @@ class Report(Displayed):
         Likely leaks, and all that was left out, merged or unreadable.
     """
 
-    _view = "evaluation"
-
     def __init__(self, task: Task, held_out: HeldOut, nfolds: int, balanced: bool) -> None:
         self._task, self._held_out, self.nfolds, self.balanced = task, held_out, nfolds, balanced
         self._table, data = task.table, task.data
@@ -99,6 +97,16 @@ class Report(Displayed):
         """The table's own columns, the held-out `prediction`, then `p_<class>` for each class."""
         task = self._task
         return Predictions(task.table.sheet.cells, task.data.classes, self.predictions, self.probabilities).to_frame()
+
+    def _screen(self) -> Any:
+        from milk.tables.report import screens
+
+        return screens.evaluation(self)
+
+    def _page(self) -> tuple[str, dict[str, Any]]:
+        from milk.tables.report import charts
+
+        return "evaluation.html", charts.evaluation(self)
 
     def _class_scores(self, code: int) -> ClassScores:
         matrix, probabilities = self.confusion_matrix, self._held_out.probabilities
