@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_equal
+from numpy.testing import assert_allclose
 
-from milk._numeric.linalg.eigen import eigenpairs
-from milk._numeric.linalg.lanczos import leading_eigenpairs, orthonormalise
+from milk._numeric.linalg.eigen import eigenpairs, leading_eigenpairs, orthonormalise
 from milk._runtime.threads import serial_blas
 
 
@@ -47,23 +46,13 @@ def assert_leading(matrix, values, vectors, slack):
 
 
 @pytest.mark.parametrize("kind", MATRICES)
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_eigenpairs_are_right_to_rounding(rng, kind, dtype):
-    for size in 1, 2, 3, 15, 16, 17, 33, 100:
+def test_eigenpairs_are_right_to_rounding(rng, kind):
+    for size in 1, 2, 17, 100:
         matrix = MATRICES[kind](rng, size)
         for count in size, min(size, 3):
-            values, vectors = eigenpairs(np.tril(matrix), count, dtype)
-            assert (vectors.shape, vectors.dtype) == ((count, size), dtype)
-            assert_leading(matrix, values, vectors, 50 * np.finfo(dtype).eps)
-
-
-def test_a_large_matrix_is_taken_in_steps_with_the_same_bits_on_any_threads(rng, on_threads, monkeypatch):
-    monkeypatch.setattr("milk._numeric.linalg.eigen._SERIAL_ROWS", 40)
-    monkeypatch.setattr("milk._numeric.linalg.eigen._MOST_ROTATIONS", 1000)
-    matrix = MATRICES["noise"](rng, 150)
-    found = on_threads(1, lambda: eigenpairs(matrix, 150))
-    assert_leading(matrix, *found, 1e-14)
-    assert_equal(on_threads(3, lambda: eigenpairs(matrix, 150)), found)
+            values, vectors = eigenpairs(np.tril(matrix), count)
+            assert vectors.shape == (count, size)
+            assert_leading(matrix, values, vectors, 50 * np.finfo(float).eps)
 
 
 @pytest.mark.parametrize("values", [0.97 ** np.arange(500), np.arange(500) < 2, np.arange(500) % 3 - 1.5])
@@ -72,8 +61,7 @@ def test_a_few_eigenpairs_need_only_products(rng, values):
     assert_leading(matrix, *leading_eigenpairs(lambda rows: rows @ matrix, pytest.fail, 500, 3), 1e-8)
 
 
-def test_dependent_rows_are_made_orthonormal_in_blocks(rng, monkeypatch):
-    monkeypatch.setattr("milk._numeric.linalg.lanczos._QR_WORK", 1000)
+def test_dependent_rows_are_made_orthonormal(rng):
     given = rng.normal(size=(30, 8)) @ rng.normal(size=(8, 40))
     rows = given.copy()
     orthonormalise(rows, 0)

@@ -13,7 +13,6 @@ import numpy as np
 
 import milk
 from milk import supervised, unsupervised
-from milk._numeric.linalg.eigen import eigenpairs
 from milk._runtime.cache import cache_folder
 from milk._runtime.progress import progress_bar
 from milk._runtime.types import Floats, Ints
@@ -75,7 +74,6 @@ def _distances(features: Floats, labels: Ints) -> None:
     distances = milk.pdist(features).astype(features.dtype)
     for components in None, 2:
         unsupervised.pca(features, n_components=components)
-    eigenpairs(np.ones((1300, 1300)), 1, features.dtype)
     unsupervised.mds_dists(distances, 2)
     unsupervised.affinity.affinity_propagation(-distances, maxit=2)
 

@@ -13,7 +13,6 @@ from milk._core.options import check_count, check_number
 from milk._core.randomness import RandomSource, generator
 from milk._numeric.distances.panels import padded
 from milk._numeric.distances.screening import magnitude
-from milk._numeric.medians import median
 from milk._runtime.errors import ConvergenceWarning, warn
 from milk._runtime.memory import aligned_empty, require_memory
 from milk._runtime.progress import progress_bar
@@ -98,7 +97,10 @@ def _similarities(matrix: Floats, p: Any, rng: np.random.Generator) -> Floats:
     shift = _EXPONENT - math.frexp(largest)[1]
     similarities = aligned_empty((size, padded(size, np.float64)), np.float64)
     similarities[:, size:] = -1e300
-    preferences = np.ldexp(np.full(size, median(matrix)) if given is None else given, shift)
+    if given is None:
+        preferences = np.full(size, np.median(np.ldexp(matrix, shift, dtype=np.float64), overwrite_input=True))
+    else:
+        preferences = np.ldexp(given, shift)
     jitter = _JITTER * rng.random(size)
 
     def fill(start: int, stop: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from milk._core.inputs import as_matrix, check_values
 from milk._core.options import check_choice, check_count
 from milk._numeric.linalg.axes import Standardised, largest_signs, principal_axes
-from milk._numeric.linalg.lanczos import leading_eigenpairs
+from milk._numeric.linalg.eigen import leading_eigenpairs
 from milk._numeric.linalg.narrow import MOST_COLUMNS, NarrowTable
 from milk._numeric.linalg.products import product, safe_unit
 from milk._numeric.linalg.symmetry import STRIP, scan_mirrored

@@ -11,7 +11,6 @@ from milk._numeric.distances.pairwise import fill_direct_distances, fill_distanc
 from milk._numeric.distances.panels import Points, exact_centre
 from milk._numeric.distances.screening import magnitude, shifted
 from milk._numeric.linalg.products import cross
-from milk._numeric.medians import median
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_spans
@@ -82,15 +81,15 @@ def plike(X: Any, sigma2: float | None = None) -> Floats:
     """
     X = as_matrix(X, "X", allow="anything")
     sigma2 = None if sigma2 is None else check_number("sigma2", sigma2, above=0)
-    require_memory(8 * len(X) ** 2, f"A {len(X)}×{len(X)} matrix of similarities", _BLOCKWISE)
+    require_memory((8 if sigma2 else 12) * len(X) ** 2, f"A {len(X)}×{len(X)} matrix of similarities", _BLOCKWISE)
     shift = _roomiest_shift(magnitude(X, "X"))  # the answer has no unit
     matrix = pdist(shifted(X, shift))
     if sigma2 is None:
-        bandwidth = median(matrix, above=0)
+        bandwidth = _median_positive(matrix)
     else:
         with np.errstate(over="ignore", under="ignore"):
             bandwidth = np.ldexp(sigma2, 2 * shift)
-    bandwidth = np.fmax(bandwidth, math.ulp(0))  # also if all the points are equal, and have no median
+    bandwidth = max(bandwidth, math.ulp(0))
 
     def run(start: int, stop: int) -> None:
         rows = matrix[start:stop]
@@ -99,6 +98,16 @@ def plike(X: Any, sigma2: float | None = None) -> Floats:
 
     parallel_spans(run, len(matrix), _ENTRY_WORK * len(matrix))
     return matrix
+
+
+def _median_positive(distances: Floats) -> float:
+    """The median of the positive entries of a symmetric matrix, or 0. `np.median` would double `plike`'s time."""
+    pairs = np.concatenate([row[:i] for i, row in enumerate(distances)])
+    if not (positive := np.count_nonzero(pairs)):
+        return 0.0
+    middle = len(pairs) - (positive + 1) // 2
+    pairs.partition(middle)
+    return float(pairs[middle] if positive % 2 else (pairs[:middle].max() + pairs[middle]) / 2)
 
 
 # Each method gives None for values that are not finite, or whose squares might overflow or vanish.

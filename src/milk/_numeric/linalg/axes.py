@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milk._numeric.linalg.lanczos import leading_eigenpairs, orthonormalise, remove_span
+from milk._numeric.linalg.eigen import leading_eigenpairs, orthonormalise, remove_span
 from milk._numeric.linalg.narrow import NarrowTable
 from milk._numeric.linalg.products import cross, gram, product
 from milk._runtime.memory import require_memory
@@ -50,7 +50,7 @@ class Standardised:
             # A few dozen passes over the data cost less than its Gram matrix. Scores sum to zero, so need no mean.
             return np.divide(cross(self.project(rows).T, self.matrix.T), self.scale, dtype=np.float64)
 
-        return leading_eigenpairs(times_gram, squares, size, count, self.precision)
+        return leading_eigenpairs(times_gram, squares, size, count)
 
     def _gram(self) -> Floats:
         rows, size = self.shape

@@ -1,81 +1,85 @@
-"""The eigenvalues and eigenvectors of a symmetric matrix.
+"""The leading eigenvalues and eigenvectors of a symmetric matrix. Call these under `serial_blas`."""
 
-LAPACK is not used: a call to it can neither be interrupted, nor be shared among threads without changing its bits.
-"""
-
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from milk._numeric.distances.panels import lane_count, padded
-from milk._numeric.linalg.eigen_loops import (
-    diagonalise,
-    lay_out,
-    reduce_rows,
-    reflect_row,
-    start_panel,
-    undo_reflections,
-    undo_sweeps,
-    update_rows,
-)
-from milk._runtime.memory import aligned_empty
-from milk._runtime.threads import checkpoint, parallel_map, parallel_spans
-from milk._runtime.types import Floats, Ints
+from milk._numeric.linalg.products import cross, product
+from milk._runtime.memory import require_memory
+from milk._runtime.threads import checkpoint
+from milk._runtime.types import Floats
 
-_SERIAL_ROWS = 1200  # that are reduced in one call, because their steps are too short to share
-_MOST_ROTATIONS = 2**21  # between returns to Python
+_OVERSAMPLING = 4  # vectors in a block beyond those asked for, which make the last of those converge sooner
+_BLOCKS = 6  # the most blocks in the Lanczos basis; a restart keeps half of them
+_TOLERANCE = 1e-9  # the largest residual, relative to its eigenvalue
+_CURE = "Ask for fewer components or dimensions, or use a sample."
 
 
-def eigenpairs(matrix: Floats, count: int, dtype: DTypeLike = np.float64) -> tuple[Floats, Floats]:
-    """The `count` highest eigenvalues, falling, and their eigenvectors as rows. Only the lower half is read."""
-    size, lanes = len(matrix), lane_count(dtype)
-    work = aligned_empty((size + 1, padded(size + 1, np.float64)), np.float64)
-    unit, negligible = lay_out(np.ascontiguousarray(matrix), work)
-    band = _tridiagonal(work, negligible)
-    record = _diagonalising_sweeps(band, count, negligible)
-    places, vectors = (-band[0]).argsort(kind="stable")[:count], np.empty((count, size), dtype)
-    turns = places.argsort()  # eigenvalues that were found together share a panel, which skips all later sweeps
-
-    def fill(start: int, stop: int) -> None:
-        panel = aligned_empty((size, lanes), dtype)
-        for first in range(start, stop, lanes):
-            ranks = turns[first : first + lanes]
-            chosen = places[ranks]
-            start_panel(chosen, panel)
-            for sweeps, rotations in reversed(record):
-                checkpoint()
-                undo_sweeps(sweeps, rotations, chosen[0], panel)
-            undo_reflections(work, panel, ranks, vectors)
-
-    parallel_spans(fill, count, 64 * size * size / lanes, multiple=lanes)
-    return band[0, places] * unit, vectors
+def eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """The `count` highest eigenvalues, highest first, and their eigenvectors as rows. Only the lower half is read."""
+    # LAPACK's drivers for a subset can return nothing when many eigenvalues are equal.
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:count], vectors.T[::-1][:count].copy()
 
 
-def _tridiagonal(work: Floats, negligible: float) -> Floats:
-    """The diagonal of the reduced matrix, and the entries beside it."""
-    size, width = len(work) - 1, work.shape[1]
-    band, image, pending = np.zeros((2, size)), np.zeros(width), np.zeros(width)
+def leading_eigenpairs(
+    multiply: Callable[[Floats], Floats], dense: Callable[[], Floats], size: int, count: int
+) -> tuple[Floats, Floats]:
+    """`eigenpairs(dense(), count)`, or the same from products alone if that is cheaper.
 
-    def part_of_image(row: int, tasks: int, task: int) -> Floats:
-        part = np.zeros(width)
-        update_rows(work, row, task, tasks, pending, part)
-        return part
-
-    for row in reversed(range(_SERIAL_ROWS, size)):
-        if reflect_row(work, row, image, pending, band, negligible):
-            tasks = min(2 + row**2 // 2**21, 16)
-            np.sum(parallel_map(partial(part_of_image, row, tasks), range(tasks)), axis=0, out=image)
-    reduce_rows(work, min(size, _SERIAL_ROWS), image, pending, band, negligible)
-    return band
+    `multiply(rows)` must return `rows @ matrix`.
+    """
+    if size > 150 + 16 * (count + _OVERSAMPLING) and (found := _block_lanczos(multiply, size, count)):
+        return found
+    # The matrix, LAPACK's copy and workspace, and the eigenvectors.
+    require_memory(8 * size * (5 * size + count), f"Decomposing a {size}×{size} matrix", _CURE)
+    return eigenpairs(dense(), count)
 
 
-def _diagonalising_sweeps(band: Floats, count: int, negligible: float) -> list[tuple[Ints, Floats]]:
-    """The sweeps and their rotations, in as many pieces as they need."""
-    size, record, finished = band.shape[1], [], False
-    while not finished:
+def _block_lanczos(multiply: Callable[[Floats], Floats], size: int, count: int) -> tuple[Floats, Floats] | None:
+    """Block Lanczos with thick restarts (Wu and Simon, 2000), or `None` if a dense solver would be quicker.
+
+    A block finds repeated eigenvalues, which a single vector can miss, and reads the matrix once for all its rows.
+    """
+    width = count + _OVERSAMPLING
+    most, kept, steps = _BLOCKS * width, _BLOCKS // 2 * width, size // width // 2
+    require_memory(16 * most * (size + 2 * most), f"Finding {count} eigenvectors of length {size}", _CURE)
+    storage, projected, used = np.empty((most, size)), np.zeros((most, most)), 0
+    remainder: Floats = np.random.default_rng(0).random((width, size)) - 0.5
+    for step in range(steps):
         checkpoint()
-        sweeps, rotations = np.empty((4 * size, 3), np.intp), np.empty((min(2 * size * size, _MOST_ROTATIONS), 2))
-        made, finished = diagonalise(band, count, negligible, sweeps, rotations)
-        record.append((sweeps[:made], rotations))
-    return record
+        newest, basis = slice(used, used + width), storage[: used + width]
+        basis[newest] = remainder
+        orthonormalise(basis, used)
+        remainder, used = multiply(basis[newest]), len(basis)
+        projected[newest, :used] = remove_span(remainder, basis)
+        values, vectors = eigenpairs(projected[:used, :used], kept if used == most else count)
+        residuals = product(vectors[:count, newest], remainder)
+        residuals = np.sqrt(np.vecdot(residuals, residuals))
+        allowed = _TOLERANCE * abs(values[:count]) + 1e-14 * abs(projected).max()
+        if (residuals <= allowed).all():
+            return values[:count], product(vectors[:count], basis)
+        if step > max(steps // 4, 8) and (residuals > allowed * _TOLERANCE ** (step / steps - 1)).any():
+            break  # at this rate it will not converge in the steps that are left
+        if used == most:
+            storage[:kept], projected[:kept, :kept], used = product(vectors, basis), np.diag(values), kept
+    return None
+
+
+def orthonormalise(rows: Floats, first: int) -> None:
+    """Make each row from `first` on a unit vector, orthogonal to all before it. Those before `first` must be so."""
+    block = rows[first:]
+    for _ in range(3 if len(block) else 0):
+        lengths = np.sqrt(np.vecdot(block, block))
+        remove_span(block, rows[:first])
+        columns, triangle = np.linalg.qr(block.T)
+        block[:] = (columns * np.copysign(1, triangle.diagonal())).T  # keeps each row's sign
+        if (abs(triangle.diagonal()) > lengths / 8).all():  # otherwise cancellation has magnified rounding errors
+            break
+
+
+def remove_span(rows: Floats, basis: Floats) -> Floats:
+    """Subtract from `rows` their projections on an orthonormal `basis`, and return their coordinates in it."""
+    coordinates = cross(rows, basis)
+    rows -= product(basis.T, coordinates.T).T
+    return coordinates
