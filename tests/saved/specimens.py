@@ -65,6 +65,7 @@ SPECIMENS = {
     "boosted-linear": of(boost_learner(logistic_learner(alpha=30.0), 3), np.arange(18) % 2 != CODES),
     "boosted-stumps": of(boost_learner(stump_learner(), 4)),
     "default": of(milk.defaultlearner(), queries=GAPPY),
+    "default-robust": of(milk.defaultlearner(), queries=np.where(np.eye(8, 3, -4), -999, GAPPY)),
     "ecoc": of(ecoc_learner(logistic_learner(alpha=1.0))),
     "forest": of(rf_learner(5, R=0), queries=GAPPY),
     "grid": of(gridsearch(one_against_one(svm.svm_raw(svm.rbf_kernel(4.0))), params={"C": [1, 4]}, annotate=True)),

@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import milk
 from milk import defaultclassifier
 from milk.supervised import feature_selection_simple
 from milk.supervised._default import search
+from milk.supervised._default.scaling import RobustScaling
+from milk.supervised.normalise import interval_normalise
 
 WINE, CULTIVARS = milk.datasets.load("wine")
 
@@ -134,9 +139,59 @@ def test_one_row_at_a_time_gives_the_same_labels(rng, convert):
     assert [model.apply(row) for row in rows] == model.apply_many(rows).tolist()
 
 
-def test_a_row_that_overflows_when_scaled_is_refused():
-    with pytest.raises(ValueError, match="overflows"):
-        defaultclassifier().train(WINE * 1e-300, CULTIVARS).apply(WINE[0] * 1e300)
+def one_telling_column(rng, kind):
+    labels, features = np.arange(600) // 2 % 2, rng.normal(size=(600, 4))
+    signal = features[:, 0] + 3.3 * labels
+    shapes = {"normal": signal, "wide": 600 + 200 * signal, "skewed": np.exp(3 * signal), "binary": signal > 1.65}
+    features[:, 0] = shapes[kind]
+    return features, labels
+
+
+@pytest.mark.parametrize("kind", ["normal", "wide", "skewed", "binary"])
+@pytest.mark.parametrize(
+    "cells",
+    [[-999], [1e9], [1e20], [-3.4e38], [-999] * 15, [-9999] * 90, [-999, 1e9, 1e20, -1.7e308], 7.0 ** np.arange(9, 24)],
+    ids=lambda cells: f"{len(cells)} of {cells[-1]:g}",
+)
+def test_sentinels_and_wild_cells_in_training_do_no_harm(rng, kind, cells):
+    features, labels = one_telling_column(rng, kind)
+    features[2 * rng.choice(300, len(cells), replace=False), 0] = cells
+    assert held_out_accuracy(features, labels) > 0.92
+
+
+@pytest.mark.parametrize("cell", [-9999, 1e9, -3.4e38, 1.7e308])
+def test_a_wild_cell_in_a_new_row_is_taken_as_missing(cell):
+    model, spoilt = defaultclassifier().train(WINE, CULTIVARS), np.eye(len(WINE), 13, dtype=bool)
+    assert_array_equal(*(model.probabilities(np.where(spoilt, each, WINE)) for each in (cell, np.nan)))
+
+
+@pytest.mark.parametrize("sentinel", [-999, 9999])
+def test_a_usual_sentinel_is_missing_even_close_to_the_other_values(rng, sentinel):
+    features = sentinel * np.r_[rng.uniform(-0.6, 0.6, 190), np.ones(10)][:, None]
+    scaling = RobustScaling.fit(features, np.arange(200) % 2)
+    assert scaling.apply([sentinel]) == scaling.apply([np.nan])
+
+
+def test_a_sentinel_that_tells_the_classes_apart_is_learnt_from(rng):
+    features, labels = one_telling_column(rng, "normal")
+    rare = rng.random(600) < 0.05
+    features[rare, 1] = -999
+    model = defaultclassifier().train(features, np.where(rare, 2, labels))
+    assert model.apply_many([[-1, 0, 0, 0], [4, 0, 0, 0], [0, -999, 0, 0]]).tolist() == [0, 1, 2]
+
+
+def test_ordinary_columns_are_mapped_to_the_interval_and_rounding_is_not_a_spread(rng):
+    features = np.c_[rng.random(99), np.arange(99) == 7, np.arange(99) % 3 * 1e-20, rng.choice([0.3, 0.1 + 0.2], 99)]
+    scaled = RobustScaling.fit(features, np.arange(99) % 2).apply_many(features)
+    assert_allclose(scaled[:, :3], interval_normalise().train(features[:, :3]).apply_many(features[:, :3]), atol=1e-12)
+    assert not scaled[:, 3].any()
+
+
+@given(arrays(float, (12, 2), elements=st.floats(allow_subnormal=True)))
+def test_scaled_training_rows_lie_in_the_interval_whatever_they_hold(features):
+    scaling = RobustScaling.fit(features, np.arange(12) % 2)
+    scaling._check()
+    assert (abs(scaling.apply_many(features)) <= 1 + 1e-12).all()
 
 
 def test_it_is_deterministic_and_leaves_the_global_seed_alone():

@@ -15,9 +15,10 @@ from milk._runtime.progress import progress_bar
 from milk._runtime.types import Floats
 from milk.supervised._calibration import Calibration
 from milk.supervised._default.default_model import CalibratedModel, DefaultModel
+from milk.supervised._default.scaling import RobustScaling
 from milk.supervised._default.search import Choice, Grid, tune
 from milk.supervised.classifier import ctransforms
-from milk.supervised.featureselection import filterfeatures, sda_filter
+from milk.supervised.featureselection import sda_filter
 from milk.supervised.multi import ecoc_learner, one_against_one, one_against_rest
 from milk.supervised.normalise import chkfinite, interval_normalise
 from milk.supervised.svm import rbf_kernel, svm_raw, svm_to_binary
@@ -39,9 +40,9 @@ _CAUTION = 2.0  # of the calibration's prior, which is worth a few rows
 class defaultlearner(Learner):
     """A classifier that tunes itself: the one to try first.
 
-    It fills NaN and infinity from the training rows, scales each column to [-1, 1], and cross-validates a grid
-    of RBF SVMs, on all the columns and on those that SDA selects. It is deterministic. The model has
-    `probabilities(rows)`, and its `arguments` say what was chosen.
+    It scales each column to [-1, 1], and cross-validates a grid of RBF SVMs, on all the columns and on those that
+    SDA selects. NaN, infinity and outliers such as -999 are filled with the column's mean. It is deterministic.
+    The model has `probabilities(rows)`, and its `arguments` say what was chosen.
 
     Parameters
     ----------
@@ -103,21 +104,20 @@ class defaultlearner(Learner):
         return self._fit_with_held_out(data)[0]
 
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[DefaultModel, Floats]:
-        cleaning, weights = ctransforms(chkfinite(), interval_normalise())._fit(data), self._weights(data)
-        features = cleaning._outputs(data.features).astype(np.float64, copy=False)
+        scaling, weights = RobustScaling.fit(data.features, data.codes), self._weights(data)
+        features = scaling._outputs(data.features)
         data = replace(data, features=features, weights=None if weights is None else weights / weights.mean())
         problems = _STRATEGIES[self.multi_strategy]._problems(len(data.classes))
         with progress_bar("Tuning", None):
             choice = tune(data, problems, self._grid())
-            selection, kernel = filterfeatures(choice.columns, width=features.shape[1]), rbf_kernel(choice.sigma)
-            selected = data.with_features(selection._outputs(features))
+            selected, kernel = data.with_features(features.take(choice.columns, axis=1)), rbf_kernel(choice.sigma)
             solution = svm_raw(kernel, choice.C, _FINAL_EPS)._fit_problems(selected, problems)
 
         calibration, held_out = _calibrate(choice, data), np.full((len(data), len(data.classes)), np.nan)
         held_out[choice.rows] = calibration.probabilities(choice.strengths)
         wrong = held_out[choice.rows].argmax(axis=1) != data.codes[choice.rows]
         errors = int(wrong.sum()) if weights is None else float(weights[choice.rows][wrong].sum())
-        steps = *cleaning.steps, selection, CalibratedModel(data.classes, problems, solution, calibration)
+        steps = scaling.only(choice.columns), CalibratedModel(data.classes, problems, solution, calibration)
         arguments = [("C", choice.C), ("kernel", kernel), ("columns", choice.columns.tolist())]
         return DefaultModel(steps, arguments, errors), held_out
 

@@ -2,19 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
-from milk._core.inputs import Rows, as_floats
+from milk._core.inputs import Rows
 from milk._core.model import ProbabilisticClassifier
-from milk._core.record import derived, record
+from milk._core.record import record
 from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats, Ints
 from milk.supervised._calibration import Calibration
-from milk.supervised._default.one_row import default_class
+from milk.supervised._default.scaling import RobustScaling
 from milk.supervised._multiclass.problems import Problems
-from milk.supervised.featureselection import filterfeatures
 from milk.supervised.gridsearch import TunedModel
-from milk.supervised.normalise import FillModel, RescalingModel
 from milk.supervised.svm import rbf_kernel
 from milk.supervised.svm.machine import SupportVectors
 
@@ -49,28 +45,17 @@ class CalibratedModel(ProbabilisticClassifier):
 
 @record
 class DefaultModel(TunedModel):
-    """Fills, rescales and selects columns, then applies calibrated SVMs."""
+    """A `RobustScaling` and a `CalibratedModel`. Models saved by version 1.0 scale in three steps instead."""
 
     def _check(self) -> None:
         super()._check()
-        kinds = [FillModel, RescalingModel, filterfeatures, CalibratedModel]
-        require(list(map(type, self.steps)) == kinds, "the steps must be those of the default classifier")
-        filling, scaling, selection, machines = self.models
-        require(filling.width == scaling.width == selection.width, "the steps must take rows of one length")
+        scaling, machines = self.models[0], self.models[-1]
+        require(type(machines) is CalibratedModel, "the last step must be a CalibratedModel")
         require(type(machines.solution.kernel) is rbf_kernel, "the kernel must be an rbf_kernel")
-        check_array("svs", machines.solution.svs, None, len(selection.idxs))
+        if type(scaling) is RobustScaling:
+            require(len(self.steps) == 2, "there must be two steps")
+            check_array("svs", machines.solution.svs, None, len(scaling.columns))
 
-    def apply(self, row: Any) -> Any:
-        """The label of one example."""
-        labels, shape, parts = self._one_row
-        plain = type(row) is np.ndarray and row.shape == shape and row.dtype.kind == "f"
-        code = default_class(as_floats(row, "features") if plain else self._read_row(row)[0], *parts)
-        return labels[code] if code >= 0 else super().apply(row)  # which explains the overflow
-
-    @derived
-    def _one_row(self) -> tuple[list[Any], tuple[int], tuple[Any, ...]]:
-        filling, scaling, selection, machines = self.models
-        cleaning, calibration = (filling.fill, scaling.rescaling.terms, selection.idxs), machines.calibration
-        problems = machines.problems.matrix
-        parts = cleaning, machines.solution._compiled, problems, float(calibration.slope), calibration.offsets
-        return machines.classes.tolist(), (filling.width,), parts
+    def _last_input(self, rows: Rows) -> Rows:
+        scaling = self.steps[0]  # whose outputs are always finite, and need no second check
+        return scaling._outputs(rows) if type(scaling) is RobustScaling else super()._last_input(rows)
