@@ -7,9 +7,12 @@ enough for the first-level cache and consumes it at once, so no n×m matrix exis
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from milk._runtime.jit import inline, kernel, reordering_kernel
 from milk._runtime.simd import Vector, fma, lane_bits, lanes, load, prefetch, splat, store, where
 from milk._runtime.types import Floats
+from milk._runtime.unrolling import never_unroll
 
 GROUP = 6  # rows that share one pass over a panel: twelve accumulating registers
 CANCELLED = 2.0**-10  # below this share of the norms, the dot-product form has lost too many digits
@@ -57,10 +60,11 @@ def chosen_products(
     """
     r0, r1, r2, r3, r4, r5 = chosen
     s0 = s1 = s2 = s3 = s4 = s5 = splat(panels, 0)
-    for f in columns:
+    for column in columns:
+        never_unroll()
         if ahead:
-            prefetch(panels, (p, f + ahead, 0))
-        x = load(panels, (p, f, 0))
+            prefetch(panels, (p, column + ahead, 0))
+        x, f = load(panels, (p, column, 0)), np.uint64(column)  # an unsigned index needs no check for wrapping
         s0, s1, s2 = fma(x, rows[r0, f], s0), fma(x, rows[r1, f], s1), fma(x, rows[r2, f], s2)
         s3, s4, s5 = fma(x, rows[r3, f], s3), fma(x, rows[r4, f], s4), fma(x, rows[r5, f], s5)
     return s0, s1, s2, s3, s4, s5
