@@ -147,16 +147,12 @@ def test_a_user_without_a_home_gets_a_temporary_cache_while_it_is_private(run, t
     assert run(ONE) == (1, False)
 
 
-def test_milk_runs_on_a_numba_that_lacks_the_names_that_it_uses(folder):
+def test_milk_runs_on_a_numba_that_lacks_names_that_it_uses():
     script = """
-        import sys, numba.core.compiler, numba.core.caching
-        del numba.core.compiler.CompileResult._reduce, numba.core.compiler.CompileResult._rebuild
-        del numba.core.caching.InTreeCacheLocator, numba.core.caching.CompileResultCacheImpl
-        import milk._runtime.jit
-        print(milk._runtime.jit.compiled(lambda: 1)())
-        sys.modules["numba.core.compiler_lock"] = None
-        print(milk._runtime.jit.compiled(lambda: 2)())
+        import numba.core as core
+        del core.compiler.CompileResult._rebuild, core.codegen.JITCodeLibrary
+        import milk
+        print(milk.pdist([[0, 0]], [[3, 4]], "euclidean"), len(milk._runtime.numba_internals._missing))
     """
     command, source = [sys.executable, "-c", textwrap.dedent(script)], Path(milk.__file__).parents[1]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder.parent)}
-    assert subprocess.check_output(command, cwd=source, env=environment, text=True).split() == ["1", "2"]
+    assert subprocess.check_output(command, cwd=source, text=True).split() == ["[[5.]]", "2"]

@@ -65,6 +65,22 @@ def test_no_function_that_borrows_can_reach_one_that_allocates():
     assert [(each.__name__, callee.__name__) for each, callee in calls if counts_references(callee)] == []
 
 
+def test_a_callee_gets_machine_code_only_when_python_calls_it():
+    inner = compiled(lambda value: value + 1)
+    assert compiled(lambda value: 2 * inner(value))(1) == 4
+    assert not inner.signatures
+    assert inner(1) == 2
+
+
+@compiled
+def factorial(n):
+    return 1 if n < 2 else n * factorial(n - 1)
+
+
+def test_a_function_may_call_itself():
+    assert [factorial(4), compiled(lambda n: factorial(n + 1))(4)] == [24, 120]
+
+
 class CollectorWatch(event.RecordingListener):
     def on_end(self, _):
         self.collecting = gc.isenabled()

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
-
-from milk._runtime.numba_internals import known_options, use_cache
+from milk._runtime.numba_internals import new_dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,9 +12,7 @@ _CONSTRUCTORS = frozenset({"arange", "copy", "dot", "empty", "full", "zeros"})  
 
 def compiled(function: Function) -> Function:
     """Compile on the first call, and keep the result on disk. The compiled code releases the GIL."""
-    dispatcher = _dispatcher(function, forceinline=False)  # or it would inherit its caller's setting
-    use_cache(dispatcher)
-    return cast(Function, dispatcher)
+    return _compile(function, python_calls=True, forceinline=False, fastmath=False)
 
 
 def compiled_fastmath(function: Function) -> Function:
@@ -25,9 +21,7 @@ def compiled_fastmath(function: Function) -> Function:
     It is inlined into compiled callers. Otherwise each would carry a copy that is reordered in its own way, and the
     last bits would depend on which copy a process happened to load first.
     """
-    dispatcher = _dispatcher(function, fastmath={"reassoc", "contract", "nsz"}, forceinline=True)
-    use_cache(dispatcher)
-    return cast(Function, dispatcher)
+    return _compile(function, python_calls=True, forceinline=True, fastmath={"reassoc", "contract", "nsz"})
 
 
 def inline(function: Function) -> Function:
@@ -35,12 +29,13 @@ def inline(function: Function) -> Function:
 
     Its arithmetic is never reordered, even inside `compiled_fastmath`, since that would break `simd.exp`.
     """
-    return cast(Function, _dispatcher(function, forceinline=True, **known_options(no_cpython_wrapper=True)))
+    return _compile(function, python_calls=False, forceinline=True, fastmath=False)
 
 
-def _dispatcher(function: Callable[..., Any], fastmath: set[str] | bool = False, **options: Any) -> Any:
-    options |= known_options(no_cfunc_wrapper=True, _nrt=_allocates(function))
-    return numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath, **options)
+def _compile(function: Function, **options: Any) -> Function:
+    """Every option is spelt out, since Numba takes one that is not from whichever function calls first."""
+    options |= {"nogil": True, "error_model": "numpy", "counts_references": _allocates(function)}
+    return cast(Function, new_dispatcher(function, **options))
 
 
 def _allocates(function: Callable[..., Any]) -> bool:

@@ -1,14 +1,17 @@
 """Every use of a name that Numba does not document.
 
-They only save time. If a release of Numba lacks one, milk still runs, and at worst compiles again in each process.
-So each is looked up when it is needed, and any error from it counts as a miss.
+They only save time, by milk's own cache and by compiling less. If a release of Numba lacks one of them, milk uses
+plain `numba.njit`, and compiles again in each process.
 """
 
 import contextlib
+import functools
 import gc
 import pickle
+import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import llvmlite
@@ -20,69 +23,136 @@ from milk._runtime.fingerprint import digest, fingerprint
 
 _RELEASES = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), *(m.__version__ for m in (numba, llvmlite, np))
 _SETTINGS = "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE"  # those that change the code
+_missing: list[str] = []
 
 
-def known_options(**options: Any) -> dict[str, Any]:
-    """Those of the undocumented options of `njit` that this release has."""
-    known = getattr(sys.modules.get("numba.core.cpu"), "CPUTargetOptions", None)
-    return {name: value for name, value in options.items() if hasattr(known, name)}
-
-
-def use_cache(dispatcher: Any) -> None:
-    """Make a dispatcher keep its machine code in milk's cache. Numba's own misses changes to callees in other files."""
+def _find(path: str, *attributes: str) -> Any:
+    """A name from `numba.core`, if it exists and has these attributes. Otherwise it is noted as missing."""
     with contextlib.suppress(ImportError, AttributeError):
-        from numba.core.compiler_lock import global_compiler_lock
-
-        cache, compile_signature = _Cache(dispatcher), dispatcher.compile
-
-        def compile_once(signature: Any) -> Any:
-            with global_compiler_lock, cache.while_compiling(), _garbage_collection_paused():
-                return compile_signature(signature)
-
-        if all(hasattr(cache, name) for name in dir(dispatcher._cache) if not name.startswith("_")):
-            dispatcher._cache, dispatcher.compile = cache, compile_once
+        found = pkgutil.resolve_name(f"numba.core.{path}")
+        if all(hasattr(found, name) for name in attributes):
+            return found
+    _missing.append(path)
+    return object
 
 
-class _Cache:
-    """What a dispatcher expects of its `_cache`."""
+_CPUDispatcher: Any = _find("registry:CPUDispatcher", "_numba_type_", "compile", "is_compiling")
+_Compiler: Any = _find("compiler:Compiler")
+_CompileResult = _find("compiler:CompileResult", "_reduce", "_rebuild")
+_JITCodeLibrary: Any = _find("codegen:JITCodeLibrary", "_finalize_final_module", "_optimize_functions")
+_NullCache: Any = _find("caching:NullCache", "load_overload", "save_overload")
+_TargetOptions = _find("cpu:CPUTargetOptions")
+_compiler_lock = _find("compiler_lock:global_compiler_lock")
+_dumps = _find("serialize:dumps")
+_runtime = _find("runtime:rtsys", "initialize")
+
+
+def new_dispatcher(function: Callable[..., Any], *, python_calls: bool, counts_references: bool, **options: Any) -> Any:
+    """`numba.njit(function, **options)`. One that Python never calls may take and return SIMD vectors."""
+    undocumented = {"no_cfunc_wrapper": True, "no_cpython_wrapper": not python_calls, "_nrt": counts_references}
+    options |= {name: value for name, value in undocumented.items() if hasattr(_TargetOptions, name)}
+    if _missing or getattr(numba.config, "DISABLE_JIT", False):
+        return numba.njit(function, **options)
+    return _Dispatcher(function, {}, {"nopython": True, **options})
+
+
+class _Dispatcher(_CPUDispatcher):  # type: ignore[misc]
+    """Compiles a function to machine code, which it caches, only when Python calls it.
+
+    Numba copies each callee into its compiled callers, and optimises it there. Yet it also gives the callee machine
+    code and a Python wrapper of its own, at every level of nesting. Here compiled callers get a twin that skips those.
+    """
+
+    def __init__(self, function: Callable[..., Any], locals: dict[str, Any], options: dict[str, Any]) -> None:
+        super().__init__(function, locals, options, pipeline_class=_EntryPointCompiler)
+        self._cache = _Cache(self)
+
+    def compile(self, signature: Any) -> Any:
+        with _compiler_lock, self._cache.locks, _garbage_collection_paused():
+            return super().compile(signature)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What compiled code sees in place of this dispatcher."""
+        return numba.types.Dispatcher(self if self.is_compiling else self._callee)  # the first is for recursion
+
+    @functools.cached_property
+    def _callee(self) -> Any:
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        return _CPUDispatcher(self.py_func, {}, options, pipeline_class=_CalleeCompiler)
+
+
+class _EntryPointLibrary(_JITCodeLibrary):  # type: ignore[misc]
+    """The LLVM code of a function that Python calls."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba would also build a pipeline of passes for each function that is only declared, and for the wrapper."""
+        defined = [each for each in module.functions if not each.is_declaration and module.name != "wrapper"]
+        module.data_layout = str(self._codegen.target_data)
+        super()._optimize_functions(SimpleNamespace(functions=defined))
+
+
+class _CalleeLibrary(_EntryPointLibrary):
+    """The LLVM code of a function that is only ever copied into its callers, and so needs no machine code."""
+
+    is_fastmath = False
+
+    def _optimize_final_module(self) -> None:
+        if self.is_fastmath:  # its sums are reordered here, once, so that every caller gets the same bits
+            super()._optimize_final_module()
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return self
+
+    def set_env(self, *_: Any) -> None:
+        """Numba would store a pointer in the machine code."""
+
+
+class _EntryPointCompiler(_Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _EntryPointLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _CalleeCompiler(_Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.is_fastmath = bool(self.state.flags.fastmath)
+        return super().compile_extra(function)
+
+
+class _Cache(_NullCache):  # type: ignore[misc]
+    """Numba's own cache misses changes to callees in other files. Any error here counts as a miss."""
 
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher = dispatcher
-        self._locks = contextlib.ExitStack()
+        self.locks = contextlib.ExitStack()
+        """A miss takes its entry's lock, which is released when the compilation ends, well or not."""
 
     @property
     def cache_path(self) -> str:
         return str(cache_folder())
 
-    def while_compiling(self) -> contextlib.AbstractContextManager[Any]:
-        """Ends by releasing the lock that a miss takes, whether or not the compilation succeeds."""
-        return self._locks
-
     def load_overload(self, signature: Any, context: Any, *_: Any) -> Any:
         with contextlib.suppress(Exception):
-            from numba.core.compiler import CompileResult
-            from numba.core.runtime import rtsys
-
             entry = self._entry(signature)
             if (content := entry.read()) is None:
-                self._locks.enter_context(entry.locked())
+                self.locks.enter_context(entry.locked())
                 content = entry.read()  # another process may have compiled it while we waited
             if content is not None:
-                rtsys.initialize(context)  # Numba would set up its whole compiler, which takes as long as its import
-                return CompileResult._rebuild(context, *pickle.loads(content))
+                _runtime.initialize(context)  # Numba would set up its whole compiler, which takes as long as its import
+                return _CompileResult._rebuild(context, *pickle.loads(content))
         return None
 
     def save_overload(self, signature: Any, result: Any, *_: Any) -> None:
         with contextlib.suppress(Exception):
-            from numba.core.serialize import dumps
-
             if not result.library.has_dynamic_globals and not result.lifted:  # those hold this process's addresses
-                self._entry(signature).write(dumps(result._reduce()))
-
-    def enable(self) -> None:
-        """Numba's switches for a cache. An entry that is named by its content never needs them."""
-
-    disable = flush = enable
+                self._entry(signature).write(_dumps(result._reduce()))
 
     def _entry(self, signature: Any) -> Entry:
         function = self._dispatcher
