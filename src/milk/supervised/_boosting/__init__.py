@@ -1,0 +1,1 @@
+"""Gradient-boosted trees, grown on histograms. Start reading at `booster`."""

@@ -1,0 +1,186 @@
+"""Growing one tree, a level at a time.
+
+Each step is a task that one thread can do beside others: for a *shard* of the rows, a group of the columns, or both.
+`predictor_loops` says how nodes are numbered. A level is named by its `bit`, 2ˡ. Its nodes come in pairs of siblings,
+k and k + bit / 2, of which only the smaller is counted.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from milk._runtime.jit import compiled, inline
+from milk._runtime.types import Bools, Floats, Ints
+from milk.supervised._boosting.histogram_loops import SPARE, Layout, accumulate_runs, count_rows
+from milk.supervised._boosting.predictor_loops import COLUMN, COUNT, LOW, goes_right
+from milk.supervised._boosting.split_loops import add_gains, best_split
+
+NOISE_SHIFTS = 4096  # each use of a table of random numbers starts at one of so many places
+L2, LEAST, SPREAD, GAIN = range(4)  # the entries of `Grower.units`
+
+
+class Grower(NamedTuple):
+    """The state of a growing tree of depth D.
+
+    symmetric: whether all the nodes of a level share one split.
+    column_share: the share of the columns that each split chooses from.
+    units: (4), the penalty, a child's least hessian and the noise, in the packed gradients' units; and a unit of gain.
+    packed: (rows), each row's gradient and hessian, or zero if it is not in this tree's sample.
+    order: (2, rows), the sampled rows, sorted by node within each shard. Levels take turns between the two lists.
+    bounds: (shards, 2ᴰ, 2), where each node's rows start and stop in `order`.
+    totals: (2ᴰ), each node's packed sums.
+    growing: (2ᴰ), whether a node may yet be split.
+    counts: (pairs, shards, slots), zero between uses. With one shard, all the pairs take turns in the first.
+    histograms: (nodes, slots).
+    gains: (slots), zero between uses.
+    best_scores, best_slots: (groups, nodes), each node's best split in each group of columns.
+    keys, noise: (slots) and (slots + NOISE_SHIFTS), for `best_split`.
+    importances: (columns), the sum of the gains of all splits so far.
+    """
+
+    symmetric: bool
+    column_share: float
+    units: Floats
+    packed: Ints
+    order: Ints
+    bounds: Ints
+    totals: Ints
+    growing: Bools
+    counts: Ints
+    histograms: Ints
+    gains: Floats
+    best_scores: Floats
+    best_slots: Ints
+    keys: Ints
+    noise: Floats
+    importances: Floats
+
+
+@inline
+def random_bits(seed: int, counter: int) -> int:
+    """62 random bits that depend only on the arguments: SplitMix64 (Steele et al., 2014)."""
+    bits = np.uint64(seed) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(2)))
+
+
+@compiled
+def partition(grower: Grower, bins: Ints, tree: Ints, bit: int, shard: int) -> None:
+    """Move a shard's rows from the nodes of the level above into the nodes of level `bit`."""
+    half, bounds = bit // 2, grower.bounds[shard]
+    source, destination = grower.order[_turn(half)], grower.order[_turn(bit)]
+    for node in range(half):
+        if not (grower.growing[node] or grower.growing[node + half]):
+            continue
+        column, low, count = bins[tree[half + node, COLUMN]], tree[half + node, LOW], tree[half + node, COUNT]
+        start, stop = bounds[node, 0], bounds[node, 1]
+        left, right = np.uint64(start), np.uint64(stop - 1)
+        for row in source[start:stop]:
+            destination[left] = destination[right] = row
+            moves = np.uint64(goes_right(column[row], low, count))
+            left, right = left + np.uint64(1) - moves, right - moves
+        bounds[node, 1] = bounds[node + half, 0] = left
+        bounds[node + half, 1] = stop
+
+
+@inline
+def _turn(bit: int) -> int:
+    """Which list in `order` belongs to this level."""
+    return 1 if bit & 0xAAAAAAAA else 0
+
+
+@compiled
+def _smaller_child(grower: Grower, bit: int, left: int) -> int:
+    """Which of a pair to count, or -1 if neither will be split. The root has no sibling."""
+    right, excess = left + bit // 2, 0
+    if not (grower.growing[left] or grower.growing[right]):
+        return -1
+    for bounds in grower.bounds:
+        excess += bounds[left, 1] - bounds[left, 0] - (bounds[right, 1] - bounds[right, 0])
+    return right if excess > 0 else left
+
+
+@inline
+def _count_node(grower: Grower, layout: Layout, bit: int, node: int, shard: int, group: int, pair: int) -> None:
+    rows = grower.order[_turn(bit), grower.bounds[shard, node, 0] : grower.bounds[shard, node, 1]]
+    count_rows(layout, group, rows, grower.packed, grower.counts[pair, shard])
+
+
+@compiled
+def count_level(grower: Grower, layout: Layout, bit: int, shard: int, group: int) -> None:
+    """Count a shard's rows in the smaller node of each pair. Only several shards need this step."""
+    for pair in range(max(bit // 2, 1)):
+        node = _smaller_child(grower, bit, pair)
+        if node >= 0:
+            _count_node(grower, layout, bit, node, shard, group, pair)
+
+
+@compiled
+def score_level(grower: Grower, layout: Layout, bit: int, group: int, seed: int) -> None:
+    """Make the level's histograms for one group of columns, and find the best splits among them."""
+    start, stop, half = layout.groups[group], layout.groups[group + 1] - SPARE, max(bit // 2, 1)
+    histograms, sharded = grower.histograms, len(grower.bounds) > 1
+    for left in range(half):
+        small = _smaller_child(grower, bit, left)
+        if small < 0:
+            continue
+        if not sharded:
+            _count_node(grower, layout, bit, small, np.intp(0), group, np.intp(0))
+        counts = grower.counts[left if sharded else 0]
+        accumulate_runs(layout, group, counts, histograms[left], histograms[small], histograms[small ^ half])
+        for node in range(left, bit, half):
+            if grower.growing[node]:
+                l2, least = grower.units[L2], grower.units[LEAST]
+                add_gains(histograms[node], grower.totals[node], l2, least, start, stop, grower.gains)
+                if not grower.symmetric:
+                    _note_best(grower, group, start, stop, node, random_bits(seed, bit + node))
+    if grower.symmetric:
+        _note_best(grower, group, start, stop, np.intp(0), random_bits(seed, bit))
+
+
+@inline
+def _note_best(grower: Grower, group: int, start: int, stop: int, node: int, draw: int) -> None:
+    noise, spread = grower.noise[(draw >> 32) % NOISE_SHIFTS :], grower.units[SPREAD]
+    score, slot = best_split(grower.gains, start, stop, grower.keys, draw, grower.column_share, noise, spread)
+    grower.best_scores[group, node], grower.best_slots[group, node] = score, slot
+
+
+@compiled
+def split_level(grower: Grower, layout: Layout, bit: int, tree: Ints) -> bool:
+    """Write the level's best splits in `tree`. Return whether any of the new nodes may be split in turn."""
+    totals, growing, l2, least = grower.totals, grower.growing, grower.units[L2], grower.units[LEAST]
+    more = False
+    for node in range(bit):
+        growing[node + bit], totals[node + bit] = False, 0
+        slot = _best_slot(grower, 0 if grower.symmetric else node) if growing[node] else -1
+        if slot < 0:
+            growing[node] = False
+            continue
+        right = grower.histograms[node, slot]
+        left = totals[node] - right
+        if min(np.int32(left), np.int32(right)) >= least:
+            for part in range(3):
+                tree[bit + node, part] = layout.splits[slot, part]
+            gain = _merit(left, l2) + _merit(right, l2) - _merit(totals[node], l2)
+            grower.importances[layout.splits[slot, COLUMN]] += max(gain, 0.0) * grower.units[GAIN]
+            totals[node], totals[node + bit] = left, right
+        for child in node, node + bit:
+            growing[child] = np.int32(totals[child]) >= 2 * least
+            more |= growing[child]
+    return more
+
+
+@inline
+def _best_slot(grower: Grower, node: int) -> int:
+    best, slot = 0.0, -1
+    for group in range(len(grower.best_scores)):
+        if grower.best_scores[group, node] > best:
+            best, slot = grower.best_scores[group, node], grower.best_slots[group, node]
+    return slot
+
+
+@inline
+def _merit(total: int, l2: float) -> float:
+    gradient = float(total >> 32)
+    return gradient * gradient / (np.int32(total) + l2)

@@ -1,0 +1,128 @@
+"""Where each bin lies in a histogram.
+
+A histogram has a slot for each split that a node could make. A split takes a range of one column's bins, and its slot
+holds the sum of the gradients in that range. The ranges of a numeric column grow inwards from both ends, and stop short
+of the median's bin. So they form two *runs*, along each of which the slots are cumulative sums. Three things follow.
+
+- The median's bin is never needed. A sparse table lists only its other cells, and is counted in a fraction of the time.
+- Missing values join the run from below. Copies of both runs, in which they join the run from above, try them on the
+  other side. Each level of a category is a run by itself.
+- Runs are dealt among the lanes of a SIMD vector, so one pass of vector additions sums all of them.
+
+The columns are cut into *groups*, whose slots fit in the processor's first cache.
+"""
+
+import heapq
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from milk._runtime.simd import LANES, PART
+from milk._runtime.threads import parallel_spans
+from milk._runtime.types import Bools, Ints
+from milk.supervised._boosting.histogram_loops import SPARE, Layout, count_bins, list_slots
+
+__all__ = ["Layout", "lay_out"]
+
+_GROUP_SLOTS = 3600
+_LEAST_SAVING = 6  # cells left out of an average row, which repay the mispredicted branch at its end
+
+
+class _Run(NamedTuple):
+    """Bins of one column, from `first` in steps of 1 or -1, modulo the column's number of bins."""
+
+    length: int
+    column: int
+    first: int
+    step: int
+
+
+def lay_out(bins: Ints, rows: int, categorical: Bools) -> Layout:
+    """The layout for `bins` (columns, padded rows), of which the first `rows` are real."""
+    counts = np.zeros((len(bins), 256), np.intp)
+    parallel_spans(lambda start, stop: count_bins(bins[start:stop], rows, counts[start:stop]), len(bins), 10 * rows)
+    sizes = 256 - (counts[:, ::-1] > 0).argmax(axis=1)
+    medians = 1 + (2 * counts[:, 1:].cumsum(axis=1) >= rows - counts[:, :1]).argmax(axis=1)
+    facts = zip(sizes.tolist(), medians.tolist(), counts[:, 0].tolist(), categorical.tolist(), strict=True)
+    runs = [_runs(column, *each) for column, each in enumerate(facts)]
+    first_columns = _groups(np.array([max(sum(run.length for run in each), 16) for each in runs]))
+    first_slots, starts = [0], []
+    for start, stop in itertools.pairwise(first_columns):
+        own, size = _deal([run for each in runs[start:stop] for run in each])
+        starts += [first_slots[-1] + slot for slot in own]
+        first_slots.append(first_slots[-1] + size + SPARE)
+    groups = np.array(first_slots)
+    splits, continues, homes, copies = _slots([run for each in runs for run in each], starts, sizes, groups[-1])
+    shares = np.where(categorical, 0, counts[np.arange(len(bins)), medians] / rows)
+    cells, row_starts = _cells(bins, rows, homes, first_columns, groups, medians, shares)
+    return Layout(cells, row_starts, groups, continues, copies, np.searchsorted(copies[:, 0], groups), splits)
+
+
+def _runs(column: int, size: int, median: int, missing: int, categorical: bool) -> list[_Run]:
+    if categorical:
+        return [_Run(1, column, level, 1) for level in range(size)]
+    below, above = median - 1, max(size - 1 - median, 0)
+    runs = [_Run(below, column, 1, 1), _Run(above, column, size - 1, -1)]
+    if missing:
+        runs += [_Run(below + 1, column, 0, 1), _Run(above + 1, column, 0, -1)]
+    return [run for run in runs if run.length]
+
+
+def _groups(slots: Ints) -> list[int]:
+    """The first column of each group, and the number of columns. The groups have about equally many slots."""
+    ends = slots.cumsum()
+    count = -(-ends[-1] // _GROUP_SLOTS)
+    return [*np.unique(np.searchsorted(ends, np.arange(count) * ends[-1] / count, "right")).tolist(), len(slots)]
+
+
+def _deal(runs: list[_Run]) -> tuple[list[int], int]:
+    """Each run's first slot, and how many slots they take. Longest first, each goes to the emptiest lane."""
+    free, starts = list(range(PART)), [0] * len(runs)
+    for run in sorted(range(len(runs)), key=lambda run: -runs[run].length):
+        starts[run] = heapq.heapreplace(free, free[0] + runs[run].length * PART)
+    return starts, -(-(max(free) // PART * PART) // LANES) * LANES
+
+
+def _slots(runs: list[_Run], starts: list[int], sizes: Ints, total: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """The layout's `splits` and `continues`; the slot (or -1) in which each column's bins are counted; its `copies`."""
+    table = np.array([(*run, start) for run, start in zip(runs, starts, strict=True)], np.intp).reshape(-1, 5)
+    lengths = table[:, 0]
+    _, column, first, step, start = np.repeat(table, lengths, axis=0).T
+    position = np.arange(len(column)) - np.repeat(lengths.cumsum() - lengths, lengths)
+    slot, bin_ = start + PART * position, (first + step * position) % sizes[column]
+    splits, continues = np.zeros((total, 3), np.int32), np.zeros(total, np.int64)
+    # A range that grows downwards reaches up to bin 255, or wraps round to bin 0 if it holds the missing values.
+    low, count = np.where(step > 0, first, bin_), np.where(step > 0, position + 1, (256 + (first == 0) - bin_) % 256)
+    splits[slot], continues[slot] = np.column_stack([column, low, count]), np.where(position > 0, -1, 0)
+    homes = np.full((len(sizes), 256), -1)
+    homes[column, bin_] = slot
+    copies = np.column_stack([slot, homes[column, bin_]])[homes[column, bin_] != slot]
+    return splits, continues, homes, copies[np.argsort(copies[:, 0])]
+
+
+def _cells(
+    bins: Ints, rows: int, homes: Ints, first_columns: list[int], groups: Ints, medians: Ints, shares: Ints
+) -> tuple[Ints, Ints]:
+    """The layout's `cells` and `row_starts`, given the share of each column's cells that lie in its median's bin."""
+    columns, widths = np.arange(len(bins)), np.diff(first_columns)
+    group = np.repeat(np.arange(len(widths)), widths)
+    spare = groups[group + 1] - SPARE + columns % SPARE
+    slots = (np.where(homes < 0, spare[:, None], homes) - groups[group, None]).astype(np.int32)
+    sparse = np.bincount(group, shares * (shares > 0.5)) >= _LEAST_SAVING
+    omitted = columns[sparse[group] & (shares > 0.5)]
+    slots[omitted, medians[omitted]] = -1
+    lengths = np.zeros(len(widths) * rows + 1, np.intp)
+    for each, listed in enumerate(lengths[1:].reshape(-1, rows)):
+        missing = np.zeros(rows, np.uint16)
+        for column in omitted[group[omitted] == each]:
+            missing += bins[column, :rows] == medians[column]
+        listed[:] = (widths[each] - missing + 3) // 4 * 4 if sparse[each] else widths[each]
+    row_starts = np.cumsum(lengths, out=lengths)
+    cells, bounds = np.empty(row_starts[-1], np.uint16), np.array(first_columns)
+
+    def fill(start: int, stop: int) -> None:
+        list_slots(bins, slots, bounds, groups, row_starts, cells, start, stop)
+
+    parallel_spans(fill, rows, 20 * len(bins))
+    return cells, row_starts

@@ -1,0 +1,121 @@
+"""The losses' derivatives.
+
+A "gradient" here is the negative one, which points towards a lower loss, and a leaf's value is the sum of its rows'
+gradients over the sum of their hessians.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from milk._runtime.jit import compiled
+from milk._runtime.simd import (
+    LANES,
+    PART,
+    exp,
+    fma,
+    largest,
+    load,
+    load_part,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+    where,
+)
+from milk._runtime.types import Floats, Ints
+
+SQUARED, QUANTILE, LOGISTIC, SOFTMAX = range(4)
+
+_SMOOTHING = 0.05  # of the quantile loss's corner, as a share of the target's spread
+
+
+class Rows(NamedTuple):
+    """What a booster knows of each row. The arrays are float32.
+
+    loss, quantile: which loss, and its parameter.
+    targets, weights: (rows). A class is its code. A row that is held out, or is padding, has a weight of zero.
+    scores: (rows, outputs), the sum of the trees so far. More than one output is padded to a multiple of `PART`.
+    gradients, hessians: (rows), from which the next tree chooses its splits.
+    probabilities: (rows, outputs) for the softmax loss, and otherwise empty.
+    codes: (outputs), the numbers 0, 1, 2, ...
+    chosen: (outputs), 1 for the classes that the next tree should tell from the others, and otherwise 0.
+    """
+
+    loss: int
+    quantile: float
+    targets: Floats
+    weights: Floats
+    scores: Floats
+    gradients: Floats
+    hessians: Floats
+    probabilities: Floats
+    codes: Floats
+    chosen: Floats
+
+
+@compiled
+def find_gradients(rows: Rows, start: int, stop: int) -> None:
+    """Write the gradients and hessians from `start` to `stop`, for a loss with one output."""
+    for row in range(start, stop, LANES):
+        score, target, weight = load(rows.scores, (row, 0)), load(rows.targets, row), load(rows.weights, row)
+        gradient, hessian = target - score, splat(rows.weights, 1)
+        if rows.loss == LOGISTIC:
+            odds = exp(minimum(maximum(score, -30), 30))
+            against = 1 / (1 + odds)
+            gradient, hessian = where(target > 0, against, 0 - odds * against), odds * against * against
+        elif rows.loss == QUANTILE:
+            # The hessian is that of a parabola that touches the loss and lies above it (Hunter and Lange, 2000).
+            hessian = 0.5 / (maximum(gradient, 0 - gradient) + _SMOOTHING)
+            gradient = fma(gradient, hessian, rows.quantile - 0.5)
+        store(rows.gradients, row, weight * gradient)
+        store(rows.hessians, row, weight * hessian)
+
+
+@compiled
+def find_softmax_gradients(rows: Rows, start: int, stop: int) -> None:
+    """Write the probabilities from `start` to `stop`, and the derivatives of the chosen classes' joint probability."""
+    scores, probabilities, outputs = rows.scores, rows.probabilities, rows.scores.shape[1]
+    for row in range(start, stop):
+        if rows.weights[row] == 0:
+            continue
+        highest = load_part(scores, (row, 0), PART)
+        for at in range(PART, outputs, PART):
+            highest = maximum(highest, load_part(scores, (row, at), PART))
+        shift = largest(highest)
+        every = chosen = highest * 0
+        for at in range(0, outputs, PART):
+            odds = exp(maximum(load_part(scores, (row, at), PART) - shift, -40))
+            every, chosen = every + odds, fma(odds, load_part(rows.chosen, at, PART), chosen)
+            store(probabilities, (row, at), odds)
+        scale = np.float32(1) / total(every)
+        for at in range(0, outputs, PART):
+            store(probabilities, (row, at), load_part(probabilities, (row, at), PART) * scale)
+        joint = min(total(chosen) * scale, np.float32(1))
+        rows.gradients[row] = rows.weights[row] * (rows.chosen[np.uint32(rows.targets[row])] - joint)
+        rows.hessians[row] = rows.weights[row] * joint * (np.float32(1) - joint)
+
+
+@compiled
+def sum_by_leaf(rows: Rows, leaves: Ints, start: int, stop: int, sums: Floats) -> None:
+    """Add the gradients and hessians from `start` to `stop` to the `sums` (2ᴰ, 2, outputs) of their `leaves` (rows).
+
+    With one output, `sums` is `PART` wide all the same. Rows take turns among its first columns, so that no addition
+    waits for the one before.
+    """
+    if rows.loss != SOFTMAX:
+        for row in range(np.uint64(start), np.uint64(stop)):
+            sums[leaves[row], 0, row % np.uint64(4)] += rows.gradients[row]
+            sums[leaves[row], 1, row % np.uint64(4)] += rows.hessians[row]
+        return
+    for row in range(start, stop):
+        leaf, weight = leaves[row], rows.weights[row]
+        if weight == 0:
+            continue
+        for at in range(0, sums.shape[2], PART):
+            probability = load_part(rows.probabilities, (row, at), PART)
+            weighted = probability * weight
+            gradient = where(load_part(rows.codes, at, PART) == rows.targets[row], weight - weighted, 0 - weighted)
+            store(sums, (leaf, 0, at), load_part(sums, (leaf, 0, at), PART) + gradient)
+            store(sums, (leaf, 1, at), fma(weighted, 1 - probability, load_part(sums, (leaf, 1, at), PART)))

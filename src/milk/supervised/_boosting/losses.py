@@ -1,0 +1,106 @@
+"""What boosting minimises. Each loss brings its target to a scale that float32 holds well."""
+
+import numpy as np
+
+from milk._runtime.types import Floats, Ints
+from milk.supervised._boosting.loss_loops import LOGISTIC, QUANTILE, SOFTMAX, SQUARED
+
+
+class Loss:
+    """A loss with its rows. The loops work on `targets`, and a score of theirs means `centre + unit * score`."""
+
+    code: int
+    targets: Floats
+    outputs = 1
+    quantile = 0.5
+    centre, unit = 0.0, 1.0
+
+    def __init__(self, rows: int, weights: Floats | None) -> None:
+        relative = np.ones(rows) if weights is None else weights / weights.max()
+        self.weights: Floats = relative / relative.mean()
+
+    def best_constant(self, rows: Ints) -> Floats:
+        """The score (outputs) with the least loss on `rows`."""
+        raise NotImplementedError
+
+    def each(self, scores: Floats, rows: Ints) -> Floats:
+        """The loss of each of `rows`, given their `scores` (rows, outputs)."""
+        raise NotImplementedError
+
+
+class Squared(Loss):
+    """The squared error, which the mean minimises."""
+
+    code = SQUARED
+
+    def __init__(self, values: Floats, weights: Floats | None = None) -> None:
+        super().__init__(len(values), weights)
+        size = _power_of_two(values)
+        scaled = values / size  # whose sums cannot overflow
+        centre, spread = self._centre_and_spread(scaled) if np.ptp(scaled) else (scaled[0], 0.0)
+        self.centre, self.unit = centre * size, spread * size
+        self.targets = np.clip((scaled - centre) / (spread or 1), -1e15, 1e15)
+
+    def _centre_and_spread(self, values: Floats) -> tuple[float, float]:
+        mean = float(np.average(values, weights=self.weights))
+        return mean, float(np.sqrt(np.average((values - mean) ** 2, weights=self.weights)))
+
+    def best_constant(self, rows: Ints) -> Floats:
+        return np.array([np.average(self.targets[rows], weights=self.weights[rows])])
+
+    def each(self, scores: Floats, rows: Ints) -> Floats:
+        return (self.targets[rows] - scores[:, 0]) ** 2
+
+
+class Quantile(Squared):
+    """The pinball loss, which a quantile minimises. For the median, it is half the absolute error."""
+
+    code = QUANTILE
+
+    def __init__(self, values: Floats, weights: Floats | None = None, quantile: float = 0.5) -> None:
+        self.quantile = quantile
+        super().__init__(values, weights)
+
+    def _centre_and_spread(self, values: Floats) -> tuple[float, float]:
+        median = float(np.median(values))
+        return median, float(np.median(abs(values[values != median] - median)))
+
+    def best_constant(self, rows: Ints) -> Floats:
+        return np.quantile(self.targets[rows], [self.quantile], weights=self.weights[rows], method="inverted_cdf")
+
+    def each(self, scores: Floats, rows: Ints) -> Floats:
+        errors = self.targets[rows] - scores[:, 0]
+        return np.maximum(self.quantile * errors, (self.quantile - 1) * errors)
+
+
+class LogLoss(Loss):
+    """The negative log-likelihood of class `codes`. Two classes have one score, the log odds of the second."""
+
+    def __init__(self, codes: Ints, classes: int, weights: Floats | None = None) -> None:
+        super().__init__(len(codes), weights)
+        self.codes, self.targets, self.classes = codes, codes.astype(np.float32), max(classes, 2)
+        self.code, self.outputs = (SOFTMAX, classes) if classes > 2 else (LOGISTIC, 1)
+
+    def best_constant(self, rows: Ints) -> Floats:
+        totals = np.bincount(self.codes[rows], self.weights[rows], self.classes)
+        logs = np.log(np.where(totals > 0, totals, 0.1))  # a fold may lack a rare class
+        return np.diff(logs) if self.outputs == 1 else logs - logs.mean()
+
+    def each(self, scores: Floats, rows: Ints) -> Floats:
+        return -np.log(np.maximum(probabilities(scores)[np.arange(len(rows)), self.codes[rows]], 1e-15))
+
+
+def probabilities(scores: Floats) -> Floats:
+    """Each class's probability, (rows, classes), given the `scores` (rows, outputs) of a `LogLoss`."""
+    if scores.shape[1] == 1:
+        return 1 / (1 + np.exp(np.minimum(scores * _SIGNS, 700)))
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+_SIGNS = np.array([1.0, -1.0])
+
+
+def _power_of_two(values: Floats) -> float:
+    """A divisor that brings `values` between -2 and 2 without rounding them."""
+    return float(np.ldexp(0.5, np.frexp(abs(values).max())[1]))

@@ -1,0 +1,87 @@
+"""Finding the leaves that rows fall in.
+
+A tree of depth D is an array of 2ᴰ splits. Bit l of a leaf's number says which way its rows went at level l, so a node
+has the number of its leftmost leaf, and the split of node k at level l is entry 2ˡ + k. A split is (column, low, count):
+a row goes right if its bin in that column is one of the `count` bins from `low` on, modulo 256. That covers a threshold
+with missing values on either side, and one level of a category. A node that is not split has a count of zero.
+"""
+
+import numpy as np
+
+from milk._runtime.jit import compiled, inline
+from milk._runtime.simd import PART, load_part, store
+from milk._runtime.types import Floats, Ints
+
+COLUMN, LOW, COUNT = range(3)
+
+_BYTE_LEVELS = 8  # whose nodes' numbers fit in a byte
+
+
+@inline
+def goes_right(bin_: int, low: int, count: int) -> bool:
+    """Whether a split sends this bin to the right."""
+    return bool(np.uint8(bin_ - low) < np.uint8(count))
+
+
+@compiled
+def find_leaves(tree: Ints, bins: Ints, first: int, nodes: Ints, leaves: Ints) -> None:
+    """Write the leaf of each row from `first` on.
+
+    Each split of the upper levels is tried on all the rows, a vector of bytes at a time, which is quicker than to
+    follow each row down the tree. Rows go through any deeper levels one by one.
+
+    tree: (2ᴰ, 3).
+    bins: (columns, rows).
+    nodes, leaves: (so many rows), scratch space of uint8 and the answer in uint16.
+    """
+    for row in range(len(nodes)):
+        nodes[row] = 0
+    bit = 1
+    while bit < min(len(tree), 1 << _BYTE_LEVELS):
+        for node in range(bit):
+            column, low, count = tree[bit + node, COLUMN], tree[bit + node, LOW], tree[bit + node, COUNT]
+            own = bins[column, first:]
+            for row in range(len(nodes) if count else 0):
+                moves = (nodes[row] == np.uint8(node)) & goes_right(own[row], low, count)
+                nodes[row] |= np.uint8(bit) if moves else np.uint8(0)
+        bit *= 2
+    for row in range(len(nodes)):
+        leaves[row] = nodes[row]
+    while bit < len(tree):
+        for row in range(len(leaves)):
+            leaves[row] = _step(tree, bins, first + row, leaves[row], bit)
+        bit *= 2
+
+
+@inline
+def _step(tree: Ints, bins: Ints, row: int, node: int, bit: int) -> int:
+    """The child to which `node`, at the level of `bit`, sends a row."""
+    at = np.uint64(bit + node)
+    bin_ = bins[np.uint32(tree[at, COLUMN]), np.uint64(row)]
+    return node + bit * goes_right(bin_, tree[at, LOW], tree[at, COUNT])
+
+
+@compiled
+def add_values(values: Floats, leaves: Ints, scores: Floats) -> None:
+    """Add to each row's `scores` (rows, outputs) the `values` (2ᴰ, outputs) of its leaf in `leaves` (rows)."""
+    outputs = values.shape[1]
+    if outputs == 1:
+        for row in range(len(leaves)):
+            scores[row, 0] += values[leaves[row], 0]
+        return
+    for row in range(len(leaves)):
+        for at in range(0, outputs, PART):
+            store(scores, (row, at), load_part(scores, (row, at), PART) + load_part(values, (leaves[row], at), PART))
+
+
+@compiled
+def add_trees(trees: Ints, values: Floats, bins: Ints, nodes: Ints, leaves: Ints, scores: Floats) -> None:
+    """Add every tree's values to `scores` (rows, outputs).
+
+    trees, values: (trees, 2ᴰ, 3) and (trees, 2ᴰ, outputs).
+    bins: (columns, rows).
+    nodes, leaves: (rows), scratch space for `find_leaves`.
+    """
+    for tree in range(len(trees)):
+        find_leaves(trees[tree], bins, np.intp(0), nodes, leaves)
+        add_values(values[tree], leaves, scores)
