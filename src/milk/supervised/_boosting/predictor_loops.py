@@ -1,9 +1,11 @@
 """Finding the leaves that rows fall in.
 
-A tree of depth D is an array of 2ᴰ splits. Bit l of a leaf's number says which way its rows went at level l, so a node
-has the number of its leftmost leaf, and the split of node k at level l is entry 2ˡ + k. A split is (column, low, count):
-a row goes right if its bin in that column is one of the `count` bins from `low` on, modulo 256. That covers a threshold
-with missing values on either side, and one level of a category. A node that is not split has a count of zero.
+A tree of depth D is an array of 2ᴰ splits. Bit l of a leaf's number says which way its rows went at level l. A node has
+the number of its leftmost leaf, and the split of node k at level l is entry 2ˡ + k.
+
+A split is (column, low, count). A row goes right if its bin in that column is one of the `count` bins from `low` on,
+modulo 256. That covers a threshold with missing values on either side, and one level of a category. A node that is not
+split has a count of zero.
 """
 
 import numpy as np
