@@ -7,6 +7,7 @@ from milk._core.record import rebuild as rebuild  # pickles call it
 from milk._core.storage.archive import load, save
 from milk._runtime.errors import ConvergenceWarning
 from milk.measures import accuracy_score, confusion_matrix
+from milk.measures.nfoldcrossvalidation import held_out
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split
 from milk.supervised import autolearner, defaultclassifier, defaultlearner
@@ -29,6 +30,7 @@ __all__ = [
     "defaultlearner",
     "evaluate",
     "ext",
+    "held_out",
     "kmeans",
     "load",
     "measures",

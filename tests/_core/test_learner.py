@@ -8,9 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import milk
 from milk._core.data import TrainingSet
+from milk._core.folds import Folds
 from milk._core.foreign import stacked
-from milk._core.learner import as_learner, predict_fold, trial_of
+from milk._core.learner import as_learner
 from milk._core.record import Record, derived, record, same
+from milk._core.validation import predict_fold
+from milk.supervised._tuning.trials import trial_of
 from milk.supervised.featureselection import featureselector, sda, sda_filter
 from tests.learners import NearestMean, Rule
 
@@ -44,7 +47,7 @@ def test_options_set_on_a_copy_never_reach_the_callers_learner():
 @pytest.mark.parametrize(("output", "message"), [(0.5, "predicted 0.5"), ("0", "predicted '0'"), (None, "missing")])
 def test_a_prediction_that_is_no_label_is_an_error(output, message):
     with pytest.raises(ValueError, match=message):
-        predict_fold(as_learner(Rule(lambda _: output)), DATA, np.arange(150) < 5)
+        predict_fold(as_learner(Rule(lambda _: output)), DATA, Folds(np.arange(150) // 5, 30), 0)
 
 
 def test_only_our_own_code_is_threaded():
@@ -65,13 +68,13 @@ def test_options_are_checked_again_when_training_starts():
 
 
 def test_a_fold_left_with_one_class_predicts_it():
-    assert set(predict_fold(as_learner(NearestMean()), DATA, SPECIES != 1)) == {1}
+    assert set(predict_fold(as_learner(NearestMean()), DATA, Folds(SPECIES % 2, 2), 0).values) == {1}
 
 
 def test_a_trial_predicts_only_the_wanted_folds():
     variants, folds = [as_learner(NearestMean(columns)) for columns in (1, 4)], np.arange(150) % 3
-    codes = trial_of(variants, DATA, folds)(np.array([1]), np.array([2]))
-    assert_array_equal(codes[0, folds == 2], predict_fold(variants[1], DATA, folds == 2))
+    codes = trial_of(variants, DATA, Folds(folds, 3), "labels")(np.array([1]), np.array([2]))
+    assert_array_equal(codes[0, folds == 2], predict_fold(variants[1], DATA, Folds(folds, 3), 2).values)
     assert (codes[0, folds != 2] == -1).all()
 
 

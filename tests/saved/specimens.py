@@ -19,7 +19,7 @@ from milk.supervised.adaboost import boost_learner
 from milk.supervised.blend import blend_learner
 from milk.supervised.classifier import ctransforms
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
-from milk.supervised.knn import kNN
+from milk.supervised.knn import kNN, knn_regressor
 from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi import ecoc_learner, one_against_one
 from milk.supervised.multi_label import one_by_one
@@ -72,6 +72,7 @@ SPECIMENS = {
     "group-mean": of(mean_learner(logistic_learner(alpha=1.0)), BINARY, groups(ROWS), groups(QUERIES)),
     "group-vote": of(ctransforms(filter_outliers(0.5, 2), voting_learner(kNN())), NAMES, groups(ROWS), groups(QUERIES)),
     "knn": of(kNN(3), [(name, 1) for name in NAMES.tolist()]),
+    "knn-regressor": of(knn_regressor(3), ROWS[:, 0]),
     "lasso": of(lasso_learner(0.1), np.stack([CODES, BINARY]), ROWS.T),
     "minmax-scaler": Specimen(lambda: milk.MinMaxScaler().fit(ROWS)),
     "multi-label": of(one_by_one(logistic_learner(alpha=1.0)), [["all", name] for name in NAMES.tolist()]),

@@ -14,7 +14,15 @@ from milk._core.learner import Learner
 from milk._core.record import FORMAT_VERSION, KINDS
 from tests.saved.specimens import FOLDER, SPECIMENS, answers
 
-HOLD_USERS_CODE = {"ForeignModel", "FunctionKernel", "EstimatorModel", "EstimatorStep", "ProbabilisticEstimatorModel"}
+NEVER_SAVED = {"OneClassModel", "RawModel", "Schema"}
+HOLD_USERS_CODE = {
+    "ForeignModel",
+    "ForeignRegressor",
+    "FunctionKernel",
+    "EstimatorModel",
+    "EstimatorStep",
+    "ProbabilisticEstimatorModel",
+}
 LOADERS = {".milk": milk.load, ".pickle": lambda path: pickle.loads(path.read_bytes())}
 
 
@@ -36,4 +44,6 @@ def test_every_kind_of_model_has_a_specimen():
             saved.update(re.findall(r'"kind": "(\w+)", "state"', archive.read("model.json").decode()))
     covered = {base.__name__ for name in saved for base in KINDS[name].__mro__}
     models = {name for name, kind in KINDS.items() if not issubclass(kind, Learner)}
-    assert models - covered == HOLD_USERS_CODE, "add to SPECIMENS, and run python -m tests.saved.specimens"
+    assert models - covered - NEVER_SAVED == HOLD_USERS_CODE, (
+        "add to SPECIMENS, and run python -m tests.saved.specimens"
+    )

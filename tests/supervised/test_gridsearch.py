@@ -200,7 +200,7 @@ def test_weights_that_a_measure_cannot_honour_are_refused():
 
 def test_class_weights_reach_the_measure_or_are_refused():
     learner, table = svm_raw(dot_kernel(), class_weight={1: 5}), (IRIS[50:, :2], SPECIES[50:])
-    with pytest.raises(ValueError, match="measure cannot honour class_weight"):
+    with pytest.raises(ValueError, match="measure cannot honour weights, or class_weight"):
         gridminimise(learner, *table, {}, lambda a, b: 0)
     by_measure, by_default = (
         gridminimise(learner, *table, {}, each, 3, True) for each in (milk.measures.zero_one_loss, None)

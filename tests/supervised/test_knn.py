@@ -2,11 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsRegressor
 
 from milk._core.data import TrainingSet
-from milk._core.learner import one_by_one_trial
+from milk._core.folds import Folds
 from milk._numeric.distances.neighbours import NeighbourIndex
-from milk.supervised.knn import kNN, knn_learner
+from milk.supervised._tuning.trials import Trial
+from milk.supervised.knn import kNN, knn_learner, knn_regressor
 from tests.naive import knn as naive
 
 
@@ -42,14 +44,21 @@ def test_a_row_of_weight_zero_is_no_neighbour():
     assert kNN().train([0, 1, 9], ["a", "b", "a"], weights=[0, 1, 1]).apply([0]) == "b"
 
 
-def test_a_trial_searches_once_a_fold_and_agrees_with_training_one_by_one(rng, monkeypatch):
+def test_the_regressor_agrees_with_scikit_learn(rng):
+    features, target, queries = rng.normal(size=(200, 4)), rng.normal(size=200), rng.normal(size=(50, 4))
+    wanted = KNeighborsRegressor(7).fit(features, target).predict(queries)
+    np.testing.assert_allclose(knn_regressor(7).train(features, target).apply_many(queries), wanted)
+
+
+@pytest.mark.parametrize("needs", ["labels", "probabilities"])
+def test_a_trial_searches_once_a_fold_and_agrees_with_training_one_by_one(rng, monkeypatch, needs):
     data = TrainingSet.read(rng.integers(9, size=(90, 2)) * 1.0, rng.integers(3, size=90), rng.integers(1, 4, 90))
-    variants, folds = [kNN(k) for k in (4, 1, 9, 2)], np.arange(90) % 5
+    variants, folds = [kNN(k) for k in (4, 1, 9, 2)], Folds(np.arange(90) % 5, 5)
     questions = [(np.array([1, 3]), np.array([4, 0])), (np.arange(4), np.arange(5))]
-    expected = [one_by_one_trial(variants, data, folds)(*question) for question in questions]
+    expected = [Trial(variants, data, folds, needs)(*question) for question in questions]
     searches, search = [], NeighbourIndex.search
     monkeypatch.setattr(NeighbourIndex, "search", lambda *args: searches.append(1) or search(*args))
-    trial = kNN._trial(variants, data, folds)
+    trial = kNN._trial(variants, data, folds, needs)
     np.testing.assert_equal([trial(*question) for question in questions], expected)
     assert len(searches) == 5
 

@@ -1,80 +1,96 @@
 """Training data, checked once and then shared by every step and fold."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
+from milk._core.folds import Folds, deal_folds
 from milk._core.inputs import Rows, as_weights, check_length, take
-from milk._core.labels import check_classes, encode
-from milk._core.options import check_number
+from milk._core.labels import encode
+from milk._core.targets import Classes, Numbers, Target
+from milk._core.targets import ClassWeight as ClassWeight
+from milk._core.targets import check_class_weight as check_class_weight
 from milk._runtime.types import Array, Floats, Ints
-
-ClassWeight: TypeAlias = str | Mapping[Any, float] | None
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Examples and their labels. Every class has a row, and every weight is positive."""
+    """Examples, what is to be predicted of them, and how they belong together. Every weight is positive."""
 
     features: Rows
-    codes: Ints
-    classes: Array
+    target: Target
     weights: Floats | None = None
     origins: Ints | None = None
-    source: tuple[Ints, Array] | None = None
-    """The caller's codes and classes, once these rows are a subset or have been relabelled."""
+    """A code for where each row came from. No split parts the rows of one origin."""
+    times: Ints | None = None
+    """Each row's rank in time. No split trains on rows that are later than those it tests."""
 
     @classmethod
-    def read(cls, features: Rows, labels: Any, weights: Any = None, origins: Any = None) -> Self:
-        """Check the labels, weights and origins of features already read. Rows of weight zero are left out."""
-        data = cls.read_any_classes(features, labels, weights, origins)
-        check_classes(data.codes, data.classes)
-        return data
-
-    @classmethod
-    def read_any_classes(cls, features: Rows, labels: Any, weights: Any, origins: Any) -> Self:
-        """`read`, however few or many the classes."""
+    def read(cls, features: Rows, labels: Any, weights: Any = None, origins: Any = None, times: Any = None) -> Self:
+        """Check all but `features`, and leave out rows of weight zero. `labels` are classes, unless a `Target`."""
         if not len(features):
             raise ValueError("features is empty: it has no rows.")
-        if labels is None:
-            raise ValueError("labels is None, but this learner needs a label for each row.")
-        codes, classes = encode(labels)
-        check_length("labels", codes, len(features))
-        if origins is not None:
-            origins = encode(origins, "origins")[0]
-            check_length("origins", origins, len(features))
-        data = cls(features, codes, classes, None if weights is None else as_weights(weights, len(codes)), origins)
+        target = labels if isinstance(labels, Target) else Classes.read(labels)
+        check_length("labels", target.values, len(features))
+        data = cls(
+            features,
+            target,
+            None if weights is None else as_weights(weights, len(features)),
+            None if origins is None else read_origins(origins, len(features)),
+            None if times is None else _read_times(times, len(features)),
+        )
         if data.weights is not None and not data.weights.all():
             data = data.take(np.flatnonzero(data.weights))
+        data.target.check()
         return data
 
     @classmethod
     def unlabelled(cls, features: Rows) -> Self:
         """Examples for a step that needs no labels."""
-        return cls(features, np.zeros(len(features), np.intp), np.zeros(1, np.intp))
+        return cls(features, Classes(np.zeros(len(features), np.intp), np.zeros(1, np.intp)))
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return len(self.target.values)
+
+    @property
+    def codes(self) -> Ints:
+        """For a classifier: each row's position in `classes`."""
+        return self._class_target().codes
+
+    @property
+    def classes(self) -> Array:
+        return self._class_target().classes
+
+    @property
+    def values(self) -> Floats:
+        """For a regressor: each row's number."""
+        if not isinstance(self.target, Numbers):
+            raise TypeError("A regressor predicts numbers, but it is inside a learner that needs a classifier.")
+        return self.target.values
 
     @property
     def labels(self) -> Array:
-        return self.classes[self.codes]
+        """The target as the caller gave it."""
+        return self.target.labels
+
+    def _class_target(self) -> Classes:
+        if not isinstance(self.target, Classes):
+            raise TypeError("The target is numbers, but a part of this learner needs classes. Use a regressor.")
+        return self.target
+
+    def folds(self, count: int, seed: int | None = None) -> Folds:
+        """Up to `count` folds that respect `origins` and `times`. Without a `seed`, rows are dealt in their order."""
+        return deal_folds(self.target.strata, count, self.origins, self.times, seed)
 
     def take(self, rows: Ints) -> Self:
         """Some of the rows. Classes that none of them has are dropped."""
-        codes = self.codes[rows]
-        present = np.bincount(codes, minlength=len(self.classes)) > 0
-        source_codes, source_classes = self.source or (self.codes, self.classes)
-        return type(self)(
-            take(self.features, rows),
-            codes if present.all() else (np.cumsum(present) - 1)[codes],
-            self.classes[present],
-            None if self.weights is None else self.weights[rows],
-            None if self.origins is None else self.origins[rows],
-            (source_codes[rows], source_classes),
-        )
+        return self.with_rows(take(self.features, rows), rows)
+
+    def with_rows(self, features: Rows, rows: Ints) -> Self:
+        """New examples, each with the target, weight, origin and time of one of our `rows`."""
+        parts: list[Any] = [None if part is None else part[rows] for part in (self.weights, self.origins, self.times)]
+        return type(self)(features, self.target.take(rows), *parts)
 
     def with_features(self, features: Rows) -> Self:
         """The same examples, described anew."""
@@ -83,8 +99,9 @@ class TrainingSet:
     def binary_problem(self, sides: Ints) -> Self:
         """The rows whose class has a side, -1 or +1, relabelled 0 and 1."""
         row_sides = sides[self.codes]
-        rows = np.flatnonzero(row_sides)
-        return replace(self.take(rows), codes=(row_sides[rows] > 0).astype(np.intp), classes=np.arange(2))
+        part = self.take(rows := np.flatnonzero(row_sides))
+        codes = (row_sides[rows] > 0).astype(np.intp)
+        return replace(part, target=Classes(codes, np.arange(2), part._class_target().source))
 
     def require_two_classes(self, learner: object) -> None:
         """Refuse more classes than a binary learner can tell apart."""
@@ -98,22 +115,24 @@ class TrainingSet:
         """Each row's weight times that of its class, or `None` if there are neither."""
         if class_weight is None:
             return self.weights
-        codes, classes = self.source or (self.codes, self.classes)
-        if isinstance(class_weight, Mapping):
-            names = classes.tolist()
-            if unknown := [label for label in class_weight if label not in names]:
-                raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {names}.")
-            factors = np.array([class_weight.get(label, 1) for label in names], float)[codes]
-        else:
-            totals = np.bincount(codes, self.weights)
-            factors = totals.sum() / np.count_nonzero(totals) / totals[codes]
+        factors = self._class_target().class_weights(class_weight, self.weights)
         return factors if self.weights is None else factors * self.weights
 
 
-def check_class_weight(class_weight: Any) -> None:
-    """Refuse all but `None`, 'balanced' and a mapping from labels to positive numbers."""
-    if isinstance(class_weight, Mapping):
-        for label, weight in class_weight.items():
-            check_number(f"class_weight[{label!r}]", weight, above=0)
-    elif class_weight is not None and not (isinstance(class_weight, str) and class_weight == "balanced"):
-        raise ValueError(f"class_weight must be None, 'balanced' or a mapping, not {class_weight!r}.")
+def read_origins(origins: Any, rows: int) -> Ints:
+    """A code for each row's origin."""
+    codes = encode(origins, "origins").codes
+    check_length("origins", codes, rows)
+    return codes
+
+
+def _read_times(times: Any, rows: int) -> Ints:
+    """Each row's rank. Text is read as dates, since its alphabetical order need not be that of time."""
+    ranks, moments = encode(times, "times")
+    check_length("times", ranks, rows)
+    if moments.dtype.kind not in "US":
+        return ranks
+    try:
+        return encode(moments.astype("datetime64[us]"), "times").codes[ranks]
+    except ValueError as error:
+        raise ValueError(f"times must hold numbers, dates, or text such as '2024-01-31' ({error}).") from None

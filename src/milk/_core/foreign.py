@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.inputs import Rows, as_sequence
+from milk._core.inputs import Rows, as_matrix, as_sequence, as_vector
 from milk._core.labels import find_codes, positions
-from milk._core.model import Classifier, Model
+from milk._core.model import Classifier, Model, Regressor
 from milk._core.record import record
 from milk._runtime.types import Array, Floats, Ints
 
 
 @record
-class ForeignModel(Classifier):
-    """The model of a `Foreign` learner."""
+class ForeignRegressor(Regressor):
+    """The model of a `Foreign` learner of numbers."""
 
     model: Any
 
@@ -27,9 +27,33 @@ class ForeignModel(Classifier):
         return as_sequence(rows, "features")
 
     def _outputs(self, rows: Rows) -> Any:
-        if len(rows) and hasattr(self.model, "apply_many"):
-            return self.model.apply_many(rows)
-        return stacked([self.model.apply(row) for row in rows])
+        return _apply(self.model, rows)
+
+    def _values(self, rows: Rows) -> Floats:
+        return as_vector(self._outputs(rows), f"The output of {type(self.model).__name__}", length=len(rows))
+
+
+@record
+class ForeignModel(Classifier):
+    """The model of a `Foreign` learner of classes, or of one that is a step of a pipeline."""
+
+    model: Any
+
+    def _public(self) -> Any:
+        return self.model
+
+    def _read(self, rows: Any) -> Rows:
+        return as_sequence(rows, "features")
+
+    def _outputs(self, rows: Rows) -> Any:
+        return _apply(self.model, rows)
+
+    def _has_probabilities(self) -> bool:
+        return hasattr(self.model, "probabilities")
+
+    def _probabilities(self, rows: Rows) -> Floats:
+        name = f"The probabilities of {type(self.model).__name__}"
+        return as_matrix(self.model.probabilities(rows), name, columns=len(self.classes)).astype(np.float64)
 
     def _codes(self, rows: Rows) -> Ints:
         return self._codes_among(self.classes, rows)
@@ -45,7 +69,8 @@ class ForeignModel(Classifier):
             raise ValueError(f"{name} made {len(codes)} predictions for {len(rows)} rows.")
         if (codes < 0).any():
             stray = (predictions.tolist() if isinstance(predictions, np.ndarray) else list(predictions))[codes.argmin()]
-            raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {classes.tolist()}.")
+            hint = " If it is a regressor, give its learner `predicts_numbers = True`." * isinstance(stray, float)
+            raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {classes.tolist()}.{hint}")
         return codes
 
     def _margins(self, rows: Rows) -> Floats:
@@ -54,9 +79,15 @@ class ForeignModel(Classifier):
         return super()._margins(rows)
 
 
+def _apply(model: Any, rows: Rows) -> Any:
+    if len(rows) and hasattr(model, "apply_many"):
+        return model.apply_many(rows)
+    return stacked([model.apply(row) for row in rows])
+
+
 def keywords_for(function: Callable[..., Any], data: TrainingSet, name: str) -> dict[str, Any]:
-    """The weights and origins to hand to someone else's function. It may refuse origins, but not weights."""
-    offered = {"weights": data.weights, "origins": data.origins}
+    """The weights, origins and times to hand to someone else's function. It may refuse all but the weights."""
+    offered = {"weights": data.weights, "origins": data.origins, "times": data.times}
     keywords = {keyword: value for keyword, value in offered.items() if value is not None}
     if keywords:
         parameters = inspect.signature(function).parameters

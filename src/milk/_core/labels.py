@@ -119,13 +119,17 @@ def check_classes(codes: Ints, classes: Array, name: str = "labels") -> None:
     check_discrete(np.bincount(codes), name)
 
 
+def looks_continuous(sizes: Array) -> bool:
+    """Whether labels look like a quantity, given how many rows have each."""
+    return bool(len(sizes) > MAX_CLASSES or 20 < sizes.sum() < 2 * np.count_nonzero(sizes == 1))
+
+
 def check_discrete(sizes: Array, name: str) -> None:
     """Refuse labels that look like a continuous quantity, given the size of each class."""
-    rows = int(sizes.sum())
-    if len(sizes) > MAX_CLASSES or (rows > 20 and 2 * np.count_nonzero(sizes == 1) > rows):
+    if looks_continuous(sizes):
         raise ValueError(
-            f"{name} looks continuous: it has {len(sizes)} different values in {rows} rows. "
-            f"It must hold classes (at most {MAX_CLASSES}), so group the values into ranges first."
+            f"{name} looks continuous: it has {len(sizes)} different values in {int(sizes.sum())} rows. "
+            f"It must hold classes (at most {MAX_CLASSES}), so use regression, or group the values into ranges first."
         )
 
 

@@ -2,30 +2,30 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import field
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
+from milk._core.answers import Answers
 from milk._core.data import TrainingSet
-from milk._core.foreign import ForeignModel, keywords_for
+from milk._core.foreign import ForeignModel, ForeignRegressor, keywords_for
 from milk._core.inputs import Allowed, Names, Rows, as_matrix, as_sequence, column_names, take
-from milk._core.labels import positions
 from milk._core.model import Model
 from milk._core.randomness import peek_seed
 from milk._core.record import Record, record
-from milk._runtime.threads import parallel_map
-from milk._runtime.types import Array, Floats, Ints
+from milk._core.targets import Classes, Numbers, Target, guess_target
+from milk._runtime.types import Floats
 
 _PLAIN = (float, int, str, type(None))
 
-Trial: TypeAlias = Callable[[Ints, Ints], Ints]
-"""Given the numbers of some variants and some folds: for each variant, a code for every row of the data.
+Wants: TypeAlias = Literal["smooth", "ordered", "raw"]
+"""The columns that suit a learner, which the table tool prepares for it.
 
-A row in one of those folds gets the prediction of the variant trained without its fold. The others get -1.
-A trial may also have a `screen`: a cheaper trial, which agrees on which rows are right, or else gives them -1. If each
-call has a high cost of its own, `fewest_folds` says how many repay that.
+'smooth': dense numbers on one scale, with indicators for categories. For kernels, distances and linear models.
+'ordered': numbers on any scale with NaN for gaps, and numbers that stand for categories. For plain trees.
+'raw': a `RawTable`, in which categories and text are what they are.
 """
 
 
@@ -33,8 +33,8 @@ call has a high cost of its own, `fewest_folds` says how many repay that.
 class Learner(Record):
     """A record of options, from which `train` makes models.
 
-    `train` is the door: it calls the underscored methods on a `_prepared` copy, in which every option has
-    been checked, every `R` is an int, and every inner learner is a `Learner`.
+    `train` checks its input, and then calls the underscored methods on a `_prepared` copy, in which every
+    option has been checked, every `R` is an int, and every inner learner is a `Learner`.
     """
 
     _allow: ClassVar[Allowed] = "finite"
@@ -49,6 +49,7 @@ class Learner(Record):
         *,
         weights: Any = None,
         origins: Any = None,
+        times: Any = None,
         normalisedlabels: bool = False,
     ) -> Any:
         """Learn a new model. The learner and the data stay as they were.
@@ -58,18 +59,20 @@ class Learner(Record):
         features : array-like
             One example a row.
         labels : sequence
-            One label a row: ints, floats, bools, strings or tuples.
+            One label a row: ints, floats, bools, strings or tuples. For a regressor, one number a row.
         weights : sequence of float, optional
             How much each row counts. A row of weight zero is left out.
         origins : sequence, optional
             Where each row came from, such as a patient. No inner split parts the rows of one origin.
+        times : sequence of numbers or dates, optional
+            When each row arose. No inner split trains on rows that are later than those it tests.
         normalisedlabels : bool
             Has no effect; programs written for milk 0.6.1 pass it.
         """
         learner = self._prepared()
         rows = learner._read(features)
         if learner._needs_labels():
-            model = learner._fit(learner._training_set(rows, labels, weights, origins))
+            model = learner._fit(learner._training_set(rows, labels, weights, origins, times))
         else:
             model = learner._fit(TrainingSet.unlabelled(rows))
         model._name_columns(learner._column_names(features))
@@ -88,6 +91,15 @@ class Learner(Record):
         """Learn from data whose features `_read` has checked."""
         raise NotImplementedError
 
+    @property
+    def _target(self) -> type[Target] | None:
+        """`Classes` or `Numbers`, or `None` if the labels must show which. A regressor sets `_target = Numbers`."""
+        return Classes
+
+    @property
+    def _wants(self) -> Wants:
+        return "smooth"
+
     def _check(self) -> None:
         """Refuse bad options."""
 
@@ -104,8 +116,12 @@ class Learner(Record):
     def _require_single_labels(self) -> None:
         """Refuse, if this learner's models give several labels for a row."""
 
-    def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
-        return TrainingSet.read(rows, labels, weights, origins)
+    def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any, times: Any = None) -> TrainingSet:
+        if labels is None:
+            raise ValueError("labels is None, but this learner needs a label for each row.")
+        if not isinstance(labels, Target):
+            labels = self._target.read(labels) if self._target else guess_target(labels)
+        return TrainingSet.read(rows, labels, weights, origins, times)
 
     def _weights(self, data: TrainingSet) -> Floats | None:
         """How much each row counts to this learner, class weights included."""
@@ -120,17 +136,12 @@ class Learner(Record):
 
     # Work that a learner may offer to share.
 
-    @classmethod
-    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
-        """Held-out predictions for variants of one learner, given each row's fold. By default, one by one."""
-        return one_by_one_trial(variants, data, folds)
-
     def _problem_solver(self) -> Any:
         """This learner, or one inside with the same margins, if it can take many binary problems at once."""
         return None
 
-    def _fit_with_held_out(self, data: TrainingSet) -> tuple[Model, Floats | None]:
-        """A model and, if training finds them anyway, its held-out probabilities (NaN in rows that have none)."""
+    def _fit_with_held_out(self, data: TrainingSet) -> tuple[Model, Answers | None]:
+        """A model and, if training finds them anyway, its answers for rows that it held out."""
         return self._fit(data), None
 
     # The tree of learners inside this one.
@@ -188,6 +199,10 @@ class Wrapper(Learner):
     def _check(self) -> None:
         as_learner(self.base)._require_single_labels()
 
+    @property
+    def _wants(self) -> Wants:
+        return as_learner(self.base)._wants
+
     def _read(self, features: Any) -> Rows:
         return self.base._read(features)
 
@@ -225,6 +240,13 @@ class Foreign(Learner):
         else:
             raise UnknownOption(f"{type(self.learner).__name__} has no option {name!r}.")
 
+    @property
+    def _target(self) -> type[Target] | None:
+        if isinstance(self.learner, Learner):  # a subclass of one of ours, with a `train` of its own
+            return self.learner._target
+        declared = getattr(self.learner, "predicts_numbers", None)
+        return None if declared is None else Numbers if declared else Classes
+
     def _copy(self) -> Self:
         return type(self)(self.learner, borrowed=True)
 
@@ -234,7 +256,8 @@ class Foreign(Learner):
     def _fit(self, data: TrainingSet) -> Model:
         keywords = keywords_for(self.learner.train, data, type(self.learner).__name__)
         features = take(data.features, np.arange(len(data)))  # its own copy, to keep or to change
-        return ForeignModel(data.classes, self.learner.train(features, data.labels, **keywords))
+        model = self.learner.train(features, data.labels.copy(), **keywords)
+        return ForeignRegressor(model) if isinstance(data.target, Numbers) else ForeignModel(data.classes, model)
 
 
 def as_learner(learner: Any) -> Learner:
@@ -258,38 +281,6 @@ def package_of(thing: Any) -> str:
     return str(getattr(thing, "__module__", "")).partition(".")[0]
 
 
-def predict_fold(learner: Learner, data: TrainingSet, held_out: Array) -> Ints:
-    """Train without the rows in the mask `held_out`, and predict their codes. One class left predicts itself."""
-    training, rows = data.take(np.flatnonzero(~held_out)), np.flatnonzero(held_out)
-    if len(training.classes) == 1:
-        return np.repeat(positions(training.classes, data.classes), len(rows))
-    return learner._fit(training)._codes_among(data.classes, take(data.features, rows))
-
-
-def one_by_one_trial(variants: Sequence[Learner], data: TrainingSet, folds: Ints) -> Trial:
-    """A trial that shares nothing, and so suits any learners."""
-
-    def trial(chosen: Ints, wanted: Ints) -> Ints:
-        codes = np.full((len(chosen), len(data)), -1)
-
-        def run(cell: tuple[int, int]) -> None:
-            held_out = folds == wanted[cell[1]]
-            codes[cell[0], held_out] = predict_fold(variants[chosen[cell[0]]], data, held_out)
-
-        cells = [(i, j) for i in range(len(chosen)) for j in range(len(wanted))]
-        parallel_map(run, cells, parallel=all(variants[i]._threadable() for i in chosen))
-        return codes
-
-    return trial
-
-
-def trial_of(variants: Sequence[Learner], data: TrainingSet, folds: Ints) -> Trial:
-    """The trial that the variants' class offers, if they have the same one."""
-    kind = type(variants[0])
-    alike = all(type(variant) is kind for variant in variants)
-    return kind._trial(variants, data, folds) if alike else one_by_one_trial(variants, data, folds)
-
-
 def copied(value: Any) -> Any:
     """An option's value, with a copy in the place of each learner in it."""
     if isinstance(value, _PLAIN):
@@ -303,7 +294,7 @@ def only_ours(value: Any) -> bool:
     """Whether a learner or a model, and all inside it, runs only our own code."""
     if isinstance(value, _PLAIN):
         return True
-    if isinstance(value, ForeignModel):
+    if isinstance(value, ForeignModel | ForeignRegressor):
         return False
     if isinstance(value, Record) and is_ours(value):
         value = dict(vars(value))  # a copy, since another thread may add a derived attribute

@@ -18,7 +18,7 @@ from milk._runtime.types import Array, Floats, Ints
 class Model(Record):
     """What training gives. It never changes, and shares no memory with the caller's arrays.
 
-    `apply` and `apply_many` are the door. The underscored methods take rows that `_read` has checked, and
+    `apply` and `apply_many` check their input. The underscored methods take rows that `_read` has checked, and
     are how wrappers ask for labels or margins, whatever it is that `apply` gives.
     """
 
@@ -69,6 +69,17 @@ class Model(Record):
     def _margins(self, rows: Rows) -> Floats:
         """For two classes: how strongly each row leans to the larger label (above zero) or the smaller."""
         return 2.0 * self._codes(rows) - 1
+
+    def _has_probabilities(self) -> bool:
+        return False
+
+    def _probabilities(self, rows: Rows) -> Floats:
+        """Rows × classes, if `_has_probabilities`."""
+        raise TypeError(f"{type(self).__name__} gives no probabilities.")
+
+    def _values(self, rows: Rows) -> Floats:
+        """For a regressor: each row's predicted number, as float64."""
+        raise TypeError(f"{type(self).__name__} does not predict numbers: end with a regressor.")
 
     def _codes_among(self, classes: Array, rows: Any) -> Ints:
         """Read `rows`, and give their predictions as positions in `classes`, which may hold more than ours."""
@@ -140,8 +151,8 @@ class ProbabilisticClassifier(Classifier):
     def _require_room(self, rows: Rows) -> None:
         require_memory(8 * len(rows) * len(self.classes), "A number for each row and class", "Take fewer rows at once.")
 
-    def _probabilities(self, rows: Rows) -> Floats:
-        raise NotImplementedError
+    def _has_probabilities(self) -> bool:
+        return True
 
     def _codes(self, rows: Rows) -> Ints:
         codes: Ints = self._probabilities(rows).argmax(axis=1)
@@ -150,6 +161,17 @@ class ProbabilisticClassifier(Classifier):
     def _margins(self, rows: Rows) -> Floats:
         probabilities = self._probabilities(rows)
         return probabilities[:, 1] - probabilities[:, 0]
+
+
+@record
+class Regressor(Model):
+    """A model that predicts a number. Subclasses define `_values`."""
+
+    def _outputs(self, rows: Rows) -> Any:
+        return self._values(rows)
+
+    def _not_a_classifier(self) -> TypeError:
+        return TypeError(f"{type(self).__name__} predicts numbers and gives no labels, but a classifier is needed.")
 
 
 def check_binary(*models: Model) -> None:

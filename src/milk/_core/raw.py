@@ -126,7 +126,7 @@ class Schema(Record):
         """A table whose codes are ours, except that some of our categories may be text there."""
         cells, theirs = table.cells, table.schema.kinds
         require(len(theirs) == len(self.kinds), "The table does not have the model's columns.")
-        for index in [] if theirs == self.kinds else np.flatnonzero(np.array(theirs) != np.array(self.kinds)):
+        for index in [] if theirs == self.kinds else np.flatnonzero(np.array(theirs) != np.array(self.kinds)).tolist():
             require(theirs[index] == "text", "The table's columns are not of the model's kinds.")
             cells = cells.astype(np.float64, copy=cells is table.cells)
             cells[:, index] = _Column.of(table.strings(index)).looked_up(self._codes[index])
@@ -198,9 +198,9 @@ class _Column:
     def distinct(self) -> tuple[Ints, list[Any]]:
         """Each cell's position among the different values, or -1 if it is missing; and those values."""
         if self.cells.dtype.kind in "biuf":
-            values, places = np.unique(self.cells, return_inverse=True)  # NaN sorts last
-            count = len(values) - int(np.isnan(values[-1:]).sum())
-            return np.where(places < count, places, -1), values[:count].tolist()
+            numbers, places = np.unique(self.cells, return_inverse=True)  # NaN sorts last
+            count = len(numbers) - int(np.isnan(numbers[-1:]).sum())
+            return np.where(places < count, places, -1), numbers[:count].tolist()
         index: dict[Any, int] = defaultdict(itertools.count().__next__)
         try:
             places = np.fromiter(map(index.__getitem__, self.cells.tolist()), np.intp, len(self.cells))

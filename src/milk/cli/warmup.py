@@ -113,6 +113,7 @@ def _default_classifier(features: Floats, labels: Ints) -> None:
 def _neighbours(features: Floats, labels: Ints) -> None:
     for rows in features, _noise(len(labels), 200, features):
         _train_and_apply(supervised.knn.kNN(3), rows, labels)
+    _apply(supervised.knn.knn_regressor(3).train(features, labels), features)
 
 
 @_use

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from milk._core.folds import DEFAULT_FOLDS
 from milk._core.learner import as_learner
 from milk._core.options import check_count, check_keywords
 from milk._core.randomness import RandomSource, draw_seed
@@ -33,7 +34,7 @@ def nfoldcrossvalidation(
     check_keywords(options, _options_of(local.nfoldcrossvalidation))
     if options.get("folds") is not None:
         options["folds"] = list(options["folds"])
-    count = len(options.get("folds") or ()) or check_count("nfolds", nfolds or local.DEFAULT_FOLDS)
+    count = len(options.get("folds") or ()) or check_count("nfolds", nfolds or DEFAULT_FOLDS)
     return _in_tasks(_cross_validate, count, features, labels=labels, nfolds=nfolds, learner=learner, **options)
 
 

@@ -6,15 +6,19 @@ import numpy as np
 
 from milk._core.inputs import Rows, as_matrix, as_weights, check_length
 from milk._core.labels import as_labels, check_discrete, count_pairs, encode, positions
-from milk._core.options import check_count
+from milk._core.options import check_choice, check_count
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Array, Floats, Ints
 
 __all__ = ["accuracy", "accuracy_score", "bayesian_significance", "confusion_matrix", "waccuracy", "zero_one_loss"]
 
+_SUMMED_AXES = {"true": 1, "pred": 0, "all": None}
 
-def accuracy_score(y_true: Any, y_pred: Any = None, normalize: bool = True, *, weights: Any = None) -> float:
+
+def accuracy_score(
+    y_true: Any, y_pred: Any = None, normalize: bool = True, *, weights: Any = None, sample_weight: Any = None
+) -> float:
     """The share of predictions that are right.
 
     Parameters
@@ -23,8 +27,8 @@ def accuracy_score(y_true: Any, y_pred: Any = None, normalize: bool = True, *, w
         The true and the predicted labels. Or give a confusion matrix alone.
     normalize : bool
         If false, give their number instead.
-    weights : sequence of float, optional
-        How much each row counts.
+    weights, sample_weight : sequence of float, optional
+        How much each row counts, under either name.
 
     Examples
     --------
@@ -33,6 +37,7 @@ def accuracy_score(y_true: Any, y_pred: Any = None, normalize: bool = True, *, w
     >>> accuracy_score([[8, 2], [0, 10]])
     0.9
     """
+    weights = _either_name(weights, sample_weight)
     if y_pred is None:
         matrix = _as_confusion_matrix(y_true, weights)
         right, total = matrix.trace().item(), matrix.sum().item()
@@ -71,7 +76,15 @@ def zero_one_loss(y_true: Any, y_pred: Any, *, weights: Any = None) -> float:
     return _right_and_wrong(y_true, y_pred, weights)[1]
 
 
-def confusion_matrix(y_true: Any, y_pred: Any, labels: Any = None) -> Ints:
+def confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    labels: Any = None,
+    *,
+    weights: Any = None,
+    sample_weight: Any = None,
+    normalize: str | None = None,
+) -> Array:
     """Count, in cell [i, j], the rows of class i that were predicted to be of class j.
 
     Parameters
@@ -80,6 +93,10 @@ def confusion_matrix(y_true: Any, y_pred: Any, labels: Any = None) -> Ints:
         The true and the predicted labels.
     labels : sequence, optional
         The classes, in order. Rows with other labels are left out. By default, all that occur, sorted.
+    weights, sample_weight : sequence of float, optional
+        How much each row counts, under either name.
+    normalize : {'true', 'pred', 'all'}, optional
+        Give shares instead: of each true class, of each predicted class, or of all the rows.
 
     Examples
     --------
@@ -87,7 +104,9 @@ def confusion_matrix(y_true: Any, y_pred: Any, labels: Any = None) -> Ints:
     array([[1, 0],
            [1, 1]])
     """
-    truth, predicted, counts, classes = _outcomes(y_true, y_pred)
+    if normalize is not None:
+        check_choice("normalize", normalize, _SUMMED_AXES)
+    truth, predicted, counts, classes = _outcomes(y_true, y_pred, _either_name(weights, sample_weight))
     if labels is not None:
         chosen = _as_distinct(labels)
         places, classes = positions(classes, chosen), chosen
@@ -97,9 +116,13 @@ def confusion_matrix(y_true: Any, y_pred: Any, labels: Any = None) -> Ints:
         truth, predicted, counts = places[truth[kept]], places[predicted[kept]], counts[kept]
     size = len(classes)
     require_memory(8 * size**2, f"A confusion matrix of {size} classes", "Choose some of them with labels=.")
-    matrix = np.zeros(size * size, np.int64)
+    matrix = np.zeros(size * size, np.result_type(counts, np.int64))
     np.add.at(matrix, truth * size + predicted, counts)
-    return matrix.reshape(size, size)
+    square = matrix.reshape(size, size)
+    if normalize is None:
+        return square
+    totals = square.sum(axis=_SUMMED_AXES[normalize], keepdims=True)
+    return square / np.where(totals, totals, 1)
 
 
 def bayesian_significance(n: int, c0: int, c1: int) -> float:
@@ -124,6 +147,12 @@ def bayesian_significance(n: int, c0: int, c1: int) -> float:
     # Each posterior is an order statistic of n + 1 uniforms, so which is lower is a matter of how the two
     # samples interleave (Altham, 1969).
     return 0.5 if c0 == c1 else float(hypergeom.sf(max(c0, c1), 2 * n + 2, n + 1, c0 + c1 + 1))
+
+
+def _either_name(weights: Any, sample_weight: Any) -> Any:
+    if weights is not None and sample_weight is not None:
+        raise ValueError("Give weights or sample_weight, not both: they are two names for one argument.")
+    return sample_weight if weights is None else weights
 
 
 def _outcomes(y_true: Any, y_pred: Any, weights: Any = None) -> tuple[Ints, Ints, Array, Array]:

@@ -1,34 +1,77 @@
 """Cross-validation: every row is predicted by a model that never saw it, nor any row of its origin."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from typing import Any, Self, TypeAlias, TypeVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from milk._core.data import TrainingSet
-from milk._core.folds import assign_folds
-from milk._core.inputs import check_length
-from milk._core.labels import check_classes, encode
-from milk._core.learner import Learner, as_learner, predict_fold
+from milk._core.answers import Answers
+from milk._core.data import TrainingSet, read_origins
+from milk._core.folds import Folds, fold_count
+from milk._core.inputs import as_weights, take
+from milk._core.learner import Learner, as_learner
 from milk._core.options import check_count
+from milk._core.targets import Classes, Numbers
+from milk._core.validation import cross_validate, fit_fold
 from milk._runtime.errors import warn
-from milk._runtime.executors import map_tasks
-from milk._runtime.progress import progress_bar
-from milk._runtime.types import Array, Bools, Ints
+from milk._runtime.types import Array, Bools, Floats
 from milk.supervised import defaultlearner
 
-__all__ = ["foldgenerator", "getfold", "nfoldcrossvalidation"]
+__all__ = ["foldgenerator", "getfold", "held_out", "nfoldcrossvalidation"]
 
-DEFAULT_FOLDS = 10
-_MANY_ROWS = 5000  # above which one fold may hold several hundred MiB of kernel values, and has work for many threads
-_LARGE_FOLDS_AT_ONCE = 3
 
-Result = TypeVar("Result")
-FoldTask: TypeAlias = Callable[[Learner, TrainingSet, Bools], Result]
-"""What to do with one fold, given a prepared learner, all the data, and the mask of the held-out rows."""
+def held_out(
+    features: Any,
+    target: Any,
+    learner: Any,
+    *,
+    nfolds: int | None = None,
+    origins: Any = None,
+    times: Any = None,
+    weights: Any = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """Predict each row with a model that was trained without it, and without any row of its origin.
+
+    Parameters
+    ----------
+    features : sequence
+        One example a row, in any form that the learner takes.
+    target : sequence
+        One label or number a row.
+    learner : learner
+        A classifier or a regressor. All of its work, tuning included, is redone in each fold.
+    nfolds, origins, executor, progress
+        As for `nfoldcrossvalidation`.
+    times : sequence of numbers or dates, optional
+        When each row arose. Each fold is then a span of time, predicted from the rows before it.
+    weights : sequence of float, optional
+        How much each row counts in training. A row of weight zero is predicted, and never trained on.
+
+    Returns
+    -------
+    ndarray
+        A label or a number for each row. With `times`, the earliest 40% of the rows are only trained on,
+        and get `None` among labels, or NaN among numbers.
+
+    Examples
+    --------
+    >>> import milk
+    >>> features, labels = milk.datasets.load("iris")
+    >>> predictions = held_out(features, labels, milk.supervised.knn.kNN(5))
+    >>> milk.accuracy_score(labels, predictions) > 0.95
+    True
+    """
+    learner = as_learner(learner)
+    data = _read(learner, features, target, origins, times)
+    task = functools.partial(_predict_weighted, None if weights is None else as_weights(weights, len(data)))
+    return cross_validate(learner, data, _checked_folds(data, nfolds), executor, progress, task=task).labels(
+        data.target
+    )
 
 
 def nfoldcrossvalidation(
@@ -42,6 +85,7 @@ def nfoldcrossvalidation(
     initial_measure: Any = 0,
     classifier: Any = None,
     *,
+    times: Any = None,
     executor: Executor | None = None,
     progress: bool | None = None,
 ) -> tuple[Any, ...]:
@@ -67,6 +111,8 @@ def nfoldcrossvalidation(
         Added to the matrix, so that runs can be accumulated.
     classifier : learner, optional
         The old name of `learner`.
+    times : sequence of numbers or dates, optional
+        As for `held_out`: test forward in time.
     executor : concurrent.futures.Executor, optional
         Where to run the folds, instead of on milk's threads.
     progress : bool, optional
@@ -89,24 +135,17 @@ def nfoldcrossvalidation(
     ([0, 1, 2], True)
     """
     learner = _chosen_learner(learner, classifier)
-    learner._require_single_labels()
-    reader = learner._copy()
-    data = reader._training_set(reader._read(features), labels, None, origins)
+    if learner._target is Numbers:
+        raise TypeError("nfoldcrossvalidation counts classes, but the learner predicts numbers. Use milk.held_out.")
+    data = _read(learner, features, labels, origins, times, Classes)
     count = len(data.classes)
     if np.shape(initial_measure) not in ((), (count, count)) or np.asarray(initial_measure).dtype.kind not in "iuf":
         raise ValueError(f"initial_measure must be a number or a {count}×{count} matrix, not {initial_measure!r:.60}.")
-    plan = FoldPlan.deal(data.codes, data.classes, data.origins, nfolds, folds)
-
-    predicted = np.full(len(data), -1)
-    for fold, codes in zip(plan.wanted, plan.run(predict_fold, learner, data, executor, progress), strict=True):
-        predicted[plan.held_out(fold)] = codes
-    ran = predicted >= 0
-    cmatrix = np.bincount((data.codes * count + predicted)[ran], minlength=count**2).reshape(count, count)
-    results = cmatrix + initial_measure, data.classes.tolist()
-    if not return_predictions:
-        return results
-    predictions = data.classes[predicted]
-    return *results, predictions if ran.all() else np.where(ran, predictions.astype(object), np.array(None))
+    dealt = _checked_folds(data, nfolds)
+    answers = cross_validate(learner, data, dealt, executor, progress, _wanted_folds(folds, len(dealt)))
+    cells = (data.codes * count + answers.values)[answers.known]
+    results = np.bincount(cells, minlength=count**2).reshape(count, count) + initial_measure, data.classes.tolist()
+    return (*results, answers.labels(data.target)) if return_predictions else results
 
 
 def foldgenerator(
@@ -122,8 +161,12 @@ def foldgenerator(
     [1 4]
     [2 5]
     """
-    plan = FoldPlan.read(labels, origins, nfolds, folds)
-    return ((~test, test) for test in map(plan.held_out, plan.wanted))
+    target = Classes.read(labels)
+    if len(target.classes) > 1:
+        target.check()
+    origins = None if origins is None else read_origins(origins, len(target.codes))
+    dealt = _checked_folds(TrainingSet(None, target, origins=origins), nfolds)
+    return ((dealt.ids != fold, dealt.ids == fold) for fold in _wanted_folds(folds, len(dealt)))
 
 
 def getfold(labels: Any, fold: int, nfolds: int | None = None, origins: Any = None) -> tuple[Bools, Bools]:
@@ -135,77 +178,35 @@ def getfold(labels: Any, fold: int, nfolds: int | None = None, origins: Any = No
     return next(foldgenerator(labels, nfolds, origins, [fold]))
 
 
-@dataclass(frozen=True, eq=False)
-class FoldPlan:
-    """Each row's fold, how many folds there are, and which of them are `wanted`."""
-
-    folds: Ints
-    count: int
-    wanted: list[int]
-
-    @classmethod
-    def read(cls, labels: Any, origins: Any, nfolds: Any, wanted: Any) -> Self:
-        """`deal`, from the caller's labels and origins."""
-        codes, classes = encode(labels)
-        if len(classes) > 1:
-            check_classes(codes, classes)
-        if origins is not None:
-            origins = encode(origins, "origins")[0]
-            check_length("origins", origins, len(codes))
-        return cls.deal(codes, classes, origins, nfolds, wanted)
-
-    @classmethod
-    def deal(
-        cls, codes: Ints, classes: Array | None, origins: Ints | None, nfolds: Any = None, wanted: Any = None
-    ) -> Self:
-        """Check the caller's `nfolds` and choice of folds, and deal the rows. Warns of `classes` that miss a fold."""
-        count = _fold_count(nfolds, len(codes), origins)
-        plan = cls(assign_folds(codes, count, origins), count, _wanted_folds(wanted, count))
-        if classes is not None and (thin := classes[plan.thin_classes(codes)].tolist()):
-            names = ", ".join(map(repr, thin[:5])) + (f" and {len(thin) - 5} more" if len(thin) > 5 else "")
-            warn(
-                f"Some classes have too few {'rows' if origins is None else 'origins'} to reach all {count} folds: "
-                f"{names}. Their accuracy is uncertain; more examples of them would help."
-            )
-        return plan
-
-    def held_out(self, fold: int) -> Bools:
-        mask: Bools = self.folds == fold
-        return mask
-
-    def run(
-        self,
-        task: FoldTask[Result],
-        learner: Learner,
-        data: TrainingSet,
-        executor: Executor | None = None,
-        progress: bool | None = None,
-    ) -> list[Result]:
-        """What `task` gives for each wanted fold. It must pickle if the executor needs that."""
-        # Seeds are settled here, for every fold, so that a fold's is the same whichever others run, and wherever.
-        learners = [learner._prepared() for _ in range(self.count)]
-        with progress_bar("Cross-validating", len(self.wanted), progress) as advance:
-            return map_tasks(
-                functools.partial(_run_fold, task, data, self),
-                [(fold, learners[fold]) for fold in self.wanted],
-                executor,
-                threadable=learners[0]._threadable(),
-                at_once=_LARGE_FOLDS_AT_ONCE if len(data) > _MANY_ROWS else None,
-                advance=advance,
-            )
-
-    def thin_classes(self, codes: Ints) -> Ints:
-        """The classes that miss some fold."""
-        large = np.bincount(codes) >= self.count  # the others share a last row, or `seen` could dwarf the data
-        places = np.where(large, np.cumsum(large) - 1, -1)
-        seen = np.zeros((places.max() + 2, self.count), bool)
-        seen[places[codes], self.folds] = True
-        return np.flatnonzero(~(large & (seen.sum(axis=1)[places] == self.count)))
+def _read(
+    learner: Learner, features: Any, labels: Any, origins: Any, times: Any, kind: type[Classes] | None = None
+) -> TrainingSet:
+    learner._require_single_labels()
+    target = kind.read(labels) if kind and labels is not None else labels
+    reader = learner._copy()
+    return reader._training_set(reader._read(features), target, None, origins, times)
 
 
-def _run_fold(task: FoldTask[Result], data: TrainingSet, plan: FoldPlan, item: tuple[int, Learner]) -> Result:
-    fold, learner = item
-    return task(learner, data, plan.held_out(fold))
+def _predict_weighted(weights: Floats | None, learner: Learner, data: TrainingSet, folds: Folds, fold: int) -> Answers:
+    training = folds.train(fold)
+    if weights is not None and not len(training := training[weights[training] > 0]):
+        raise ValueError(f"weights are zero in every row that fold {fold} would train on.")
+    model = fit_fold(learner, replace(data, weights=weights).take(training))
+    return Answers.of_model(model, take(data.features, folds.test(fold)), data.target)
+
+
+def _checked_folds(data: TrainingSet, nfolds: Any) -> Folds:
+    """The folds that the caller asks for. Warns of classes that miss one."""
+    folds = data.folds(fold_count(nfolds, len(data), data.origins))
+    if not folds.can_hold_out:
+        raise ValueError("No rows can be held out: every later row shares an origin with all the earlier ones.")
+    if isinstance(data.target, Classes) and (thin := data.classes[folds.thin_classes(data.codes)].tolist()):
+        names = ", ".join(map(repr, thin[:5])) + (f" and {len(thin) - 5} more" if len(thin) > 5 else "")
+        warn(
+            f"Some classes have too few {'rows' if data.origins is None else 'origins'} to reach all {len(folds)} "
+            f"folds: {names}. Their accuracy is uncertain; more examples of them would help."
+        )
+    return folds
 
 
 def _chosen_learner(learner: Any, classifier: Any) -> Learner:
@@ -214,17 +215,6 @@ def _chosen_learner(learner: Any, classifier: Any) -> Learner:
     if learner is None and classifier is None:
         return as_learner(defaultlearner())
     return as_learner(classifier if learner is None else learner)
-
-
-def _fold_count(nfolds: Any, rows: int, origins: Ints | None) -> int:
-    most, units = (rows, "rows") if origins is None else (int(np.count_nonzero(np.bincount(origins))), "origins")
-    if most < 2:
-        raise ValueError(f"Cross-validation needs at least two different {units}, but got {most}.")
-    if nfolds is None:
-        return min(DEFAULT_FOLDS, most)
-    if check_count("nfolds", nfolds, least=2) > most:
-        raise ValueError(f"nfolds is {nfolds}, but there are only {most} {units}. Ask for fewer folds.")
-    return int(nfolds)
 
 
 def _wanted_folds(folds: Any, count: int) -> list[int]:

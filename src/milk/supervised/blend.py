@@ -38,7 +38,7 @@ class BlendModel(ProbabilisticClassifier):
         require((self.shares >= 0).all() and abs(self.shares.sum() - 1) < 1e-9, "shares must sum to 1")
         for model in self.models:
             require(len(model._classes()) == len(self.classes), "the models must have the same classes")
-            require(hasattr(model._public(), "probabilities"), "the models must give probabilities")
+            require(model._has_probabilities(), "the models must give probabilities")
 
     def _first_readers(self) -> Sequence[Model]:
         return self.models
@@ -82,7 +82,7 @@ class blend_learner(Composite):
     def _fit(self, data: TrainingSet) -> BlendModel:
         def fit(learner: Learner) -> Model:
             model = learner._fit(data.with_features(learner._read(data.features)))
-            if not hasattr(model._public(), "probabilities"):
+            if not model._has_probabilities():
                 raise TypeError(f"blend_learner averages probabilities, but the model of {learner!r} has none.")
             return model
 
@@ -142,7 +142,9 @@ class autolearner(Learner):
             rf_learner(_TREES, R=self.R, class_weight=self.class_weight),
         )
         (svm, by_svm), (forest, by_forest) = parallel_map(lambda member: member._fit_with_held_out(data), members)
-        share = _first_share(by_svm, by_forest, data.codes, _evidence(data, self._weights(data)))
+        share = _first_share(
+            by_svm.probabilities, by_forest.probabilities, data.codes, _evidence(data, self._weights(data))
+        )
         return AutoModel(data.classes, [svm, forest], np.array([share, 1 - share]), width=data.features.shape[1])
 
 
@@ -154,7 +156,7 @@ def _evidence(data: TrainingSet, weights: Floats | None) -> Floats:
     return evidence
 
 
-def _first_share(first: Floats, second: Floats, codes: Ints, evidence: Floats) -> float:
+def _first_share(first: Any, second: Any, codes: Ints, evidence: Floats) -> float:
     """The mixture of two models' held-out probabilities with the least Brier score: a ridge regression."""
     rows = np.flatnonzero(~np.isnan(first[:, 0] + second[:, 0]))
     differences, misses = first[rows] - second[rows], -second[rows]

@@ -2,20 +2,24 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.folds import Folds
 from milk._core.inputs import Rows, as_matrix
-from milk._core.labels import positions
-from milk._core.learner import Learner, Trial, as_learner, trial_of
+from milk._core.labels import rows_by_code
+from milk._core.learner import Learner, Wants, as_learner
+from milk._core.metrics import Needs
 from milk._core.model import Classifier, Model
 from milk._core.record import record, same
 from milk._core.soundness import require
-from milk._runtime.threads import parallel_map
+from milk._core.targets import Target
+from milk._core.validation import OneClassModel, fit_fold
 from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._composite import Composite
+from milk.supervised._tuning.trials import Trial, predict_one_fold, trial_of
 from milk.supervised.normalise import normaliselabels
 
 __all__ = ["ctransforms", "normaliselabels"]
@@ -24,8 +28,18 @@ __all__ = ["ctransforms", "normaliselabels"]
 class MarginReader:
     """A step, or its model, that takes a classifier's margins, whatever that classifier's `apply` gives."""
 
+    _only_takes_signs = False
+    """Whether it leaves the classifier's predictions as they are."""
+
     def _read(self, rows: Any) -> Rows:
         return as_matrix(rows, "margins", columns=1).astype(np.float64, copy=False)
+
+
+@runtime_checkable
+class Calibrator(Protocol):
+    """A step that learns from the held-out margins of the step before it."""
+
+    def _fit_after(self, before: Learner, given: TrainingSet, margins: TrainingSet) -> Model: ...
 
 
 @record
@@ -58,9 +72,14 @@ class PipelineModel(Model):
         last = self.models[-1].probabilities
         return lambda rows: last(self._last_input(self._read_table(rows)))
 
+    def _has_probabilities(self) -> bool:
+        return self.steps[-1]._has_probabilities()
+
     def _probabilities(self, rows: Rows) -> Floats:
-        probabilities: Floats = self.models[-1].probabilities(self._last_input(rows))
-        return probabilities
+        return self.steps[-1]._probabilities(self._last_input(rows))
+
+    def _values(self, rows: Rows) -> Floats:
+        return self.steps[-1]._values(self._last_input(rows))
 
     def _last_input(self, rows: Rows) -> Rows:
         for step, following in itertools.pairwise(self.steps):
@@ -119,68 +138,62 @@ class ctransforms(Composite):
     def _require_single_labels(self) -> None:
         as_learner(self.transforms[-1])._require_single_labels()
 
-    def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
-        data: TrainingSet = self.transforms[-1]._training_set(rows, labels, weights, origins)
-        return data
+    @property
+    def _target(self) -> type[Target] | None:
+        return as_learner(self.transforms[-1])._target
+
+    @property
+    def _wants(self) -> Wants:
+        return as_learner(self.transforms[0])._wants
 
     def _fit(self, data: TrainingSet) -> PipelineModel:
         models = [self.transforms[0]._fit(data)]
         for before, step in itertools.pairwise(self.transforms):
             given, data = data, data.with_features(_handed_on(models[-1], models[-1]._read(data.features), step))
-            calibrates = hasattr(step, "_fit_after") and _has_margins(models[-1])
-            models.append(step._fit_after(before, given, data) if calibrates else step._fit(data))
+            if isinstance(step, Calibrator) and _has_margins(models[-1]):
+                models.append(step._fit_after(before, given, data))
+            else:
+                models.append(step._fit(data))
         return PipelineModel(tuple(models))
 
     def _problem_solver(self) -> Any:
-        from milk.supervised.svm import svm_binary
-
-        only_signs = all(type(step) is svm_binary for step in self.transforms[1:])
+        only_signs = all(isinstance(step, MarginReader) and step._only_takes_signs for step in self.transforms[1:])
         return self.transforms[0]._problem_solver() if only_signs else None
 
     @classmethod
-    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
+    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, needs: Needs) -> Trial:
         if all(len(variant.transforms) == 1 or variant._problem_solver() for variant in variants):
-            return trial_of([variant.transforms[0] for variant in variants], data, folds)
-        if any(len(each.transforms) == 1 or hasattr(each.transforms[1], "_fit_after") for each in variants):
-            return super()._trial(variants, data, folds)
-        return _PipelineTrial(variants, data, folds)
+            return trial_of([variant.transforms[0] for variant in variants], data, folds, needs)
+        if any(len(each.transforms) == 1 or isinstance(each.transforms[1], Calibrator) for each in variants):
+            return Trial(variants, data, folds, needs)
+        return _PipelineTrial(variants, data, folds, needs)
 
 
-class _PipelineTrial:
-    """Fits each distinct first step once a fold, and passes the offer on to the rest of the pipeline.
+class _PipelineTrial(Trial):
+    """Fits each distinct first step once a fold, and lets the remaining steps share what work they can.
 
     It offers no screen: each fold has features of its own, and a second look would compute their kernel again.
     """
 
-    def __init__(self, variants: Sequence[ctransforms], data: TrainingSet, folds: Ints) -> None:
-        self.data, self.folds = data, folds
+    def __init__(self, variants: Sequence[ctransforms], *arguments: Any) -> None:
+        super().__init__(variants, *arguments)
         self.heads = [variant.transforms[0] for variant in variants]
         self.tails = [ctransforms(*variant.transforms[1:]) for variant in variants]
         self.head_of = np.array([next(i for i, b in enumerate(self.heads) if same(a, b)) for a in self.heads])
-        self.threadable = all(variant._threadable() for variant in variants)
         self.fitted: dict[tuple[int, int], Model] = {}
 
-    def __call__(self, chosen: Ints, wanted: Ints) -> Ints:
-        codes = np.full((len(chosen), len(self.data)), -1)
+    def batches(self, chosen: Ints) -> list[Ints]:
+        return [batch for batch in rows_by_code(self.head_of[chosen]) if len(batch)]
 
-        def run(task: tuple[int, int]) -> None:
-            head, fold = task
-            sharing, rows = np.flatnonzero(self.head_of[chosen] == head), np.flatnonzero(self.folds == fold)
-            codes[sharing[:, None], rows] = self._predict(head, fold, chosen[sharing], rows)
-
-        tasks = itertools.product(np.unique(self.head_of[chosen]).tolist(), wanted.tolist())
-        parallel_map(run, tasks, parallel=self.threadable)
-        return codes
-
-    def _predict(self, head: int, fold: int, variants: Ints, rows: Ints) -> Ints:
-        data, training = self.data, self.data.take(np.flatnonzero(self.folds != fold))
-        if len(training.classes) == 1:
-            return positions(training.classes, data.classes)
+    def predict(self, variants: Ints, fold: int) -> Array:
+        data, head = self.data, int(self.head_of[variants[0]])
         if (head, fold) not in self.fitted:
-            self.fitted[head, fold] = self.heads[head]._fit(training)
+            self.fitted[head, fold] = fit_fold(self.heads[head], data.take(self.folds.train(fold)))
         model, tails = self.fitted[head, fold], [self.tails[variant] for variant in variants]
+        if isinstance(model, OneClassModel):
+            return super().predict(variants, fold)
         transformed = data.with_features(_handed_on(model, model._read(data.features), tails[0]))
-        return trial_of(tails, transformed, self.folds)(np.arange(len(tails)), np.array([fold]))[:, rows]
+        return predict_one_fold(tails, transformed, self.folds, self.needs, fold)
 
 
 def _handed_on(model: Model, rows: Rows, following: Model | Learner) -> Rows:

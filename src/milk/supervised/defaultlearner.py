@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from milk._core.answers import Answers
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.learner import Learner
 from milk._core.options import check_choice, check_number
 from milk._core.record import record
 from milk._runtime.progress import progress_bar
-from milk._runtime.types import Floats
 from milk.supervised._calibration import Calibration
 from milk.supervised._default.default_model import CalibratedModel, DefaultModel
 from milk.supervised._default.scaling import RobustScaling
@@ -103,7 +103,7 @@ class defaultlearner(Learner):
     def _fit(self, data: TrainingSet) -> DefaultModel:
         return self._fit_with_held_out(data)[0]
 
-    def _fit_with_held_out(self, data: TrainingSet) -> tuple[DefaultModel, Floats]:
+    def _fit_with_held_out(self, data: TrainingSet) -> tuple[DefaultModel, Answers]:
         scaling, weights = RobustScaling.fit(data.features, data.codes), self._weights(data)
         features = scaling._outputs(data.features)
         data = replace(data, features=features, weights=None if weights is None else weights / weights.mean())
@@ -119,7 +119,7 @@ class defaultlearner(Learner):
         errors = int(wrong.sum()) if weights is None else float(weights[choice.rows][wrong].sum())
         steps = scaling.only(choice.columns), CalibratedModel(data.classes, problems, solution, calibration)
         arguments = [("C", choice.C), ("kernel", kernel), ("columns", choice.columns.tolist())]
-        return DefaultModel(steps, arguments, errors), held_out
+        return DefaultModel(steps, arguments, errors), Answers.of_probabilities(held_out)
 
 
 def _calibrate(choice: Choice, data: TrainingSet) -> Calibration:

@@ -1,8 +1,6 @@
 """Choosing a learner's options by cross-validation."""
 
-import inspect
 import itertools
-import math
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import field, replace
@@ -12,16 +10,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.folds import assign_folds
 from milk._core.inputs import Rows
-from milk._core.learner import Learner, Trial, Wrapper, as_learner, copied, package_of, trial_of
+from milk._core.learner import Learner, Wrapper, as_learner, copied
+from milk._core.metrics import Metric, as_metric, known_metric
 from milk._core.model import Model
 from milk._core.options import check_count
 from milk._core.record import record
-from milk._runtime.executors import check_executor, map_tasks
+from milk._core.targets import Numbers, Target
+from milk._runtime.executors import check_executor
 from milk._runtime.progress import progress_bar
-from milk._runtime.types import Floats, Ints
+from milk._runtime.types import Array, Floats
 from milk.supervised._tuning.race import Race
+from milk.supervised._tuning.trials import ExecutorTrial, trial_of
 from milk.supervised.classifier import PipelineModel
 
 __all__ = ["gridminimise", "gridsearch"]
@@ -50,8 +50,8 @@ class gridsearch(Wrapper):
     ----------
     base : learner
     measure : callable, optional
-        `measure(labels, predictions)`, taken once on all held-out predictions. It may be a loss or a score:
-        which it is shows in how it moves from perfect to wrong predictions. By default, the count of errors.
+        `measure(labels, predictions)`, taken once on all held-out predictions. By default, the count of errors, or
+        a regressor's RMSE. It may be a loss or a score, and gets labels, probabilities or numbers, as it needs.
         If there are weights or class weights, it must take their product as `weights` or `sample_weight`.
     nfolds : int
         The number of `foldgenerator`'s folds, or one for each row or origin if those are fewer.
@@ -119,9 +119,10 @@ class gridsearch(Wrapper):
             features = self._variant(list(setting.items()))._read(features)
         return features
 
-    def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
-        data: TrainingSet = self.base._training_set(rows, labels, weights, origins)
-        return data
+    @property
+    def _target(self) -> type[Target] | None:
+        metric = known_metric(self.measure)
+        return as_learner(self.base)._target or (Numbers if metric and metric.needs == "numbers" else None)
 
     def _fit(self, data: TrainingSet) -> Model:
         setting, value = self._search(data)
@@ -129,22 +130,28 @@ class gridsearch(Wrapper):
         model = variant._fit(data.with_features(variant._read(data.features)))
         return TunedModel((model,), setting, value) if self.annotate else model
 
-    def _search(self, data: TrainingSet) -> tuple[Setting, float]:
-        settings, folds = self._settings(), assign_folds(data.codes, self.nfolds, data.origins)
-        if not folds.any():
+    def _search(self, data: TrainingSet) -> tuple[Setting, Any]:
+        settings, folds = self._settings(), data.folds(self.nfolds)
+        if not folds.can_hold_out:
             raise ValueError("gridsearch cannot hold any rows out, because they all have the same origin.")
-        variants = [self._variant(setting) for setting in settings]
-        trial = (trial_of if self.executor is None else partial(_trial_on, self.executor))(variants, data, folds)
-        weights = self.base._weights(data)
-        measure = None if self.measure is None else _weighted(self.measure, data, weights)
-        prune = self.executor is None and replace(self, measure=None)._threadable()
-        if measure and not (prune and _counts_errors(self.measure)):
-            best, value = _best_by_measure(measure, trial, len(variants), data, folds)
-        else:
-            best, value = Race(trial, len(variants), data.codes, folds, weights).winner(prune)
-            if measure:
-                value = measure(trial(np.array([best]), np.arange(folds.max() + 1))[0])
-        return settings[best], value
+        variants, weights = [self._variant(setting) for setting in settings], self.base._weights(data)
+        metric = as_metric(self.measure, data.target, weights)
+        trial = (trial_of if self.executor is None else partial(ExecutorTrial, self.executor))(
+            variants, data, folds, metric.needs
+        )
+        tested = np.flatnonzero(folds.tested)
+
+        def measured(predictions: Array) -> Any:
+            return metric.value(data.target, predictions, weights, tested)
+
+        if metric.row_losses:
+            prune = self.executor is None and replace(self, measure=None)._threadable()
+            best, predictions = Race(trial, metric.row_losses, weights).winner(prune)
+            return settings[best], measured(predictions)
+        with progress_bar("Tuning", None):
+            values = list(map(measured, trial(np.arange(len(variants)), np.arange(len(folds)))))
+        best = _best_of(np.array(values, float), metric)
+        return settings[best], values[best]
 
 
 def gridminimise(
@@ -157,29 +164,13 @@ def gridminimise(
     return_value: bool = False,
     *,
     origins: Any = None,
+    times: Any = None,
     weights: Any = None,
 ) -> Any:
     """The best of `params` as a list of `(name, value)` and, if `return_value`, its measure. See `gridsearch`."""
     search = gridsearch(as_learner(learner), measure, nfolds, params)._prepared()
-    setting, value = search._search(search._training_set(search._read(features), labels, weights, origins))
+    setting, value = search._search(search._training_set(search._read(features), labels, weights, origins, times))
     return (setting, value) if return_value else setting
-
-
-def _trial_on(executor: Executor, variants: list[Learner], data: TrainingSet, folds: Ints) -> Trial:
-    """A trial with a task for each fold, inside which the variants still share their work."""
-
-    def trial(chosen: Ints, wanted: Ints) -> Ints:
-        task = partial(_held_out_codes, [variants[i] for i in chosen], data, folds)
-        threadable, codes = all(each._threadable() for each in variants), np.full((len(chosen), len(data)), -1)
-        for fold, found in zip(wanted, map_tasks(task, wanted.tolist(), executor, threadable=threadable), strict=True):
-            codes[:, folds == fold] = found
-        return codes
-
-    return trial
-
-
-def _held_out_codes(variants: list[Learner], data: TrainingSet, folds: Ints, fold: int) -> Ints:
-    return trial_of(variants, data, folds)(np.arange(len(variants)), np.array([fold]))[:, folds == fold]
 
 
 def _listed(params: Any) -> dict[Any, list[Any]]:
@@ -203,45 +194,7 @@ def _may_lack_seed(value: Any) -> bool:
     return value is None or hasattr(value, "train")
 
 
-def _counts_errors(measure: Any) -> bool:
-    """Whether `measure` is known to rank predictions as the count of errors does, so that a race finds its best."""
-    name = getattr(measure, "__name__", "")
-    return package_of(measure) in ("milk", "sklearn") and name in ("accuracy_score", "zero_one_loss")
-
-
-def _weighted(measure: Callable[..., Any], data: TrainingSet, weights: Floats | None) -> Callable[[Ints], Any]:
-    """`measure` as a function of predicted codes."""
-    keywords = {}
-    if weights is not None:
-        accepted = [name for name in inspect.signature(measure).parameters if name in ("weights", "sample_weight")]
-        if not accepted:
-            kind = "class_weight" if data.weights is None else "weights"
-            raise ValueError(f"measure cannot honour {kind}: it takes no argument named weights or sample_weight.")
-        keywords = dict.fromkeys(accepted[:1], weights)
-    return lambda codes: measure(data.labels, data.classes[codes], **keywords)
-
-
-def _best_by_measure(
-    measure: Callable[[Ints], Any], trial: Trial, count: int, data: TrainingSet, folds: Ints
-) -> tuple[int, float]:
-    sign = -1 if _is_score(measure, data) else 1
-    with progress_bar("Tuning", None):
-        values = [measure(codes) for codes in trial(np.arange(count), np.arange(folds.max() + 1))]
-    losses = sign * np.array(values, float)
-    if np.isnan(losses).all():
+def _best_of(values: Floats, metric: Metric) -> int:
+    if np.isnan(values).all():
         raise ValueError("measure gave NaN for every setting, so there is no best one.")
-    best = int(np.nanargmin(losses))
-    return best, values[best]
-
-
-def _is_score(measure: Callable[[Ints], Any], data: TrainingSet) -> bool:
-    """Whether higher is better. Half-wrong comes first: with no row right, a score such as F1 may divide by zero."""
-    perfect, all_wrong = measure(data.codes), (data.codes + 1) % len(data.classes)
-    if np.ndim(perfect) or not isinstance(np.asarray(perfect).item(), int | float):
-        raise TypeError(f"measure must give a number, not {perfect!r:.60}.")
-    half_wrong, spoilt = data.codes.copy(), np.argsort(data.codes, kind="stable")[1::2]
-    half_wrong[spoilt] = all_wrong[spoilt]
-    for codes in half_wrong, all_wrong:
-        if not math.isnan(wrong := float(measure(codes))) and not math.isclose(wrong, perfect):
-            return bool(wrong < perfect)
-    return False
+    return int(np.nanargmin(-values if metric.higher_is_better else values))

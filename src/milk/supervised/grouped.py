@@ -1,7 +1,7 @@
 """Learners whose examples are groups of rows, such as the cells of one slide. Groups may differ in size."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -32,17 +32,10 @@ class _GroupLearner(Wrapper):
         return first_names(features)
 
     def _fit_rows(self, data: TrainingSet) -> Model:
-        """Train `base` on all the rows. Each has its group's label, weight and origin, or the group as its origin."""
-        owners, source = data.features.owners, data.source
-        rows = TrainingSet(
-            data.features.rows,
-            data.codes[owners],
-            data.classes,
-            None if data.weights is None else data.weights[owners],
-            owners if data.origins is None else data.origins[owners],
-            source and (source[0][owners], source[1]),
-        )
-        model: Model = self.base._fit(rows)
+        """Train `base` on all the rows. Each takes after its group, which is its origin if it has no other."""
+        owners = data.features.owners
+        rows = data.with_rows(data.features.rows, owners)
+        model: Model = self.base._fit(replace(rows, origins=owners) if rows.origins is None else rows)
         return model
 
 
@@ -168,7 +161,7 @@ class MeanModel(VotingModel):
         return rows.means(self.model._margins) if probabilities is None else np.diff(probabilities)[:, 0]
 
     def _mean_probabilities(self, groups: Groups) -> Floats | None:
-        return groups.means(self.model.probabilities) if groups and hasattr(self.model, "probabilities") else None
+        return groups.means(self.model._probabilities) if groups and self.model._has_probabilities() else None
 
 
 @record

@@ -1,29 +1,47 @@
 """k nearest neighbours."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.folds import Folds
 from milk._core.inputs import own_copy
-from milk._core.learner import Learner, Trial
-from milk._core.model import MatrixModel, ProbabilisticClassifier
+from milk._core.learner import Learner
+from milk._core.metrics import Needs
+from milk._core.model import MatrixModel, ProbabilisticClassifier, Regressor
 from milk._core.options import check_count
 from milk._core.record import derived, record
 from milk._core.soundness import check_array, check_indices, require
-from milk._numeric.distances.neighbour_lists import vote
+from milk._core.targets import Numbers
 from milk._numeric.distances.neighbours import NeighbourIndex
-from milk._runtime.threads import parallel_map
-from milk._runtime.types import Floats, Ints
+from milk._runtime.types import Array, Floats, Ints
+from milk.supervised._knn_loops import average, vote
+from milk.supervised._tuning.trials import Trial
 
-__all__ = ["kNN", "knn_learner"]
+__all__ = ["kNN", "knn_learner", "knn_regressor"]
 
 
 @record
-class kNN(Learner):
+class _NeighbourLearner(Learner):
+    k: int = 1
+
+    def _check(self) -> None:
+        check_count("k", self.k)
+
+    def _stored_rows(self, data: TrainingSet) -> Floats:
+        _check_enough_rows(self.k, len(data))
+        return own_copy(data.features, "features")
+
+    @classmethod
+    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, needs: Needs) -> Trial:
+        return _NeighbourTrial(variants, data, folds, needs)
+
+
+@record
+class kNN(_NeighbourLearner):
     """Vote among the `k` training rows that are nearest, by exact Euclidean distance.
 
     A tied vote goes to the class with the nearest member, and of rows equally far the earlier counts as nearer.
@@ -44,69 +62,126 @@ class kNN(Learner):
     array([[0.67, 0.33]])
     """
 
-    k: int = 1
-
-    def _check(self) -> None:
-        check_count("k", self.k)
-
     def _fit(self, data: TrainingSet) -> "NeighbourModel":
-        _check_enough_rows(self.k, len(data))
-        features, codes = own_copy(data.features, "features"), data.codes.astype(np.intp)
-        return NeighbourModel(data.classes, int(self.k), features, codes, _votes(data), width=features.shape[1])
-
-    @classmethod
-    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
-        most, votes = int(max(variant.k for variant in variants)), _votes(data)
-
-        @functools.cache
-        def search(fold: int) -> Ints:
-            training = np.flatnonzero(folds != fold)
-            _check_enough_rows(most, len(training))
-            return training[NeighbourIndex(data.features[training], most).search(data.features[folds == fold])]
-
-        def trial(chosen: Ints, wanted: Ints) -> Ints:
-            codes = np.full((len(chosen), len(data)), -1)
-            for fold, neighbours in zip(wanted, parallel_map(search, wanted.tolist()), strict=True):
-                rows, scratch = np.flatnonzero(folds == fold), np.zeros((1, len(data.classes)))
-                for row, variant in zip(codes, chosen, strict=True):
-                    row[rows] = _winners(neighbours, int(variants[variant].k), data.codes, votes, scratch * 0)
-            return codes
-
-        return trial
+        features, codes = self._stored_rows(data), data.codes.astype(np.intp)
+        return NeighbourModel(
+            data.classes, k=int(self.k), features=features, codes=codes, votes=_votes(data), width=features.shape[1]
+        )
 
 
 knn_learner = kNN
 
 
 @record
-class NeighbourModel(MatrixModel, ProbabilisticClassifier):
-    """The training rows, among which the `k` nearest vote. `probabilities` are the classes' shares of that vote."""
+class knn_regressor(_NeighbourLearner):
+    """Predict the mean target of the `k` nearest training rows, weighted by their `weights`. Otherwise as `kNN`.
 
-    k: int
-    features: Floats = field(repr=False)
-    codes: Ints = field(repr=False)
-    votes: Floats = field(repr=False)
+    Examples
+    --------
+    >>> knn_regressor(2).train([[0], [1], [8], [9]], [1.0, 2.0, 10.0, 20.0]).apply([7])
+    15.0
+    """
+
+    _target = Numbers
+
+    def _fit(self, data: TrainingSet) -> "NeighbourRegressor":
+        features, values = self._stored_rows(data), data.values.copy()
+        return NeighbourRegressor(
+            k=int(self.k), features=features, values=values, votes=_votes(data), width=features.shape[1]
+        )
+
+
+@record
+class _StoredRows(MatrixModel):
+    """The training rows, and how much each counts as a neighbour."""
+
+    k: int = field(kw_only=True)
+    features: Floats = field(kw_only=True, repr=False)
+    votes: Floats = field(kw_only=True, repr=False)
 
     def _check(self) -> None:
         super()._check()
-        count = len(self.codes)
-        check_indices("codes", self.codes, len(self.classes))
-        check_array("features", self.features, count, self.width, dtype=self.features.dtype.type)
-        check_array("votes", self.votes, count)
+        check_array("features", self.features, None, self.width, dtype=self.features.dtype.type)
+        require(self.votes.shape == self.features.shape[:1], "features and votes must have the same rows")
+        check_array("votes", self.votes, None)
         require((self.votes > 0).all(), "votes must be positive")
-        _check_enough_rows(check_count("k", self.k), count)
+        _check_enough_rows(check_count("k", self.k), len(self.votes))
 
     @derived
     def _index(self) -> NeighbourIndex:
         return NeighbourIndex(self.features, self.k)
 
+
+@record
+class NeighbourModel(_StoredRows, ProbabilisticClassifier):
+    """The training rows, among which the `k` nearest vote. `probabilities` are the classes' shares of that vote."""
+
+    codes: Ints = field(kw_only=True, repr=False)
+
+    def _check(self) -> None:
+        super()._check()
+        check_indices("codes", self.codes, len(self.classes))
+        require(len(self.codes) == len(self.votes), "codes must have one for each row")
+
     def _codes(self, rows: Floats) -> Ints:
         return _winners(self._index.search(rows), self.k, self.codes, self.votes, np.zeros((1, len(self.classes))))
 
     def _probabilities(self, rows: Floats) -> Floats:
-        shares = np.zeros((len(rows), len(self.classes)))
-        _winners(self._index.search(rows), self.k, self.codes, self.votes, shares)
-        return shares
+        return _shares(self._index.search(rows), self.k, self.codes, self.votes, len(self.classes))
+
+
+@record
+class NeighbourRegressor(_StoredRows, Regressor):
+    """The training rows, of whose `values` those of the `k` nearest are averaged."""
+
+    values: Floats = field(kw_only=True, repr=False)
+
+    def _check(self) -> None:
+        super()._check()
+        check_array("values", self.values, len(self.votes))
+
+    def _values(self, rows: Floats) -> Floats:
+        return _means(self._index.search(rows), self.k, self.values, self.votes)
+
+
+class _NeighbourTrial(Trial):
+    """Searches once in each fold, for as many neighbours as any variant needs."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.votes = _votes(self.data)
+        self.neighbours: dict[int, Ints] = {}
+
+    def batches(self, chosen: Ints) -> list[Ints]:
+        return [np.arange(len(chosen))]
+
+    def predict(self, variants: Ints, fold: int) -> Array:
+        if fold not in self.neighbours:
+            features, training = self.data.features, self.folds.train(fold)
+            _check_enough_rows(most := int(max(variant.k for variant in self.variants)), len(training))
+            index = NeighbourIndex(features[training], most)
+            self.neighbours[fold] = training[index.search(features[self.folds.test(fold)])]
+        return np.array([self._combine(self.neighbours[fold], int(self.variants[number].k)) for number in variants])
+
+    def _combine(self, neighbours: Ints, k: int) -> Array:
+        data = self.data
+        if self.needs == "numbers":
+            return _means(neighbours, k, data.values, self.votes)
+        if self.needs == "labels":
+            return _winners(neighbours, k, data.codes, self.votes, np.zeros((1, len(data.classes))))
+        return _shares(neighbours, k, data.codes, self.votes, len(data.classes))
+
+
+def _means(neighbours: Ints, k: int, values: Floats, votes: Floats) -> Floats:
+    means = np.empty(len(neighbours))
+    average(neighbours, k, values, votes, means)
+    return means
+
+
+def _shares(neighbours: Ints, k: int, codes: Ints, votes: Floats, classes: int) -> Floats:
+    shares = np.zeros((len(neighbours), classes))
+    _winners(neighbours, k, codes, votes, shares)
+    return shares
 
 
 def _winners(neighbours: Ints, k: int, codes: Ints, votes: Floats, shares: Floats) -> Ints:

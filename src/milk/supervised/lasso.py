@@ -154,6 +154,7 @@ class lasso_learner(Learner):
         *,
         weights: Any = None,
         origins: Any = None,
+        times: Any = None,
         normalisedlabels: bool = False,
     ) -> "LassoModel":
         """Learn from `lasso`'s X and Y. `weights` has one entry a sample; nothing is split, so `origins` is idle."""

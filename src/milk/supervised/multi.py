@@ -6,13 +6,16 @@ from typing import Any, Self
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.folds import Folds
 from milk._core.inputs import Rows
-from milk._core.learner import Trial, Wrapper
+from milk._core.learner import Wrapper
+from milk._core.metrics import Needs
 from milk._core.model import Classifier, Model, check_binary
 from milk._core.record import record
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.supervised._multiclass.problems import DecodedTrial, Problems, ProblemsModel
+from milk.supervised._tuning.trials import Trial
 from milk.supervised.multi_label import one_by_one
 
 __all__ = ["ecoc_learner", "multi_tree_learner", "one_against_one", "one_against_rest", "one_against_rest_multi"]
@@ -93,11 +96,11 @@ class _Strategy(Wrapper):
         return MultiClassModel(data.classes, problems, SeparateModels(tuple(models)))
 
     @classmethod
-    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
+    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, needs: Needs) -> Trial:
         solvers = [variant.base._problem_solver() for variant in variants]
-        if all(solvers):
-            return DecodedTrial(solvers, data, folds, cls._problems(len(data.classes)))
-        return super()._trial(variants, data, folds)
+        if all(solvers) and DecodedTrial.serves(data, needs):
+            return DecodedTrial(solvers, data, folds, needs, cls._problems(len(data.classes)))
+        return Trial(variants, data, folds, needs)
 
 
 @record

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,10 +13,23 @@ from milk._core.learner import Wrapper
 from milk._core.model import Model, check_binary
 from milk._core.record import record
 from milk._core.soundness import require
+from milk._core.targets import Classes
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Array, Bools
 
 __all__ = ["one_by_one"]
+
+
+class _LabelSets(Classes):
+    """Each combination of labels, as a tuple, is one class."""
+
+    @classmethod
+    def read(cls, labels: Any) -> Self:
+        members, names = encode_sets(labels)
+        return super().read([tuple(names[has].tolist()) for has in members])
+
+    def check(self) -> None:
+        """There may be any number of combinations."""
 
 
 @record
@@ -30,18 +43,13 @@ class one_by_one(Wrapper):
     (['red', 'tall'], [])
     """
 
+    _target = _LabelSets
+
     def _require_single_labels(self) -> None:
         raise TypeError(
             "one_by_one gives a list of labels for each row, but a single label is needed here. Put any tuning or "
             "wrapper inside it, as in one_by_one(gridsearch(...)), and cross-validate its base on one label at a time."
         )
-
-    def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any) -> TrainingSet:
-        """Each combination of labels, as a tuple, is one class."""
-        if labels is not None:
-            members, names = encode_sets(labels)
-            labels = [tuple(names[has].tolist()) for has in members]
-        return TrainingSet.read_any_classes(rows, labels, weights, origins)
 
     def _fit(self, data: TrainingSet) -> "MultiLabelModel":
         members, names = encode_sets(data.classes)
@@ -53,7 +61,7 @@ class one_by_one(Wrapper):
 
         def fit(has: Bools) -> Model:
             codes = has[data.codes].astype(np.intp)
-            model: Model = self.base._fit(replace(data, codes=codes, classes=np.arange(2), source=None))
+            model: Model = self.base._fit(replace(data, target=Classes(codes, np.arange(2))))
             return model
 
         models = parallel_map(fit, members.T[~universal], parallel=self._threadable())

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from milk._core.answers import Answers
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
 from milk._core.options import check_count, check_number
 from milk._core.randomness import RandomSource, draw_seed
@@ -117,7 +118,7 @@ class rf_learner(ShareOrLabelLearner):
     def _fit(self, data: TrainingSet) -> ForestModel:
         return self._fit_with_held_out(data)[0]
 
-    def _fit_with_held_out(self, data: TrainingSet) -> tuple[ForestModel, Floats]:
+    def _fit_with_held_out(self, data: TrainingSet) -> tuple[ForestModel, Answers]:
         self._check_data(data)
         _require_room(int(self.rf), len(data), nodes=1)
         weights = scaled_weights(self._weights(data), len(data))
@@ -128,7 +129,7 @@ class rf_learner(ShareOrLabelLearner):
         if judged.any():
             right = held_out.argmax(axis=1) == data.codes
             model.oob_accuracy = float(np.average(right[judged], weights=weights[judged]))
-        return model, held_out
+        return model, Answers.of_probabilities(held_out)
 
     def _grow(self, data: TrainingSet, weights: Floats) -> tuple[ForestModel, Bools]:
         """The forest, and which rows each tree saw."""

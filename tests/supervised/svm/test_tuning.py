@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from milk._core.data import TrainingSet
-from milk._core.folds import assign_folds
 from milk.supervised._multiclass.problems import DecodedTrial, Problems
 from milk.supervised.multi import one_against_one
 from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw, tuning
@@ -17,7 +16,7 @@ def table(seed, rows, classes):
     rng = np.random.default_rng(seed)
     labels = rng.permutation(rows) % classes
     data = TrainingSet.read(rng.normal(size=(rows, 3)) + labels[:, None], labels, rng.uniform(0.5, 2, rows))
-    return data, assign_folds(data.codes, len(FOLDS))
+    return data, data.folds(len(FOLDS))
 
 
 def held_out(trial, chosen, wanted):
@@ -34,7 +33,7 @@ def held_out(trial, chosen, wanted):
 def trained_apart(variant, data, folds):
     found = np.empty((len(Problems.pairs(len(data.classes))), len(data)))
     for fold in FOLDS:
-        train = folds != fold
+        train = folds.ids != fold
         model = one_against_one(variant).train(data.features[train], data.codes[train], weights=data.weights[train])
         found[:, ~train] = model.solution._problem_margins(data.features[~train])
     return found
@@ -50,7 +49,7 @@ def test_anchors_change_no_margin_whatever_the_order_of_calls(seed, classes, eps
     trial = SvmTrial(variants, data, folds, Problems.pairs(classes))
     for settings_count, fold_count in (9, 1), (2, 3), (1, 1), (9, 5), (1, 1), (4, 1):
         chosen, some = rng.permutation(9)[:settings_count], np.sort(rng.permutation(5)[:fold_count])
-        rows = np.isin(folds, some)
+        rows = np.isin(folds.ids, some)
         assert held_out(trial, chosen, some)[..., rows] == pytest.approx(wanted[chosen][..., rows], abs=100 * eps)
     assert trial.anchored.all()
 
@@ -90,15 +89,15 @@ def test_a_hard_margin_keeps_coefficients_that_are_tiny_beside_the_cost():
 def test_tiny_costs_do_not_spoil_the_larger_ones_that_start_from_them(kernel, costs, wanted):
     (data, folds), variants = table(0, 120, 2), [svm_raw(kernel, C) for C in costs]
     found = held_out(SvmTrial(variants, data, folds, Problems.pairs(2)), range(len(costs)), wanted)
-    rows = np.isin(folds, wanted)
+    rows = np.isin(folds.ids, wanted)
     assert found[-1][:, rows] == pytest.approx(trained_apart(variants[-1], data, folds)[:, rows], abs=0.02)
 
 
 def test_a_class_that_lies_in_one_fold_loses_everywhere_in_it():
     data, folds = table(0, 60, 3)
-    folds[data.codes == 2] = 1
+    folds.ids[data.codes == 2] = 1
     found = held_out(SvmTrial([svm_raw(rbf_kernel(2))], data, folds, Problems.pairs(3)), [0], FOLDS)
-    assert (found[0, 1:, folds == 1] < 0).all()
+    assert (found[0, 1:, folds.ids == 1] < 0).all()
 
 
 def test_anchors_that_run_out_of_steps_are_left_out(monkeypatch):
@@ -114,7 +113,7 @@ def test_anchors_that_run_out_of_steps_are_left_out(monkeypatch):
 def test_the_screen_is_sure_of_most_rows_and_right_about_those(classes):
     data, folds = table(classes, 400, classes)
     variants = [svm_raw(rbf_kernel(sigma), C) for sigma in (1, 4, 16) for C in (0.5, 2, 8)]
-    trial, everything = DecodedTrial(variants, data, folds, Problems.pairs(classes)), (np.arange(9), FOLDS)
+    trial, everything = DecodedTrial(variants, data, folds, "labels", Problems.pairs(classes)), (np.arange(9), FOLDS)
     screened, exact = trial.screen(*everything), trial(*everything)
     assert 0.9 < (screened >= 0).mean() < 1
     assert ((screened == data.codes) == (exact == data.codes))[screened >= 0].all()

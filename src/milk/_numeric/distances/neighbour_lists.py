@@ -1,11 +1,11 @@
-"""Keeping a query's nearest rows in order, and counting their vote. Of rows equally far, the earlier is nearer.
+"""Keeping a query's nearest rows in order. Of rows equally far, the earlier is nearer.
 
 A few `neighbours` and their `distances` are kept as a sorted list, and many as a heap.
 """
 
 import numpy as np
 
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import inline
 from milk._runtime.types import Floats, Ints
 
 
@@ -64,36 +64,3 @@ def _sink(distances: Floats, neighbours: Ints, place: int, size: int, distance: 
 @inline
 def _nearer(distance: float, i: int, other: float, j: int) -> bool:
     return (distance < other) | ((distance == other) & (i < j))
-
-
-@kernel
-def vote(neighbours: Ints, k: int, codes: Ints, weights: Floats, shares: Floats, winners: Ints) -> None:
-    """Count the first `k` of each row of `neighbours`. A tie goes to the class with the nearest member.
-
-    `shares` starts at zero. If it has a row for each vote, it gets the classes' shares, with a tied winner's
-    raised by the least amount. If not, its one row is scratch.
-    """
-    for i in range(len(neighbours)):
-        tally, cast, winner = shares[min(i, len(shares) - 1)], 0.0, codes[neighbours[i, 0]]
-        for j in neighbours[i, :k]:
-            tally[codes[j]] += weights[j]
-            cast += weights[j]
-        for j in neighbours[i, :k]:
-            winner = codes[j] if tally[codes[j]] > tally[winner] else winner
-        winners[i] = winner
-        if len(shares) < len(neighbours):
-            for j in neighbours[i, :k]:
-                tally[codes[j]] = 0
-        else:
-            _to_shares(tally, cast, winner)
-
-
-@inline
-def _to_shares(tally: Floats, cast: float, winner: int) -> None:
-    tied = 0
-    for code in range(len(tally)):
-        tally[code] /= cast
-    for code in range(len(tally)):
-        tied += tally[code] == tally[winner]
-    if tied > 1:
-        tally[winner] = np.nextafter(tally[winner], 1.0)

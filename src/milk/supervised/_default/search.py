@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.folds import assign_folds, fold_rounds
+from milk._core.folds import Folds, fold_rounds
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.supervised._multiclass.problems import MarginTrial, Problems, Receiver, unseen_classes
@@ -96,7 +96,7 @@ class _Search:
         self.unit = unit or _median_distance(view.features)
         kernels = [rbf_kernel(self.unit * 2.0**width) for width in grid.widths]
         self.variants = [svm_raw(kernel, 2.0**cost, _ROUGH_EPS) for kernel in kernels for cost in grid.costs]
-        self.folds = assign_folds(data.codes, grid.nfolds, data.origins)
+        self.folds = data.folds(grid.nfolds)
         # A row whose whole class is held out with it is wrong whatever is chosen.
         self.counted = ~unseen_classes(data, self.folds)[np.arange(len(data)), data.codes]
         self.weights = self.counted * (1.0 if data.weights is None else data.weights)
@@ -105,7 +105,7 @@ class _Search:
         self.trial: MarginTrial = svm_raw._margin_trial(self.variants, view, self.folds, problems)
         independent = len(data) if data.origins is None else len(np.unique(data.origins))
         if len(columns) < data.features.shape[1] and independent < max(2 * data.features.shape[1], min(len(data), 200)):
-            self.trial = _reselecting_trial(self.variants, data, self.folds, problems)
+            self.trial = _ReselectingTrial(self.variants, data, self.folds, problems)
 
     def run(self, folds: Ints) -> None:
         """Score the settings still running. The loss is a softened error, which varies smoothly over the grid."""
@@ -161,7 +161,7 @@ class _Search:
         def keep(_: Ints, rows: Ints, margins: Floats) -> None:
             strengths[rows] = self._strengths(rows, margins)[0]
 
-        self.trial(np.array([self.best()]), np.arange(self.folds.max() + 1), keep)
+        self.trial(np.array([self.best()]), np.arange(len(self.folds)), keep)
         return strengths[self.counted]
 
     def _strengths(self, rows: Ints, margins: Floats) -> Floats:
@@ -169,22 +169,29 @@ class _Search:
         return self.problems.strengths(margins, classes).reshape(-1, len(rows), classes)
 
 
-def _reselecting_trial(variants: list[svm_raw], data: TrainingSet, folds: Ints, problems: Problems) -> MarginTrial:
-    """Among many columns, or few origins, SDA can fit any labels. So it is run again without each fold's rows."""
+@dataclass
+class _ReselectingTrial:
+    """Among many columns, or few origins, SDA can fit any labels. So it is run again on each fold's training rows."""
 
-    @functools.cache
-    def columns_without(fold: int) -> Ints:
-        return _select(data.take(np.flatnonzero(folds != fold)))
+    variants: list[svm_raw]
+    data: TrainingSet
+    folds: Folds
+    problems: Problems
+    fewest_folds: int = 1
+    columns: dict[int, Ints] = field(default_factory=dict)
 
-    def trial(chosen: Ints, wanted: Ints, receive: Receiver, doubt: float = 0) -> None:
+    def __call__(self, chosen: Ints, wanted: Ints, receive: Receiver, tolerance: float = 0) -> None:
         def run(fold: int) -> None:
-            columns = columns_without(fold)
-            view = data.with_features(data.features.take(columns, axis=1) if len(columns) else np.zeros((len(data), 1)))
-            svm_raw._margin_trial(variants, view, folds, problems)(chosen, np.array([fold]), receive, doubt)
+            trial = svm_raw._margin_trial(self.variants, self._view(fold), self.folds, self.problems)
+            trial(chosen, np.array([fold]), receive, tolerance)
 
         parallel_map(run, wanted.tolist())
 
-    return trial
+    def _view(self, fold: int) -> TrainingSet:
+        if fold not in self.columns:
+            self.columns[fold] = _select(self.data.take(self.folds.train(fold)))
+        features = self.data.features.take(self.columns[fold], axis=1)
+        return self.data.with_features(features if features.size else np.zeros((len(features), 1)))
 
 
 def _median_distance(features: Floats) -> float:
@@ -197,7 +204,7 @@ def _median_distance(features: Floats) -> float:
 
 def _race(searches: list[_Search]) -> None:
     """Run the folds in rounds, and after each drop the settings that are hopelessly far behind."""
-    rounds = fold_rounds(searches[0].folds.max() + 1, [1, 3, 6] if len(searches[0].data) > 400 else [3])
+    rounds = fold_rounds(len(searches[0].folds), [1, 3, 6] if len(searches[0].data) > 400 else [3])
     for folds in rounds:
         parallel_map(functools.partial(_Search.run, folds=folds), searches)
         if folds is not rounds[-1]:

@@ -6,16 +6,18 @@ from typing import Protocol, Self, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.folds import Folds
 from milk._core.inputs import Rows
+from milk._core.metrics import Needs
 from milk._core.model import Model
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices, check_runs, require
 from milk._runtime.types import Array, Bools, Floats, Ints
 from milk.supervised._multiclass.votes import CodeMatrix, class_scores, class_strengths, decode_held_out
+from milk.supervised._tuning.trials import Trial
 
 _MARGINS_AT_ONCE = 2**20
-_FOLDS_PER_GRAM = 4  # that repay computing the kernel values again
-_DOUBT = 0.04  # in a screened margin: it halves the steps, and leaves few rows in doubt
+_SCREEN_TOLERANCE = 0.04  # the error allowed in a screened margin: it halves the steps, and leaves few rows undecided
 
 
 @record
@@ -113,8 +115,12 @@ A row may come more than once, with the same margins.
 class MarginTrial(Protocol):
     """Like a `Trial`, but it hands held-out margins to a receiver piece by piece, since all of them may not fit."""
 
-    def __call__(self, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float = 0) -> None:
-        """The margins may be off by as much as `doubt`, if that saves time."""
+    @property
+    def fewest_folds(self) -> int:
+        """As for a `Trial`."""
+
+    def __call__(self, chosen: Ints, wanted: Ints, receive: Receiver, tolerance: float = 0) -> None:
+        """The margins may be off by as much as `tolerance`, if that saves time."""
 
 
 class ProblemSolver(Protocol):
@@ -124,35 +130,44 @@ class ProblemSolver(Protocol):
 
     @classmethod
     def _margin_trial(
-        cls, variants: Sequence[Self], data: TrainingSet, folds: Ints, problems: Problems
+        cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, problems: Problems
     ) -> MarginTrial: ...
 
 
-def unseen_classes(data: TrainingSet, folds: Ints) -> Bools:
-    """Rows × classes: whether the class lies wholly in the row's fold, so that it cannot be predicted there."""
-    classes = len(data.classes)
-    held = np.bincount(folds * classes + data.codes, minlength=(folds.max() + 1) * classes).reshape(-1, classes)
-    unseen: Bools = (held == held.sum(axis=0))[folds]
+def unseen_classes(data: TrainingSet, folds: Folds) -> Bools:
+    """Rows × classes: whether the row's fold has no training row of the class. All are unseen if no fold tests it."""
+    seen = [np.bincount(data.codes[folds.train(fold)], minlength=len(data.classes)) for fold in range(len(folds))]
+    unseen: Bools = (np.array([*seen, 0 * seen[0]]) == 0)[folds.ids]
     return unseen
 
 
-class DecodedTrial:
-    """The `Trial` that decodes the solvers' held-out margins."""
+class DecodedTrial(Trial):
+    """Turns the solvers' held-out margins into labels or, for two classes, gives them as scores."""
 
-    def __init__(self, solvers: Sequence[ProblemSolver], data: TrainingSet, folds: Ints, problems: Problems) -> None:
-        self.data, self.problems, self.unseen = data, problems, unseen_classes(data, folds)
+    def __init__(
+        self, solvers: Sequence[ProblemSolver], data: TrainingSet, folds: Folds, needs: Needs, problems: Problems
+    ) -> None:
+        super().__init__(solvers, data, folds, needs)
+        self.problems, self.unseen = problems, unseen_classes(data, folds)
         self.margin_trial = solvers[0]._margin_trial(solvers, data, folds, problems)
-        self.fewest_folds = 1 if getattr(self.margin_trial, "keeps_kernels", True) else _FOLDS_PER_GRAM
+        self.fewest_folds, self.screens = self.margin_trial.fewest_folds, needs == "labels"
 
-    def screen(self, chosen: Ints, wanted: Ints) -> Ints:
-        return self(chosen, wanted, _DOUBT)
+    @staticmethod
+    def serves(data: TrainingSet, needs: Needs) -> bool:
+        return needs == "labels" or (needs == "scores" and len(data.classes) == 2)
 
-    def __call__(self, chosen: Ints, wanted: Ints, doubt: float = 0.0) -> Ints:
-        """With `doubt`, a row gets -1 if margins that are off by so much could make it right, or wrong."""
-        codes, known = np.full((len(chosen), len(self.data)), -1), (self.data.codes, self.unseen)
+    def screen(self, chosen: Ints, wanted: Ints) -> Array:
+        return self(chosen, wanted, _SCREEN_TOLERANCE)
+
+    def __call__(self, chosen: Ints, wanted: Ints, tolerance: float = 0.0) -> Array:
+        """With a `tolerance`, a row gets -1 if margins that are off by so much could make it either right or wrong."""
+        predictions, matrix = self.unanswered(len(chosen)), self.problems.matrix
 
         def decode(variants: Ints, rows: Ints, margins: Floats) -> None:
-            decode_held_out(margins, self.problems.matrix, known, doubt, variants, rows, codes)
+            if self.needs == "labels":
+                decode_held_out(margins, matrix, self.data.codes, self.unseen, tolerance, variants, rows, predictions)
+            else:
+                predictions[variants[:, None], rows] = margins.reshape(len(variants), -1, 1) * [-1, 1]
 
-        self.margin_trial(chosen, wanted, decode, doubt)
-        return codes
+        self.margin_trial(chosen, wanted, decode, tolerance)
+        return predictions

@@ -13,10 +13,10 @@ CodeMatrix: TypeAlias = tuple[Ints, Ints, Floats]
 
 
 @kernel
-def class_scores(margins: Floats, matrix: CodeMatrix, classes: int, bonus: float) -> Floats:
+def class_scores(margins: Floats, matrix: CodeMatrix, classes: int, shift: float) -> Floats:
     """For each class and row: minus the problems that it loses, plus its summed margins squashed below ½.
 
-    Each margin gets the `bonus`. It stands for independent errors, so a sum of n margins gets √n times as much.
+    `shift` is added to each margin. It stands for independent errors, so a sum of n margins gets √n times as much.
     """
     (starts, members, sides), count = matrix, margins.shape[1]
     scores, totals, counts = np.zeros((classes, count)), np.zeros((classes, count)), np.zeros(classes)
@@ -25,12 +25,12 @@ def class_scores(margins: Floats, matrix: CodeMatrix, classes: int, bonus: float
             own_scores, own_totals, side = scores[members[m]], totals[members[m]], sides[m]
             counts[members[m]] += 1
             for i in range(count):
-                own_scores[i] -= 1.0 if side * margins[p, i] + bonus < 0 else 0.0
+                own_scores[i] -= 1.0 if side * margins[p, i] + shift < 0 else 0.0
                 own_totals[i] += side * margins[p, i]
     for member in range(classes):
-        gift = bonus * math.sqrt(counts[member])
+        total_shift = shift * math.sqrt(counts[member])
         for i in range(count):
-            total = totals[member, i] + gift
+            total = totals[member, i] + total_shift
             scores[member, i] += total / (2 + 2 * abs(total))
     return scores
 
@@ -39,20 +39,21 @@ def class_scores(margins: Floats, matrix: CodeMatrix, classes: int, bonus: float
 def decode_held_out(
     margins: Floats,
     matrix: CodeMatrix,
-    known: tuple[Ints, Bools],
-    doubt: float,
+    truth: Ints,
+    unseen: Bools,
+    tolerance: float,
     variants: Ints,
     rows: Ints,
     codes: Ints,
 ) -> None:
     """Fill `codes[variants, rows]` from margins of problems × (variant, row).
 
-    `known` has each row's true class, and the classes that it cannot get. A row gets −1 if margins that are off by
-    `doubt` could make it right, and could make it wrong.
+    `truth` has each row's class, and `unseen` (rows × classes) those that it cannot get. A row gets −1 if margins that
+    are off by `tolerance` could make it either right or wrong.
     """
-    (truth, unseen), classes = known, known[1].shape[1]
-    low = class_scores(margins, matrix, classes, -doubt)
-    high = class_scores(margins, matrix, classes, doubt) if doubt else low
+    classes = unseen.shape[1]
+    low = class_scores(margins, matrix, classes, -tolerance)
+    high = class_scores(margins, matrix, classes, tolerance) if tolerance else low
     for v in range(len(variants)):
         for r in range(len(rows)):
             i, row, own = v * len(rows) + r, rows[r], truth[rows[r]]
@@ -61,7 +62,7 @@ def decode_held_out(
                 if not unseen[row, member]:
                     best, best_low = (member, low[member, i]) if low[member, i] > best_low else (best, best_low)
                     rival_high = rival_high if member == own else max(rival_high, high[member, i])
-            unsure = doubt and not unseen[row, own] and low[own, i] <= rival_high and high[own, i] >= best_low
+            unsure = tolerance and not unseen[row, own] and low[own, i] <= rival_high and high[own, i] >= best_low
             codes[variants[v], row] = -1 if unsure else best
 
 
@@ -81,19 +82,3 @@ def class_strengths(margins: Floats, matrix: CodeMatrix, classes: int) -> Floats
                 so_far, margin = strengths[member, i], side * margins[p, i]
                 strengths[member, i] = so_far + margin / len(margins) if dense else min(so_far, margin)
     return strengths
-
-
-@kernel
-def count_errors(
-    codes: Ints, rows: tuple[Ints, Ints, Floats], settings: Ints, folds: Ints, errors: Floats, doubts: Floats
-) -> None:
-    """Weigh the wrong `codes`, and those that are −1, into `errors[settings, folds]` and `doubts[settings, folds]`."""
-    (truth, row_folds, weights), sums = rows, np.empty((errors.shape[1], 2))
-    for s in range(len(settings)):
-        for fold in folds:
-            sums[fold, 0] = sums[fold, 1] = 0
-        for row in range(len(truth)):
-            if codes[s, row] != truth[row]:
-                sums[row_folds[row], int(codes[s, row] < 0)] += weights[row]
-        for fold in folds:
-            errors[settings[s], fold], doubts[settings[s], fold] = sums[fold, 0], sums[fold, 1]

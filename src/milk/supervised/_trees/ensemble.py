@@ -92,6 +92,7 @@ class ShareOrLabelModel(TreesModel):
 class ShareOrLabelLearner(Learner):
     """A learner of trees, with their limits and the option `return_label`, which `train` may override."""
 
+    _wants = "ordered"
     _allow: ClassVar[Allowed] = "nan"
 
     return_label: bool

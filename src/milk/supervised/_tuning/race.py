@@ -1,39 +1,46 @@
-"""Finding the setting with the fewest held-out errors, without finishing those that can no longer win."""
+"""Finding the setting with the least held-out loss, without finishing those that can no longer win."""
 
 import math
 
 import numpy as np
 
 from milk._core.folds import fold_rounds
-from milk._core.learner import Trial
+from milk._core.metrics import RowLosses
 from milk._runtime.progress import progress_bar
-from milk._runtime.types import Floats, Ints
-from milk.supervised._multiclass.votes import count_errors
+from milk._runtime.types import Array, Floats, Ints
+from milk.supervised._tuning.trials import Trial
 
-_TIE = 1e-12  # sums of weights that differ by this share are equal but for rounding
+_TIE = 1e-12  # totals that differ by this share are equal but for rounding
 _LEAST_WORK = 160_000  # that repays starting a round: settings × folds × the rows of all pairs of classes
-_STOPPED = 0.3  # the share of the settings that a round should be long enough to stop
-_VAGUE = 0.3  # the share of a setting's rows in doubt, beyond which the screen may never stop it
+_DROPPED = 0.3  # the share of the settings that a round should be long enough to drop
+_VAGUE = 0.3  # if a screen leaves this share of a setting's rows undecided, screening may never drop it
 
 
 class Race:
-    """Keeps bounds on each setting's errors in each fold, and narrows them until one setting is left.
+    """Keeps a lower bound on each setting's loss in each fold, and runs folds until one setting is left.
 
-    Errors only add up, so the answer is that of the full grid. Settings are dropped between rounds, so the timing of
-    threads cannot matter. If the trial has a `screen`, it is run in full only for leaders, and where there is doubt.
+    Losses only add up, so a setting is dropped once its bounds exceed the total of one that has finished. That is
+    decided between rounds, so the timing of threads cannot matter. If the trial has a screen, the full trial is run
+    only for leaders, and for folds in which the screen left rows undecided.
     """
 
-    def __init__(self, trial: Trial, count: int, codes: Ints, folds: Ints, weights: Floats | None) -> None:
-        self.trial, self.screen, self.weighted = trial, getattr(trial, "screen", trial), weights is not None
-        self.rows = codes, folds, np.ones(len(codes)) if weights is None else weights
-        self.sizes, self.fold_work = np.bincount(folds, weights).astype(float), len(codes) * max(int(codes.max()), 1)
-        self.running, self.begun = np.arange(count), 0  # the settings that may yet win, and a count of folds
-        self.errors = np.zeros((count, len(self.sizes)))
-        self.doubts = np.tile(self.sizes, (count, 1))  # how many more errors there may be
-        self.exact = np.zeros(self.errors.shape, bool)
+    def __init__(self, trial: Trial, row_losses: RowLosses, weights: Floats | None) -> None:
+        self.trial, self.row_losses, self.truth = trial, row_losses, trial.data.target.values
+        self.weights = np.ones(len(self.truth)) if weights is None else weights
+        self.tests = [trial.folds.test(fold) for fold in range(len(trial.folds))]
+        self.sizes = np.array([self.weights[rows].sum() for rows in self.tests])
+        numbers = trial.needs == "numbers"
+        self.unit = (float(np.abs(self.truth).max()) or 1.0) if numbers else None  # keeps squares within range
+        self.fold_work = len(self.truth) * (1 if numbers else max(int(self.truth.max()), 1))
+        self.running = np.arange(len(trial.variants))  # the unfinished settings that may yet win
+        self.begun = 0  # how many folds have been screened
+        shape = len(self.running), len(self.tests)
+        self.losses, self.exact = np.zeros(shape), np.zeros(shape, bool)
+        self.undecided = np.broadcast_to(self.sizes, shape).copy()  # the weight of the rows not yet in `losses`
+        self.predictions: dict[int, Array] = {}  # by setting, in the folds that are exact
 
-    def winner(self, prune: bool) -> tuple[int, float]:
-        """The first setting with the fewest errors, and their count or weight."""
+    def winner(self, prune: bool) -> tuple[int, Array]:
+        """The first setting with the least loss, and its held-out predictions."""
         nfolds, prune = len(self.sizes), prune and len(self.running) > 2
         with progress_bar("Tuning", nfolds + 1 if prune else None) as advance:
             while prune and len(self.running) and self.begun < nfolds:
@@ -46,66 +53,82 @@ class Race:
                 self._settle(self.running, folds)
                 self._drop_losers()
             while len(self.running):
-                self._finish(self.running[self.errors[self.running].sum(axis=1).argmin()])
+                self._finish(self.running[self.losses[self.running].sum(axis=1).argmin()])
                 self._drop_losers()
-        best, total = self._best()
-        return best, total if self.weighted else int(total)
+        best = self._best()[0]
+        return best, self.predictions[best]
 
     def _next_folds(self) -> Ints:
-        """The first alone. Then, at the pace so far, enough of them to stop a fair share of the settings."""
+        """The first alone. Then, at the pace so far, enough of them to drop a fair share of the settings."""
         if not self.begun:
             return np.arange(1)
         goal = min(self._best()[1], float(self._likely_totals().min()))
-        errors = np.sort(self.errors[self.running, : self.begun].sum(axis=1))[::-1][int(_STOPPED * len(self.running))]
-        end = max(self.begun * goal / errors if errors else math.inf, self.begun + self._fewest_folds())
+        loss = np.sort(self.losses[self.running, : self.begun].sum(axis=1))[::-1][int(_DROPPED * len(self.running))]
+        end = max(self.begun * goal / loss if loss else math.inf, self.begun + self._fewest_folds())
         return np.arange(self.begun, math.ceil(min(end, len(self.sizes))))
 
     def _fewest_folds(self) -> float:
-        """That are worth a round."""
-        return max(_LEAST_WORK / (self.fold_work * max(len(self.running), 1)), getattr(self.trial, "fewest_folds", 1))
+        """How many folds are worth a round."""
+        return max(_LEAST_WORK / (self.fold_work * max(len(self.running), 1)), self.trial.fewest_folds)
 
     def _begin(self, folds: Ints) -> None:
         """Screen the next folds. Bad settings often have margins so small that only the full trial can judge them."""
-        self._run(self.screen, self.running, folds)
+        self._run(self.running, folds, screen=self.trial.screens)
         self.begun += len(folds)
-        vague = self.doubts[self.running][:, folds].sum(axis=1) > _VAGUE * self.sizes[folds].sum()
+        vague = self.undecided[self.running][:, folds].sum(axis=1) > _VAGUE * self.sizes[folds].sum()
         self._settle(self.running[vague], folds[:1])
         self._finish_leader()
 
     def _settle(self, settings: Ints, folds: Ints) -> None:
-        """Leave no doubt about these settings in these folds."""
-        doubtful = self.doubts[settings][:, folds] > 0
-        self._run(self.trial, settings[doubtful.any(axis=1)], folds[doubtful.any(axis=0)])
+        """Leave no row of these folds undecided for these settings."""
+        unsettled = self.undecided[settings][:, folds] > 0
+        self._run(settings[unsettled.any(axis=1)], folds[unsettled.any(axis=0)])
 
     def _finish(self, setting: int) -> None:
-        self._run(self.trial, np.array([setting]), np.flatnonzero(~self.exact[setting]))
+        self._run(np.array([setting]), np.flatnonzero(~self.exact[setting]))
 
-    def _run(self, trial: Trial, settings: Ints, folds: Ints) -> None:
-        if len(folds):
-            count_errors(trial(settings, folds), self.rows, settings, folds, self.errors, self.doubts)
-            self.exact[settings[:, None], folds] = trial is self.trial
+    def _run(self, settings: Ints, folds: Ints, screen: bool = False) -> None:
+        if not len(folds):
+            return
+        predictions = (self.trial.screen if screen else self.trial)(settings, folds)
+        tests = [self.tests[fold] for fold in folds.tolist()]
+        rows, starts = np.concatenate(tests), np.cumsum([0, *map(len, tests[:-1])])
+        truth, found, weights, cells = (
+            self.truth[rows],
+            predictions[:, rows],
+            self.weights[rows],
+            np.ix_(settings, folds),
+        )
+        losses = self.row_losses(truth / self.unit, found / self.unit) if self.unit else self.row_losses(truth, found)
+        self.undecided[cells] = np.add.reduceat(weights * (found < 0), starts, axis=1) if screen else 0
+        self.losses[cells] = np.add.reduceat(weights * (losses * (found >= 0) if screen else losses), starts, axis=1)
+        self.exact[cells] = not screen
+        for place, setting in enumerate([] if screen else settings.tolist()):
+            if setting not in self.predictions:
+                self.predictions[setting] = predictions[place].copy()
+            self.predictions[setting][rows] = found[place]
 
     def _likely_totals(self) -> Floats:
-        """Going by the folds that have begun."""
-        totals: Floats = (self.errors + self.doubts / 2)[:, : self.begun].sum(axis=1) * len(self.sizes) / self.begun
-        return totals
+        """Each setting's total loss, going by the folds that have begun."""
+        so_far: Floats = (self.losses + self.undecided / 2)[:, : self.begun].sum(axis=1)
+        return so_far * len(self.sizes) / self.begun
 
     def _finish_leader(self) -> None:
-        """Run the leader to the end, if it is ahead of all who have finished and its total may stop some others."""
+        """Run the leader to the end, if it is ahead of all that have finished and its total may drop some others."""
         totals = self._likely_totals()
         leader = self.running[totals[self.running].argmin()]
         ahead = totals[leader] < totals[self.exact.all(axis=1)].min(initial=np.inf)
-        if ahead and self.errors[self.running].sum(axis=1).max() >= totals[leader]:
+        if ahead and self.losses[self.running].sum(axis=1).max() >= totals[leader]:
             self._finish(leader)
 
     def _best(self) -> tuple[int, float]:
-        """The first finished setting with the fewest errors, and its total, which is infinite if there is none."""
-        totals = np.where(self.exact.all(axis=1), self.errors.sum(axis=1), np.inf)
+        """The first finished setting with the least loss, and its total, which is infinite if there is none."""
+        totals = np.where(self.exact.all(axis=1), self.losses.sum(axis=1), np.inf)
         best = int(np.argmax(totals <= totals.min() * (1 + _TIE)))
         return best, float(totals[best])
 
     def _drop_losers(self) -> None:
         """Keep those unfinished that could still tie with the best from earlier in the grid, or beat it from later."""
-        (best, total), bounds = self._best(), self.errors[self.running].sum(axis=1)
+        (best, total), bounds = self._best(), self.losses[self.running].sum(axis=1)
         hopeful = np.where(self.running < best, bounds <= total * (1 + _TIE), bounds < total * (1 - _TIE))
         self.running = self.running.compress(hopeful & ~self.exact[self.running].all(axis=1))

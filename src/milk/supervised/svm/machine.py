@@ -9,8 +9,10 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.folds import Folds
 from milk._core.inputs import Rows, take
-from milk._core.learner import Learner, Trial
+from milk._core.learner import Learner
+from milk._core.metrics import Needs
 from milk._core.model import Classifier, check_binary
 from milk._core.options import check_number
 from milk._core.record import derived, record
@@ -18,6 +20,7 @@ from milk._core.soundness import check_array, check_indices, check_runs, require
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.supervised._multiclass.problems import DecodedTrial, MarginTrial, Problems, ProblemsModel
+from milk.supervised._tuning.trials import Trial
 from milk.supervised.svm.examples import Examples, VectorExamples, check_finite
 from milk.supervised.svm.gram import Machine, row_margins
 from milk.supervised.svm.kernels import SINGLE_ROUNDING, Kernel, VectorKernel, as_kernel, rbf_kernel
@@ -174,15 +177,19 @@ class svm_raw(Learner):
         return SVMModel(data.classes, self._fit_problems(data, Problems.pairs(2)))
 
     @classmethod
-    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
+    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, needs: Needs) -> Trial:
         data.require_two_classes(variants[0])
-        return DecodedTrial(variants, data, folds, Problems.pairs(2))
+        if DecodedTrial.serves(data, needs):
+            return DecodedTrial(variants, data, folds, needs, Problems.pairs(2))
+        return Trial(variants, data, folds, needs)
 
     def _problem_solver(self) -> Self:
         return self
 
     @classmethod
-    def _margin_trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints, problems: Problems) -> MarginTrial:
+    def _margin_trial(
+        cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, problems: Problems
+    ) -> MarginTrial:
         return SvmTrial(variants, data, folds, problems)
 
     def _fit_problems(self, data: TrainingSet, problems: Problems) -> SupportVectors:

@@ -6,15 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.folds import assign_folds
+from milk._core.folds import Folds
 from milk._core.inputs import Rows, take
-from milk._core.learner import Learner, Trial, Wrapper, trial_of
+from milk._core.learner import Learner, Wrapper
+from milk._core.metrics import Needs
 from milk._core.model import Classifier, Model, ProbabilisticClassifier, check_binary
 from milk._core.record import record
 from milk._core.soundness import check_array
+from milk._core.validation import fit_fold
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.supervised._calibration import Calibration
+from milk.supervised._tuning.trials import Trial, trial_of
 from milk.supervised.classifier import MarginReader, PipelineModel
 
 _FOLDS = 5
@@ -48,6 +51,8 @@ class svm_binary(MarginReader, Learner):
     'yes'
     """
 
+    _only_takes_signs = True
+
     def _fit(self, data: TrainingSet) -> SignModel:
         data.require_two_classes(self)
         return SignModel(data.classes)
@@ -70,10 +75,10 @@ class svm_to_binary(Wrapper):
         return self.base._problem_solver()
 
     @classmethod
-    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Ints) -> Trial:
+    def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, needs: Needs) -> Trial:
         if all(variant._problem_solver() for variant in variants):
-            return trial_of([variant.base for variant in variants], data, folds)
-        return super()._trial(variants, data, folds)
+            return trial_of([variant.base for variant in variants], data, folds, needs)
+        return Trial(variants, data, folds, needs)
 
 
 @record
@@ -116,11 +121,23 @@ class svm_sigmoidal_correction(MarginReader, Learner):
         units = np.arange(len(given)) if given.origins is None else given.origins
         if min(len(np.unique(units[given.codes == code])) for code in (0, 1)) < 2 * _FOLDS:
             return self._fit(margins)
-        folds, held_out = assign_folds(given.codes, _FOLDS, given.origins), np.empty((len(given), 1))
+        folds = given.folds(_FOLDS)
+        if not folds.can_hold_out:
+            return self._fit(margins)
+        rows = np.flatnonzero(folds.tested)
+        scores = _held_out_margins(before, given, folds)[rows]
+        weights = None if given.weights is None else given.weights[rows]
+        return SigmoidModel(given.classes, Calibration.of_held_out(_both_sides(scores), given.codes[rows], weights))
 
-        def run(fold: int) -> None:
-            model, rows = before._fit(given.take(np.flatnonzero(folds != fold))), np.flatnonzero(folds == fold)
-            held_out[rows, 0] = model._margins(model._read(take(given.features, rows)))
 
-        parallel_map(run, range(_FOLDS), parallel=before._threadable())
-        return SigmoidModel(given.classes, Calibration.of_held_out(_both_sides(held_out), given.codes, given.weights))
+def _held_out_margins(learner: Learner, data: TrainingSet, folds: Folds) -> Floats:
+    """Rows × 1. They are zero in a fold that has only one class to train on."""
+    margins = np.zeros((len(data), 1))
+
+    def run(fold: int) -> None:
+        model, rows = fit_fold(learner, data.take(folds.train(fold))), folds.test(fold)
+        if len(model._classes()) == 2:
+            margins[rows, 0] = model._margins(model._read(take(data.features, rows)))
+
+    parallel_map(run, range(len(folds)), parallel=learner._threadable())
+    return margins

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.folds import Folds, ForwardFolds
 from milk._core.inputs import in_chunks
 from milk._numeric.distances.panels import lane_count
 from milk._runtime.simd import LANES
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _ANCHOR_GAP = 0.06  # a closer anchor saves no steps, since a fold's own solution is further off than that
 _FEWEST_FOLDS = 4  # with fewer, each holds out so much that an anchor is no help
+_FOLDS_PER_GRAM = 4  # that repay computing the kernel values again
 _KEPT_BYTES = 2**29  # of Gram matrices, and again of anchors, at any one time
 _BATCH_BYTES = 2**27  # of solutions and margins
 
@@ -42,13 +44,13 @@ class _Family:
     anchors: Floats | None = None
     """By variant: where its folds start from, as in `supervised.svm.smo_starts`, or zeros."""
 
-    def gap_for(self, doubt: float) -> float:
-        """How early SMO may stop, if margins may be off by `doubt`.
+    def gap_for(self, tolerance: float) -> float:
+        """How early SMO may stop, if margins may be off by `tolerance`.
 
         Under an RBF kernel, half of them are within a tenth of the gap of their final value, and 99% within two
         thirds. Other kernels may grow without bound, and magnify the error in an outlying row.
         """
-        return doubt * (1.5 if type(self.kernels[0]) is rbf_kernel else 0.3)
+        return tolerance * (1.5 if type(self.kernels[0]) is rbf_kernel else 0.3)
 
     def place_for(self, variant: "svm_raw", room: int) -> int | None:
         """The number of `variant`'s kernel here, if it belongs. A sibling is added while there is `room`."""
@@ -66,9 +68,9 @@ class _Family:
 class SvmTrial:
     """A `MarginTrial`. It works on the rows sorted by class, so that each problem's rows lie together."""
 
-    def __init__(self, variants: Sequence["svm_raw"], data: TrainingSet, folds: Ints, problems: Problems) -> None:
+    def __init__(self, variants: Sequence["svm_raw"], data: TrainingSet, folds: Folds, problems: Problems) -> None:
         self.order = np.argsort(data.codes, kind="stable")
-        self.data, self.folds = data.take(self.order), folds[self.order]
+        self.data, self.folds = data.take(self.order), folds.reordered(self.order)
         self.problems = problems.of_rows(np.bincount(data.codes))
         self.costs = np.array([variant.C for variant in variants], float)
         self.room = max(_KEPT_BYTES // (4 * len(data) ** 2), 1)  # for so many Gram matrices
@@ -77,15 +79,17 @@ class SvmTrial:
         self.at_once = self.room // max(len(family.kernels) for family in self.families)
         self.keeps_kernels = len(self.families) <= self.at_once and 4 * len(data) ** 2 <= GRAM_BYTES
         self.anchored, anchor_bytes = np.zeros(len(variants), bool), 32 * len(variants) * len(self.problems.members)
-        self.may_anchor = folds.max() + 1 >= _FEWEST_FOLDS and anchor_bytes <= _KEPT_BYTES
-        self._layout = functools.cache(functools.partial(_lay_out, self.folds))
+        overlapping = len(folds) >= _FEWEST_FOLDS and not isinstance(folds, ForwardFolds)
+        self.may_anchor = overlapping and anchor_bytes <= _KEPT_BYTES
+        self.fewest_folds = 1 if self.keeps_kernels else _FOLDS_PER_GRAM
+        self._layout = functools.cache(functools.partial(_lay_out, self.folds.ids))
         self.threadable = all(family.learner._threadable() for family in self.families)
 
-    def __call__(self, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float = 0) -> None:
+    def __call__(self, chosen: Ints, wanted: Ints, receive: Receiver, tolerance: float = 0) -> None:
         numbers = sorted(set(self.family_of[chosen].tolist()))
         for start in range(0, len(numbers), self.at_once):
             parallel_map(
-                lambda number: self._run(number, chosen, wanted, receive, doubt),
+                lambda number: self._run(number, chosen, wanted, receive, tolerance),
                 numbers[start : start + self.at_once],
                 parallel=self.threadable,
             )
@@ -102,10 +106,10 @@ class SvmTrial:
 
     def _fold_weights(self, learner: "svm_raw") -> Floats:
         """Folds × rows: each row's weight when that fold is held out. Balancing counts the training rows only."""
-        weights: Floats = (self.folds != np.arange(self.folds.max() + 1)[:, None]).astype(float)
-        if self.data.weights is not None or learner.class_weight is not None:
-            for fold in filter(np.any, weights):
-                fold[fold > 0] = learner._weights(self.data.take(np.flatnonzero(fold)))
+        weights, weighted = np.zeros((len(self.folds), len(self.data))), learner._weights(self.data) is not None
+        for fold, own in enumerate(weights):
+            rows = self.folds.train(fold)
+            own[rows] = learner._weights(self.data.take(rows)) if weighted and len(rows) else 1
         return weights
 
     def _examples(self, family: _Family, numbers: Ints) -> Examples:
@@ -126,7 +130,7 @@ class SvmTrial:
             family.examples = examples
         return examples
 
-    def _run(self, number: int, chosen: Ints, wanted: Ints, receive: Receiver, doubt: float) -> None:
+    def _run(self, number: int, chosen: Ints, wanted: Ints, receive: Receiver, tolerance: float) -> None:
         family, places = self.families[number], np.flatnonzero(self.family_of[chosen] == number)
         places = places[np.lexsort([self.costs[chosen[places]], self.kernel_of[chosen[places]]])]
         new_batch = self._batch_maker(family, chosen[places])
@@ -135,7 +139,7 @@ class SvmTrial:
         # With many classes, the solutions of one fold or the margins of one vector of rows may fill the memory.
         room = max(_BATCH_BYTES // (8 * len(self.problems.members) + 64 * LANES * len(self.problems)), 1)
         for some, folds in itertools.product(in_chunks(places, room), in_chunks(wanted, max(room // len(places), 1))):
-            batch = new_batch(chosen[some], family.weights[folds], family.gap_for(doubt))
+            batch = new_batch(chosen[some], family.weights[folds], family.gap_for(tolerance))
             batch.solve(None if family.anchors is None else (family.anchors, chosen[some]))
             self._hand_over(batch, folds, functools.partial(receive, some))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.folds import Folds
 from milk._core.inputs import in_chunks
 from milk._core.labels import positions
 from milk._core.learner import Learner
@@ -31,8 +32,9 @@ class FoldTest:
     probed: Ints
     seed: int
 
-    def __call__(self, learner: Learner, data: TrainingSet, held_out: Bools) -> FoldResult:
-        training, cells = data.take(np.flatnonzero(~held_out)), data.features[held_out]
+    def __call__(self, learner: Learner, data: TrainingSet, folds: Folds, fold: int) -> FoldResult:
+        held_out = folds.ids == fold
+        training, cells = data.take(folds.train(fold)), data.features[held_out]
         if len(training.classes) == 1:
             codes = np.repeat(positions(training.classes, data.classes), len(cells))
             return FoldResult(codes, np.eye(len(data.classes))[codes], np.zeros(len(self.probed)))

@@ -1,7 +1,7 @@
 """The model of a table. Loading one needs this module, so it imports nothing heavy until it reads a table."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -47,7 +47,7 @@ class EncodedModel(Record):
         encoding = TableEncoding.learn(data.features, categorical)
         features = learner._read(encoding.apply(data.features))
         weights = data.weighted("balanced" if balanced else None)
-        return cls(encoding, learner._fit(TrainingSet(features, data.codes, data.classes, weights, data.origins)))
+        return cls(encoding, learner._fit(replace(data, features=features, weights=weights)))
 
     def codes(self, cells: Floats, classes: Array) -> Ints:
         """Each row's prediction, as a position in `classes`."""

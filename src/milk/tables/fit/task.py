@@ -9,6 +9,7 @@ import polars as pl
 
 from milk._core.data import TrainingSet
 from milk._core.labels import check_classes, encode
+from milk._core.targets import Classes
 from milk._runtime.types import Array, Bools, Floats, Ints
 from milk.tables.fit.encoding import MAX_LEVELS
 from milk.tables.read.categories import level_key
@@ -95,7 +96,7 @@ def labelled_rows(table: Table) -> tuple[Ints, TrainingSet]:
     if target.name not in map(sheet.match, table.reading.category) and target.name not in sheet.categorical:
         _refuse_quantity(target, np.bincount(codes))
     origins = _origins(table, rows) if "groups" in table.roles else None
-    return rows, TrainingSet(table.cells()[rows], codes, classes, origins=origins)
+    return rows, TrainingSet(table.cells()[rows], Classes(codes, classes), origins=origins)
 
 
 def _useless_note(column: Column, why: str) -> str:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from milk._core.folds import DEFAULT_FOLDS, Folds, fold_count
 from milk._core.randomness import RandomSource
+from milk._core.validation import run_folds
 from milk._runtime.executors import check_executor
-from milk.measures.nfoldcrossvalidation import DEFAULT_FOLDS, FoldPlan
 from milk.tables.fit.fold_results import FoldTest
 from milk.tables.fit.training import Task
 from milk.tables.read.settings import Reading
@@ -73,11 +74,11 @@ def evaluate(
     plan = _shuffled_folds(task, None if nfolds == DEFAULT_FOLDS else nfolds)
     probed = np.sort(np.argsort(-task.column_scores, kind="stable")[:_MOST_PROBED])
     test = FoldTest(task.table.categorical, bool(balanced), probed, task.seed)
-    results = plan.run(test, task.learner, task.data, executor, progress)
+    results = run_folds(test, task.learner, task.data, plan, executor, progress)
 
-    in_order = np.argsort(np.argsort(plan.folds, kind="stable"))
+    in_order = np.argsort(np.argsort(plan.ids, kind="stable"))
     given = [result.probabilities for result in results if result.probabilities is not None]
-    drops = np.average([result.drops for result in results], axis=0, weights=np.bincount(plan.folds))
+    drops = np.average([result.drops for result in results], axis=0, weights=np.bincount(plan.ids))
     held_out = HeldOut(
         np.concatenate([result.codes for result in results])[in_order],
         np.concatenate(given)[in_order] if len(given) == len(results) else None,
@@ -86,14 +87,13 @@ def evaluate(
     return Report(task, held_out, plan.count, bool(balanced))
 
 
-def _shuffled_folds(task: Task, nfolds: int | None) -> FoldPlan:
+def _shuffled_folds(task: Task, nfolds: int | None) -> Folds:
     """Stratified folds, dealt in a seeded order so that a sorted file is split like any other."""
     data = task.data
-    order = np.random.default_rng(task.seed).permutation(len(data))
-    plan = FoldPlan.deal(data.codes[order], None, None if data.origins is None else data.origins[order], nfolds)
-    if thin := data.classes[plan.thin_classes(data.codes[order])].tolist():
+    plan = data.folds(fold_count(nfolds, len(data), data.origins), task.seed)
+    if thin := data.classes[plan.thin_classes(data.codes)].tolist():
         task.table.notes.append(
             f"Some classes have too few {'rows' if data.origins is None else 'groups'} to reach all {plan.count} "
             f"folds, so their figures are rough: {some([*map(quoted, thin)])}."
         )
-    return FoldPlan(plan.folds[np.argsort(order)], plan.count, plan.wanted)
+    return plan
