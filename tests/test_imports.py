@@ -18,7 +18,19 @@ MODULES = ["milk.nfoldcrossvalidation"] + [
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
     if "._" not in module.name
 ]
-HEAVY = {"dask", "matplotlib", "narwhals", "pandas", "polars", "rich", "scipy.linalg", "scipy.special", "sklearn"}
+HEAVY = {
+    "dask",
+    "joblib",
+    "psutil",
+    "matplotlib",
+    "narwhals",
+    "pandas",
+    "polars",
+    "rich",
+    "scipy.linalg",
+    "scipy.special",
+    "sklearn",
+}
 
 
 def listed(module):

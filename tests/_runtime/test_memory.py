@@ -1,4 +1,4 @@
-import mmap
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,12 +37,21 @@ def test_no_view_of_a_memory_map_may_be_copied(tmp_path):
     [("0::/batch/job", "batch/memory.max"), ("3:cpu:/\n2:memory:/job", "memory/job/memory.limit_in_bytes")],
 )
 def test_a_control_groups_limit_counts_and_so_does_what_is_held(tmp_path, monkeypatch, membership, limited):
-    pages = 2**28 // mmap.PAGESIZE
-    for name, text in {"cgroup": membership, "statm": f"0 {2 * pages} {pages}", limited: str(2**30)}.items():
+    monkeypatch.setattr("psutil.Process.memory_info", lambda _: SimpleNamespace(rss=2**29, shared=2**28, vms=0))
+    for name, text in {"cgroup": membership, limited: str(2**30)}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(memory, "_PROCESS", tmp_path)
     monkeypatch.setattr(memory, "_GROUPS", tmp_path)
     monkeypatch.setattr(memory, "_machine_memory", memory._machine_memory.__wrapped__)
     with pytest.raises(MemoryError, match=r"needs 900\.0 MiB, but only 768\.0 MiB is available"):
+        require_memory(900 * 2**20, "The matrix", "")
+
+
+def test_a_system_without_control_groups_has_a_guard_too(tmp_path, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**30))
+    monkeypatch.setattr("psutil.Process.memory_info", lambda _: SimpleNamespace(rss=2**29, vms=0))
+    monkeypatch.setattr(memory, "_PROCESS", tmp_path)
+    monkeypatch.setattr(memory, "_machine_memory", memory._machine_memory.__wrapped__)
+    with pytest.raises(MemoryError, match=r"only 512\.0 MiB is available"):
         require_memory(900 * 2**20, "The matrix", "")

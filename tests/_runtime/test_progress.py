@@ -23,11 +23,11 @@ def test_false_silences_the_bars_inside(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize(("watching", "patience", "shown"), [(True, 0, True), (True, 60, False), (False, 0, False)])
-def test_an_unasked_for_bar_needs_a_person_and_a_long_run(monkeypatch, watching, patience, shown):
+@pytest.mark.parametrize(("watching", "delay", "shown"), [(True, 0, True), (True, 60, False), (False, 0, False)])
+def test_an_unasked_for_bar_needs_a_person_and_a_long_run(monkeypatch, watching, delay, shown):
     drawn = threading.Event()
     monkeypatch.setattr(progress, "person_is_watching", lambda: watching)
-    monkeypatch.setattr(progress, "_PATIENCE", patience)
+    monkeypatch.setattr(progress, "_DELAY", delay)
     monkeypatch.setattr("rich.progress.Progress.start", lambda _: drawn.set())
     with progress_bar("work", 1):
         drawn.wait(30 if shown else 0.05)
@@ -43,7 +43,7 @@ def test_an_error_frees_the_screen(capsys):
 
 
 @pytest.mark.parametrize(("watching", "module", "notices"), [(True, "milk.x", 1), (False, "milk.x", 0), (True, "x", 0)])
-def test_a_person_is_told_once_that_our_kernels_are_compiling(monkeypatch, capsys, watching, module, notices):
+def test_a_person_is_told_once_that_our_code_is_compiling(monkeypatch, capsys, watching, module, notices):
     monkeypatch.setattr(progress, "person_is_watching", lambda: watching)
     monkeypatch.setattr(progress._notice, "given", False)
     for function in [lambda: 1, lambda: 2]:

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from milk._runtime import threads
 from milk._runtime.threads import checkpoint, limited_map, parallel_map, serial_blas, spans
 
 PATIENCE = 30  # seconds after which a test that would have hung fails instead
@@ -156,3 +157,11 @@ def test_a_limited_map_keeps_its_order_and_its_limit(on_threads):
         return item, seen
 
     assert on_threads(8, lambda: limited_map(task, range(9), 3)) == [(item, 3) for item in range(9)]
+
+
+def test_a_containers_quota_limits_the_threads(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)), raising=False)
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 3)
+    monkeypatch.setattr(threads, "_usable_cores", threads._usable_cores.__wrapped__)
+    assert threads.thread_count() == 3

@@ -5,7 +5,6 @@ import ctypes
 import functools
 import math
 import mmap
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,17 +29,17 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def require_memory(size: float, what: str, cure: str) -> None:
     """Raise `MemoryError` now if `what` needs more bytes than this process can add to those that it holds."""
-    if size > _SMALL and size > (left := _room_left()):
+    if size > _SMALL and size > (left := available_memory()):
         raise MemoryError(f"{what} needs {format_size(size)}, but only {format_size(left)} is available. {cure}")
 
 
 def may_spend(size: float) -> bool:
-    """Whether speed is reason enough to take so many bytes: they are a small part of the memory."""
+    """Whether so many bytes are a small enough part of the memory to use merely for speed."""
     return 8 * size < min(_machine_memory(), _address_space())
 
 
 def may_copy(array: Array) -> bool:
-    """Whether speed is reason enough to copy `array`: it is not memory-mapped, and not too large."""
+    """Whether `array` may be copied merely for speed: it is not memory-mapped, and not too large."""
     owner: object = array
     while isinstance(owner, np.ndarray | SimpleNamespace):  # the second is how `flagged_writeable` holds an array
         owner = owner.base if isinstance(owner, np.ndarray) else owner.owner
@@ -58,19 +57,21 @@ def format_size(size: float) -> str:
     return f"{size / 1024**power:.1f} {units[power]}"
 
 
-def _room_left() -> float:
-    mapped = held = 0
-    with contextlib.suppress(OSError):  # only Linux says
-        mapped, resident, from_files = map(int, (_PROCESS / "statm").read_text().split()[:3])
-        held = resident - from_files  # pages of files can be dropped, and read again
-    return max(min(_machine_memory() - held * mmap.PAGESIZE, _address_space() - mapped * mmap.PAGESIZE), 0)
+def available_memory() -> float:
+    """How many bytes this process may add to those that it holds."""
+    import psutil
+
+    used = psutil.Process().memory_info()
+    held = used.rss - getattr(used, "shared", 0)  # pages of files can be dropped, and read again
+    return float(max(min(_machine_memory() - held, _address_space() - used.vms), 0))
 
 
 @functools.cache
 def _machine_memory() -> float:
-    limits = [math.inf]
-    with contextlib.suppress(AttributeError, ValueError):  # Windows does not say
-        limits.append(os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE)
+    """The machine's memory, or the limit of a Linux control group, which psutil does not read."""
+    import psutil
+
+    limits = [float(psutil.virtual_memory().total)]
     with contextlib.suppress(OSError):
         for path in _limit_files():
             with contextlib.suppress(OSError, ValueError):

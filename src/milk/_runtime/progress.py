@@ -1,4 +1,4 @@
-"""Telling a waiting person why, on standard error: a progress bar, and a word when code must be compiled."""
+"""Feedback on standard error during a wait: a progress bar, and a notice when code must be compiled."""
 
 import contextlib
 import sys
@@ -10,7 +10,7 @@ from typing import Any
 
 from numba.core import event
 
-_PATIENCE = 1.0  # seconds before an unasked-for bar appears
+_DELAY = 1.0  # seconds before an unasked-for bar appears
 _screen = threading.Lock()  # only the outermost bar is drawn
 
 
@@ -29,9 +29,9 @@ def progress_bar(description: str, total: int | None, show: bool | None = None) 
             stack.callback(_screen.release)
             if show or (show is None and person_is_watching()):
                 finished = threading.Event()
-                painter = threading.Thread(target=_paint, args=(description, total, steps, finished, bool(show)))
-                painter.start()
-                stack.callback(painter.join)
+                drawer = threading.Thread(target=_draw, args=(description, total, steps, finished, bool(show)))
+                drawer.start()
+                stack.callback(drawer.join)
                 stack.callback(finished.set)
         yield lambda: steps.append(time.monotonic())
 
@@ -41,9 +41,9 @@ def person_is_watching() -> bool:
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
-def _paint(description: str, total: int | None, steps: list[float], finished: threading.Event, asked: bool) -> None:
+def _draw(description: str, total: int | None, steps: list[float], finished: threading.Event, asked: bool) -> None:
     start = time.monotonic()
-    if not asked and finished.wait(_PATIENCE):
+    if not asked and finished.wait(_DELAY):
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn
@@ -57,7 +57,7 @@ def _paint(description: str, total: int | None, steps: list[float], finished: th
 
 
 def _clock(start: float, steps: list[float], total: int | None) -> str:
-    """Time left goes by the pace since the start. Rich goes by the last steps, which threads finish in bursts."""
+    """Estimate the time left from the pace since the start. Rich uses the last steps, which threads end in bursts."""
     spent = time.monotonic() - start
     text = f"{timedelta(seconds=round(spent))} so far"
     if total and steps and (left := (steps[-1] - start) * total / len(steps) - spent) > 0:

@@ -1,8 +1,8 @@
 """The one thread pool.
 
 The caller of `parallel_map` works through its own items, and idle threads join in. Maps may therefore nest:
-an inner map costs nothing while every thread is busy, and spreads out as the outer one runs dry. Callers
-fix their chunks without regard to the thread count, which keeps results the same to the bit.
+an inner map costs nothing while every thread is busy, and spreads over the threads as the outer one finishes.
+Callers choose their chunks without regard to the thread count, which keeps results the same to the bit.
 """
 
 import contextlib
@@ -19,19 +19,27 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TASK_WORK = 2e6
-"""Simple vectorised operations that repay waking a thread: about 100 µs."""
+"""The number of simple vectorised operations, about 100 µs of them, for which it is worth waking a thread."""
 
 _IDLE_SECONDS = 0.5  # after which a worker ends
 _max_threads: int | None = None
-_passing_limits: list[int] = []
+_temporary_limits: list[int] = []
 
 
 def thread_count() -> int:
     """How many threads may work at once."""
     if _local.alone:
         return 1
-    count = _max_threads or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-    return min([count, *_passing_limits])
+    count = _max_threads or _usable_cores()
+    return min([count, *_temporary_limits])
+
+
+@functools.cache
+def _usable_cores() -> int:
+    """The cores that this process's affinity, and its container's quota, allow."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def set_thread_count(count: int | None) -> None:
@@ -53,11 +61,11 @@ def one_thread() -> Iterator[None]:
 @contextlib.contextmanager
 def at_most_threads(count: int) -> Iterator[None]:
     """Cap the whole pool for a while."""
-    _passing_limits.append(count)
+    _temporary_limits.append(count)
     try:
         yield
     finally:
-        _passing_limits.remove(count)
+        _temporary_limits.remove(count)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, parallel: bool = True) -> list[Result]:
@@ -134,12 +142,15 @@ def serial_blas() -> Iterator[None]:
 
 
 def _set_blas_threads(library: Any, count: int) -> int:
-    """Give the count that it had. From 3.8, threadpoolctl obeys only the first thread that asks, until it lets go."""
+    """Set a BLAS library's thread count, and return the count that it had.
+
+    From version 3.8, threadpoolctl obeys only the first thread that asks, until that thread gives up control.
+    """
     before: int = library.get_num_threads()
-    let_go = getattr(library, "clear_controlling_thread", lambda force: None)
-    let_go(force=True)
+    release_control = getattr(library, "clear_controlling_thread", lambda force: None)
+    release_control(force=True)
     library.set_num_threads(count)
-    let_go(force=True)
+    release_control(force=True)
     return before
 
 
@@ -161,10 +172,10 @@ class _Job:
     results: dict[int, Any] = field(default_factory=dict)
     errors: dict[int, BaseException] = field(default_factory=dict)
 
-    def lineage(self) -> Iterator["_Job"]:
+    def with_ancestors(self) -> Iterator["_Job"]:
         yield self
         if self.parent:
-            yield from self.parent.lineage()
+            yield from self.parent.with_ancestors()
 
 
 class _Local(threading.local):
@@ -186,7 +197,7 @@ class _Pool:
                 self._open(job)
                 while job.running or job in self.open_jobs:
                     # While others finish this job's items, help with the maps that those items started.
-                    if not self._work(next((j for j in self.open_jobs if job in j.lineage()), None)):
+                    if not self._work(next((j for j in self.open_jobs if job in j.with_ancestors()), None)):
                         self.changed.wait()
             except BaseException as interruption:
                 self._fail(job, -1, interruption)
@@ -232,9 +243,9 @@ class _Pool:
         return True
 
     def _fail(self, job: _Job, index: int, error: BaseException) -> None:
-        # An interruption outranks errors, and belongs to every map above the one that it struck.
+        # Ctrl-C takes precedence over errors, and stops the enclosing maps too.
         interrupted = not isinstance(error, Exception)
-        for failed in job.lineage() if interrupted else [job]:
+        for failed in job.with_ancestors() if interrupted else [job]:
             failed.errors[-1 if interrupted else index] = error
             if failed in self.open_jobs:
                 self.open_jobs.remove(failed)
@@ -249,11 +260,12 @@ def _released(lock: threading.Condition) -> Iterator[None]:
         lock.acquire()
 
 
-def _start_afresh() -> None:
+def _reset_after_fork() -> None:
     global _pool, _local
     _pool, _local = _Pool(), _Local()
+    _usable_cores.cache_clear()
 
 
 _pool, _local = _Pool(), _Local()
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_start_afresh)
+    os.register_at_fork(after_in_child=_reset_after_fork)

@@ -1,42 +1,54 @@
-"""Compiling every kernel ahead of time, by taking each path of each algorithm once in each precision.
+"""Compiling everything ahead of time, by running a small example of each path of each algorithm.
 
-Paths that only large inputs take are reached by inputs just large enough. tests/test_warmup.py names any kernel
-that is missed.
+To cover a new compiled function, call it through the public interface in one of the examples below, or add a function
+marked `@_example`. Each gets the scaled wine table, once in float64 and once in float32, and its three classes.
+Paths that only large inputs take need inputs just large enough. tests/test_warmup.py names any function that is missed.
 """
 
 import functools
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 import milk
 from milk import supervised, unsupervised
 from milk._runtime.cache import cache_folder
+from milk._runtime.precompile import precompiling
 from milk._runtime.progress import progress_bar
 from milk._runtime.types import Floats, Ints
 from milk.supervised import svm
 
 _PRECISIONS = (np.float64, np.float32)
-_USES: list[Callable[[Floats, Ints], None]] = []
+_Example: TypeAlias = Callable[[Floats, Ints], None]
+_EXAMPLES: list[_Example] = []
 
 
 def compile_everything() -> str:
     """Fill the disk cache, so that later processes compile nothing, and give its folder."""
     if (folder := cache_folder()) is None:
         raise PermissionError("There is nowhere to keep what is compiled. Set NUMBA_CACHE_DIR to a writable folder.")
-    features, labels = milk.datasets.load("wine")
-    steps = [(use, dtype) for use in _USES for dtype in _PRECISIONS]
-    with warnings.catch_warnings(action="ignore"), progress_bar("Compiling", len(steps)) as advance:
-        for use, dtype in steps:
-            use(milk.scale(features).astype(dtype), labels)
+    steps = [functools.partial(_run, example, dtype) for dtype in _PRECISIONS for example in _EXAMPLES]
+    with (
+        warnings.catch_warnings(action="ignore"),
+        precompiling(steps),
+        progress_bar("Compiling", len(steps)) as advance,
+    ):
+        for step in steps:
+            step()
             advance()
     return str(folder)
 
 
-def _use(function: Callable[[Floats, Ints], None]) -> None:
-    _USES.append(function)
+def _run(example: _Example, dtype: type) -> None:
+    features, labels = milk.datasets.load("wine")
+    example(milk.scale(features).astype(dtype), labels)
+
+
+def _example(function: _Example) -> _Example:
+    _EXAMPLES.append(function)
+    return function
 
 
 def _noise(rows: int, columns: int, like: Floats) -> Floats:
@@ -54,7 +66,7 @@ def _apply(model: Any, features: Floats) -> None:
         model.apply_many(features[:50].astype(dtype))
 
 
-@_use
+@_example
 def _everyday_tools(features: Floats, labels: Ints) -> None:
     for kind in np.int64, np.int32, np.int8:
         milk.confusion_matrix(labels.astype(kind), labels)
@@ -66,7 +78,7 @@ def _everyday_tools(features: Floats, labels: Ints) -> None:
     milk.train_test_split(features, groups=np.arange(len(labels)) // 3, random_state=0)
 
 
-@_use
+@_example
 def _distances(features: Floats, labels: Ints) -> None:
     milk.pdist(features, features[:1])
     milk.pdist(_noise(200, 2000, features))
@@ -78,7 +90,7 @@ def _distances(features: Floats, labels: Ints) -> None:
     unsupervised.affinity.affinity_propagation(-distances, maxit=2)
 
 
-@_use
+@_example
 def _trees(features: Floats, labels: Ints) -> None:
     tall = _noise(600_000, 1, features).repeat(4, axis=1)
     trees = [supervised.tree_learner(subsample=subsample, R=0) for subsample in (None, 2)]
@@ -88,7 +100,7 @@ def _trees(features: Floats, labels: Ints) -> None:
     _train_and_apply(supervised.adaboost.boost_learner(supervised.tree.stump_learner(), 3), features, labels)
 
 
-@_use
+@_example
 def _machines(features: Floats, labels: Ints) -> None:
     wide = _noise(8500, 100, features)
     for kernel in svm.rbf_kernel(10), svm.dot_kernel(), np.dot:
@@ -99,7 +111,7 @@ def _machines(features: Floats, labels: Ints) -> None:
         svm.svm_raw(svm.rbf_kernel(10), eps=eps).train(wide + (wide[:, :1] > 0.5), wide[:, 0] > 0.5)
 
 
-@_use
+@_example
 def _default_classifier(features: Floats, labels: Ints) -> None:
     for learner in milk.autolearner(), milk.defaultlearner():
         _train_and_apply(learner, features, labels)
@@ -109,14 +121,14 @@ def _default_classifier(features: Floats, labels: Ints) -> None:
         supervised.featureselection.sda(rows, labels)
 
 
-@_use
+@_example
 def _neighbours(features: Floats, labels: Ints) -> None:
     for rows in features, _noise(len(labels), 200, features):
         _train_and_apply(supervised.knn.kNN(3), rows, labels)
     _apply(supervised.knn.knn_regressor(3).train(features, labels), features)
 
 
-@_use
+@_example
 def _linear_models(features: Floats, labels: Ints) -> None:
     for learner in supervised.logistic.logistic_learner(1.0), supervised.perceptron.perceptron_learner():
         _apply(learner.train(features, labels > 0), features)
@@ -124,7 +136,7 @@ def _linear_models(features: Floats, labels: Ints) -> None:
     supervised.lasso_walk(features, features[0], nr_steps=4)
 
 
-@_use
+@_example
 def _clusters(features: Floats, labels: Ints) -> None:
     centroids = milk.kmeans(features, 3, R=0)[1]
     milk.kmeans(_noise(20_000, 3, features), 40, max_iter=3, R=0)
@@ -137,7 +149,7 @@ def _clusters(features: Floats, labels: Ints) -> None:
         unsupervised.closest(grid, features[0].astype(dtype))
 
 
-@_use
+@_example
 def _factors(features: Floats, labels: Ints) -> None:
     divergence = functools.partial(unsupervised.lee_seung, cost="i-div")
     sparse = functools.partial(unsupervised.sparse_nnmf, sparsenessW=0.5, sparsenessH=0.5)
