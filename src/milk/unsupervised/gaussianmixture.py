@@ -21,7 +21,7 @@ from milk._core.inputs import as_matrix, as_sequence, check_length
 from milk._core.labels import rows_by_code
 from milk._core.options import check_choice
 from milk._numeric.distances.screening import magnitude, safe_shift, shifted
-from milk._numeric.linalg.axes import Standardised, principal_axes
+from milk._numeric.linalg.principal_axes import Standardised, principal_axes
 from milk._numeric.linalg.products import cross, product
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.memory import require_memory

@@ -9,11 +9,11 @@ import numpy as np
 
 from milk._core.inputs import as_matrix, check_values
 from milk._core.options import check_choice, check_count
-from milk._numeric.linalg.axes import Standardised, largest_signs, principal_axes
 from milk._numeric.linalg.eigen import leading_eigenpairs
-from milk._numeric.linalg.narrow import MOST_COLUMNS, NarrowTable
+from milk._numeric.linalg.principal_axes import Standardised, largest_signs, principal_axes
 from milk._numeric.linalg.products import product, safe_unit
 from milk._numeric.linalg.symmetry import STRIP, scan_mirrored
+from milk._numeric.linalg.tall_matrix import MOST_COLUMNS, TallMatrix
 from milk._numeric.statistics import ColumnStatistics, Rescaling
 from milk._runtime.errors import warn
 from milk._runtime.memory import require_memory
@@ -137,7 +137,7 @@ def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -
     require_memory(size, f"Finding {count} components of {name}", "Ask for fewer, or use a sample of the rows.")
     scores = np.empty((rows, count), matrix.dtype)
     with serial_blas():
-        if columns <= min(rows, MOST_COLUMNS) and (table := NarrowTable(matrix, zscore)).in_range:
+        if columns <= min(rows, MOST_COLUMNS) and (table := TallMatrix(matrix, zscore)).in_range:
             return scores, _with_constants(lambda found: principal_axes(table, found), table.varying, columns, scores)
         statistics = ColumnStatistics.of(matrix, name, allow="finite")
         if zscore:

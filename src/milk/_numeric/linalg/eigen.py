@@ -1,8 +1,10 @@
 """The leading eigenvalues and eigenvectors of a symmetric matrix. Call these under `serial_blas`."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from milk._numeric.linalg.products import cross, product
 from milk._runtime.memory import require_memory
@@ -15,11 +17,49 @@ _TOLERANCE = 1e-9  # the largest residual, relative to its eigenvalue
 _CURE = "Ask for fewer components or dimensions, or use a sample."
 
 
+class Spectrum(NamedTuple):
+    """Eigenvalues of a Gram matrix, highest first, and their eigenvectors as rows.
+
+    Forming a Gram matrix loses half of the digits. Pairs whose eigenvalue is below `noise_floor` are inaccurate.
+    """
+
+    values: Floats
+    vectors: Floats
+    noise_floor: float
+
+    def count_inaccurate(self) -> int:
+        return int(np.count_nonzero(self.values < self.noise_floor))
+
+
+def noise_floor(size: float, dtype: DTypeLike = np.float64) -> float:
+    """Below this, an eigenvalue keeps under a third of its digits if it comes from sums as large as `size`."""
+    return abs(float(size)) * float(np.finfo(dtype).eps) ** (2 / 3)
+
+
 def eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """The `count` highest eigenvalues, highest first, and their eigenvectors as rows. Only the lower half is read."""
     # LAPACK's drivers for a subset can return nothing when many eigenvalues are equal.
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count], vectors.T[::-1][:count].copy()
+
+
+def gram_spectrum(lower: Floats, count: int) -> Spectrum:
+    """The `count` leading eigenpairs of a float64 Gram matrix, of which only the lower half is read.
+
+    An eigensolver's errors are relative to the largest eigenvalue. But where an eigenvalue is small only because some
+    columns have small units, the matrix still holds its digits. So the small pairs are solved again among themselves.
+    """
+    values, vectors = eigenpairs(lower, len(lower))
+    floor = noise_floor(values[0])
+    if values[count - 1] < floor:
+        gram, first = np.tril(lower) + np.tril(lower, -1).T, 0
+        while values[first] > 0 and values[-2] < noise_floor(values[first]):
+            first = int(np.count_nonzero(values >= noise_floor(values[first])))
+            values[first:], rotation = eigenpairs(vectors[first:] @ gram @ vectors[first:].T, len(values) - first)
+            vectors[first:] = rotation @ vectors[first:]
+        floors = np.square(abs(vectors) @ np.sqrt(abs(lower.diagonal()))) * noise_floor(1)
+        floor = min(floor, floors[values < floors].max(initial=0))
+    return Spectrum(values[:count], vectors[:count], floor)
 
 
 def leading_eigenpairs(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from milk._numeric.distances.panels import as_panels, lane_count, padded
-from milk._numeric.linalg.axes import Standardised, principal_axes
+from milk._numeric.linalg.principal_axes import Standardised, principal_axes
 from milk._numeric.linalg.products import product
 from milk._runtime.memory import aligned_empty
 from milk._runtime.threads import TASK_WORK, checkpoint, parallel_spans

@@ -1,25 +1,26 @@
-"""Principal axes, from the smaller Gram matrix. Call these under `serial_blas`."""
+"""A matrix's principal axes, from the smaller of its two Gram matrices. Call these under `serial_blas`."""
 
 import functools
 from dataclasses import dataclass
 
 import numpy as np
 
-from milk._numeric.linalg.eigen import leading_eigenpairs, orthonormalise, remove_span
-from milk._numeric.linalg.narrow import NarrowTable
+from milk._numeric.linalg.eigen import Spectrum, leading_eigenpairs, noise_floor, orthonormalise, remove_span
 from milk._numeric.linalg.products import cross, gram, product
+from milk._numeric.linalg.tall_matrix import TallMatrix
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats
 
-_PROBES = 8  # random directions, enough to tell rounding errors from anything more
+_PROBES = 8  # random directions: enough to tell variance from rounding errors
 
 
 @dataclass(frozen=True)
 class Standardised:
-    """`(matrix - mean) / scale`, without the copy. `mean` is that of the columns, or `None` to leave them be.
+    """`(matrix - mean) / scale`, computed as needed rather than copied. `mean` has the column means, or is `None`.
 
-    Digits cancel, so a mean must be small beside its column's spread.
+    Products are centred after they are summed, which cancels digits. So each mean must be small beside its column's
+    standard deviation.
     """
 
     matrix: Floats
@@ -30,27 +31,24 @@ class Standardised:
     def shape(self) -> tuple[int, ...]:
         return self.matrix.shape
 
-    @property
-    def precision(self) -> np.dtype[np.floating]:
-        return self.matrix.dtype
-
     def project(self, axes: Floats, out: Floats | None = None) -> Floats:
         """Each row's score on each of `axes`."""
         weights = (axes / self.scale).T
         offsets = None if self.mean is None else (self.mean @ weights).astype(self.matrix.dtype)
         return product(self.matrix, weights, out, offsets)
 
-    def eigenpairs(self, count: int) -> tuple[Floats, Floats]:
-        """The leading ones of the columns' Gram matrix."""
-        size, squares = self.shape[1], functools.cache(self._gram)
+    def spectrum(self, count: int) -> Spectrum:
+        """The `count` leading eigenpairs of the columns' Gram matrix."""
+        size, dense = self.shape[1], functools.cache(self._gram)
 
         def times_gram(rows: Floats) -> Floats:
             if size <= 1000 + 50 * count:
-                return product(squares(), rows.T).T
-            # A few dozen passes over the data cost less than its Gram matrix. Scores sum to zero, so need no mean.
+                return product(dense(), rows.T).T
+            # A few dozen passes over the data cost less than its Gram matrix. The scores sum to zero, so means cancel.
             return np.divide(cross(self.project(rows).T, self.matrix.T), self.scale, dtype=np.float64)
 
-        return leading_eigenpairs(times_gram, squares, size, count)
+        values, vectors = leading_eigenpairs(times_gram, dense, size, count)
+        return Spectrum(values, vectors, noise_floor(values[0], self.matrix.dtype))
 
     def _gram(self) -> Floats:
         rows, size = self.shape
@@ -67,11 +65,11 @@ class Standardised:
         return squares
 
 
-def principal_axes(data: Standardised | NarrowTable, scores: Floats) -> Floats:
+def principal_axes(data: Standardised | TallMatrix, scores: Floats) -> Floats:
     """The leading right singular vectors of `data`, as rows, each with its largest entry positive.
 
-    `scores` has a column for each vector wanted, and is filled with the projections on them. If the matrix is
-    tall, `scores` may be that matrix. If it is wide, it must have been standardised already.
+    `scores` is (rows, vectors wanted), and is filled with the rows' projections. Unless the matrix is wider than it is
+    tall, `scores` may be the matrix itself. A wider matrix must already be centred and scaled.
     """
     if isinstance(data, Standardised) and data.shape[0] < data.shape[1]:
         return _wide_axes(data.matrix, scores)
@@ -85,55 +83,51 @@ def largest_signs(rows: Floats) -> Floats:
     return signs
 
 
-def _tall_axes(data: Standardised | NarrowTable, scores: Floats) -> Floats:
-    """Squaring loses half the digits, so axes far weaker than the first are found again, among themselves."""
+def _tall_axes(data: Standardised | TallMatrix, scores: Floats) -> Floats:
+    """`principal_axes` from the columns' Gram matrix. Axes lost in its rounding are found from their scores."""
     (rows, size), count, dtype = data.shape, scores.shape[1], scores.dtype
-    values, vectors = data.eigenpairs(count)
-    axes = (vectors * largest_signs(vectors)).astype(dtype, copy=False)
-    lost = _lost_count(values, data.precision)
-    rounding = 64 * size * abs(values[0]) * float(np.finfo(dtype).eps) ** 2  # all that dependent columns leave
-    if lost and count < size and _squares_outside(data, vectors[:-lost], dtype) > rounding:
+    spectrum = data.spectrum(count)
+    axes = (spectrum.vectors * largest_signs(spectrum.vectors)).astype(dtype, copy=False)
+    lost = spectrum.count_inaccurate()
+    # Linearly dependent columns leave at most this sum of squares along their null directions.
+    rounding = 64 * size * abs(spectrum.values[0]) * float(np.finfo(dtype).eps) ** 2
+    if lost and count < size and _squares_outside(data, spectrum.vectors[:-lost], dtype) > rounding:
         require_memory(rows * size * dtype.itemsize, "Finding such weak components", "Ask for fewer components.")
         axes = _tall_axes(data, np.empty(data.shape, dtype))[:count].copy()
     data.project(axes, scores)
     while count == size > lost > 1 and _squares(weak := scores[:, -lost:]) > rounding:
-        values, rotation = Standardised(weak).eigenpairs(lost)
-        rotated = product(rotation, axes[-lost:])
+        spectrum = Standardised(weak).spectrum(lost)
+        rotated = product(spectrum.vectors, axes[-lost:])
         signs = largest_signs(rotated)
         axes[-lost:] = rotated * signs
-        Standardised(weak).project(rotation * signs, weak)
-        lost = _lost_count(values, dtype)
+        Standardised(weak).project(spectrum.vectors * signs, weak)
+        lost = spectrum.count_inaccurate()
     return axes
-
-
-def _lost_count(values: Floats, precision: np.dtype[np.floating]) -> int:
-    """How many of these eigenvalues have too few digits left, beside the first."""
-    return int(np.count_nonzero(values < abs(values[0]) * np.finfo(precision).eps ** (2 / 3)))
 
 
 def _squares(scores: Floats) -> float:
     return float(np.einsum("ij,ij->", scores, scores))
 
 
-def _squares_outside(data: Standardised | NarrowTable, axes: Floats, dtype: np.dtype[np.floating]) -> float:
-    """About the sum of squares that `axes` leave unexplained, from a few random directions."""
+def _squares_outside(data: Standardised | TallMatrix, axes: Floats, dtype: np.dtype[np.floating]) -> float:
+    """An estimate of the sum of squares that `axes` leave unexplained, from a few random directions."""
     probes = np.random.default_rng(0).normal(size=(_PROBES, data.shape[1]))
     remove_span(probes, axes.astype(np.float64))
     return _squares(data.project(probes, np.empty((data.shape[0], _PROBES), dtype))) / _PROBES
 
 
 def _wide_axes(matrix: Floats, scores: Floats) -> Floats:
-    """By way of the transpose, whose Gram matrix is smaller, and whose scores point along our axes."""
+    """`principal_axes` from the rows' Gram matrix. The scores of the transposed matrix point along the axes wanted."""
     axes = np.empty((scores.shape[1], matrix.shape[1]), matrix.dtype)
     directions = _tall_axes(Standardised(matrix.T), axes.T)
     lengths, eps = np.sqrt(np.vecdot(axes, axes)), np.finfo(matrix.dtype).eps
-    sound = int(np.count_nonzero(lengths > lengths[0] * eps ** (1 / 6)))
+    accurate = int(np.count_nonzero(lengths > lengths[0] * eps ** (1 / 6)))
     # Beyond the rank there is only rounding error, and any direction will do.
-    empty = lengths <= lengths[0] * 8 * eps
-    axes /= np.where(empty, 1, lengths)[:, None]
-    if empty.any():
-        axes[empty] = np.random.default_rng(0).random((np.count_nonzero(empty), axes.shape[1])) / axes.shape[1] ** 0.5
-    orthonormalise(axes, sound)
+    null = lengths <= lengths[0] * 8 * eps
+    axes /= np.where(null, 1, lengths)[:, None]
+    if null.any():
+        axes[null] = np.random.default_rng(0).random((np.count_nonzero(null), axes.shape[1])) / axes.shape[1] ** 0.5
+    orthonormalise(axes, accurate)
     signs = largest_signs(axes)
     axes *= signs
     scores[:] = (directions * signs).T * lengths
