@@ -1,4 +1,4 @@
-"""Run milk and its peers side by side, and print how many times faster milk is, worst first."""
+"""Run milk and its peers side by side, and print how many times faster milk is, worst first; then its accuracy."""
 
 import argparse
 import importlib
@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks import cases, tables
+from benchmarks import accuracy, cases, tables
 from benchmarks.harness import BENCHMARKS, Benchmark, Result, run
 
 
@@ -39,7 +39,7 @@ def main() -> int:
 
     for module in pkgutil.iter_modules(cases.__path__):
         importlib.import_module(f"{cases.__name__}.{module.name}")
-    inputs = tables.read_folder(arguments.tables) if arguments.tables else tables.shipped()
+    inputs = tables.read_folder(arguments.tables) if arguments.tables else tables.numeric()
     finished = []
     for each in (each for each in BENCHMARKS if re.search(arguments.only, each.name)):
         results = []
@@ -48,8 +48,10 @@ def main() -> int:
             print(each.name, describe(results[-1]), file=sys.stderr, flush=True)
         if results:
             finished.append((each, results))
-    if not finished:
-        parser.error(f"nothing to run. The benchmarks are: {', '.join(each.name for each in BENCHMARKS)}")
+    if re.search(arguments.only, "accuracy"):
+        accuracy.report(arguments.cases)
+    elif not finished:
+        parser.error(f"nothing to run. The benchmarks are: accuracy, {', '.join(each.name for each in BENCHMARKS)}")
     report(finished)
     return any(result.disagreeing for _, results in finished for result in results)
 

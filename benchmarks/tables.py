@@ -9,6 +9,8 @@ import pandas as pd
 from sklearn import datasets
 from sklearn.preprocessing import minmax_scale
 
+from benchmarks import public
+
 
 @dataclass
 class Table:
@@ -28,26 +30,19 @@ class Table:
 def read_folder(folder: Path) -> list[Table]:
     """Every CSV file in `folder`, gzipped or not: a header, numeric columns, and the label last."""
     frames = {path.name.split(".")[0]: pd.read_csv(path) for path in sorted(folder.glob("*.csv*"))}
-    return [
-        Table(
-            name,
-            np.ascontiguousarray(frame.iloc[:, :-1], float),
-            pd.factorize(frame.iloc[:, -1], sort=True)[0],
-        )
-        for name, frame in frames.items()
-    ]
+    return [_table(name, frame.iloc[:, :-1], frame.iloc[:, -1]) for name, frame in frames.items()]
 
 
-def shipped() -> list[Table]:
-    """Tables that scikit-learn ships, and two larger ones that it generates."""
-    made = {"n_informative": 8, "n_clusters_per_class": 3, "random_state": 0}
-    return [
-        Table("wine", *datasets.load_wine(return_X_y=True)),
-        Table("wdbc", *datasets.load_breast_cancer(return_X_y=True)),
-        Table("digits", *datasets.load_digits(return_X_y=True)),
-        Table("made-5k", *datasets.make_classification(5_000, 40, n_classes=6, **made)),
-        Table("made-20k", *datasets.make_classification(20_000, 12, **made)),
-    ]
+def numeric() -> list[Table]:
+    """Eight public tables, with indicators for their categories and means in their gaps."""
+    names = "ad_data", "GSOEP9402", "OJ", "attrition", "email", "mlc_churn", "wa_churn", "taxi"
+    frames = {source.name: source.read() for source in public.CLASSES if source.name in names}
+    return [_table(name, pd.get_dummies(frame.drop(columns="target")), frame.target) for name, frame in frames.items()]
+
+
+def _table(name: str, features: pd.DataFrame, labels: pd.Series) -> Table:
+    filled = features.astype(float).fillna(features.mean())
+    return Table(name, np.ascontiguousarray(filled), pd.factorize(labels, sort=True)[0])
 
 
 def awkward() -> list[tuple[Table, Callable]]:

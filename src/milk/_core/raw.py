@@ -1,8 +1,6 @@
 """Tables whose categories and text reach a learner as what they are."""
 
 import itertools
-import sys
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Number
@@ -10,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
+from milk._core.frames import InputColumn, mixed_columns
 from milk._core.inputs import Allowed, as_floats, as_matrix, check_values, column_names
 from milk._core.model import Model
 from milk._core.record import Record, derived, record
@@ -42,13 +41,13 @@ class RawTable:
         """
         if isinstance(features, RawTable):
             return features if text else features.with_text_as_categories()
-        columns = _mixed_columns(features)
+        columns = mixed_columns(features)
         matrix = as_matrix(features, "features", allow="anything") if columns is None else np.empty((0, len(columns)))
         chosen = _chosen_columns(categorical, column_names(features), matrix.shape[1])
         kinds: list[ColumnKind] = ["number"] * len(chosen)
         levels: list[Array] = [np.empty(0)] * len(chosen)
         for index in range(len(chosen)) if columns else np.flatnonzero(chosen):
-            column = columns[index] if columns else _Column(matrix[:, index])
+            column = columns[index] if columns else InputColumn(matrix[:, index])
             if chosen[index] or column.is_categorical():
                 free = text and not chosen[index] and not column.declared and is_free_text(*column.counted())
                 kinds[index], levels[index] = ("text", levels[index]) if free else ("category", column.levels())
@@ -76,7 +75,7 @@ class RawTable:
             return self
         kinds, levels = list(self.schema.kinds), list(self.schema.levels)
         for index in columns:
-            kinds[index], levels[index] = "category", _Column.of(self.strings(index)).levels()
+            kinds[index], levels[index] = "category", InputColumn.of(self.strings(index)).levels()
         return Schema(kinds, levels).read(self)
 
 
@@ -116,7 +115,7 @@ class Schema(Record):
         """New rows: a frame, an array, a list of rows, or a `RawTable` that was read as the training rows were."""
         if isinstance(rows, RawTable):
             return rows if rows.schema is self else self._adopted(rows)
-        if (columns := _mixed_columns(rows) if self._codes else None) is None:
+        if (columns := mixed_columns(rows) if self._codes else None) is None:
             return self._converted(as_matrix(rows, "features", allow="anything", columns=len(self.kinds)), None, allow)
         if len(columns) != len(self.kinds):
             raise ValueError(f"features must have {len(self.kinds)} columns (features) per row, not {len(columns)}.")
@@ -129,10 +128,10 @@ class Schema(Record):
         for index in [] if theirs == self.kinds else np.flatnonzero(np.array(theirs) != np.array(self.kinds)).tolist():
             require(theirs[index] == "text", "The table's columns are not of the model's kinds.")
             cells = cells.astype(np.float64, copy=cells is table.cells)
-            cells[:, index] = _Column.of(table.strings(index)).looked_up(self._codes[index])
+            cells[:, index] = InputColumn.of(table.strings(index)).looked_up(self._codes[index])
         return RawTable(self, cells, table.texts)
 
-    def _converted(self, matrix: Floats, columns: "list[_Column] | None", allow: Allowed) -> RawTable:
+    def _converted(self, matrix: Floats, columns: list[InputColumn] | None, allow: Allowed) -> RawTable:
         """From `columns` if there are any, else from a `matrix`, which is not copied unless it has categories."""
         texts: list[str] = []
         if columns is None:
@@ -142,7 +141,7 @@ class Schema(Record):
             for index in self.columns("number"):
                 cells[:, index] = as_floats(columns[index].cells, f"Column {index} of features")
         for index, codes in self._codes.items():
-            column = columns[index] if columns else _Column(matrix[:, index])
+            column = columns[index] if columns else InputColumn(matrix[:, index])
             if self.kinds[index] == "text":
                 codes = dict(zip(column.distinct[1], itertools.count(len(texts)), strict=False))
                 texts += map(str, codes)
@@ -180,92 +179,6 @@ def _word_count(text: str) -> float:
     """Roughly: in a script without spaces, two letters count as a word."""
     words = sum(any(map(str.isalpha, word)) for word in text.split()[:20])
     return max(words, sum(ord(letter) >= _UNSPACED and letter.isalpha() for letter in text[:40]) / 2)
-
-
-@dataclass(eq=False)
-class _Column:
-    """One column of the caller's, as floats or as objects."""
-
-    cells: Array
-    declared: bool = False
-    """Whether the frame's own type for it is categorical."""
-
-    @classmethod
-    def of(cls, strings: list[str]) -> Self:
-        return cls(np.array([string or None for string in strings], object))
-
-    @derived
-    def distinct(self) -> tuple[Ints, list[Any]]:
-        """Each cell's position among the different values, or -1 if it is missing; and those values."""
-        if self.cells.dtype.kind in "biuf":
-            numbers, places = np.unique(self.cells, return_inverse=True)  # NaN sorts last
-            count = len(numbers) - int(np.isnan(numbers[-1:]).sum())
-            return np.where(places < count, places, -1), numbers[:count].tolist()
-        index: dict[Any, int] = defaultdict(itertools.count().__next__)
-        try:
-            places = np.fromiter(map(index.__getitem__, self.cells.tolist()), np.intp, len(self.cells))
-        except TypeError as error:
-            raise TypeError(f"features must hold numbers or strings ({error}).") from None
-        present = np.array([not _is_missing(value) for value in index], bool)
-        plain = [
-            value.item() if isinstance(value, np.generic) else value for value in itertools.compress(index, present)
-        ]
-        values = [value if isinstance(value, str | int | float) else str(value) for value in plain]
-        return np.where(present, np.cumsum(present) - 1, -1)[places], values
-
-    def is_categorical(self) -> bool:
-        if self.declared or self.cells.dtype.kind in "biuf":
-            return self.declared
-        return not all(_is_missing(cell) or isinstance(cell, Number | np.bool_) for cell in self.cells)
-
-    def counted(self) -> tuple[list[Any], int]:
-        """The different values, and how many cells have one."""
-        return self.distinct[1], int(np.count_nonzero(self.distinct[0] >= 0))
-
-    def levels(self) -> Array:
-        """Sorted, so that neither the order of the rows nor the kind of frame matters."""
-        return np.array(sorted(set(self.distinct[1]), key=lambda level: (isinstance(level, str), level)), object)
-
-    def looked_up(self, codes: dict[Any, int]) -> Floats:
-        places, values = self.distinct
-        return np.array([*(codes.get(value, -1) for value in values), np.nan])[places]
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
-
-
-def _mixed_columns(table: Any) -> list[_Column] | None:
-    """The columns of a frame or of a table of objects, or `None` if it is plainly all numbers."""
-    if isinstance(table, np.ndarray | list | tuple):
-        if isinstance(table, np.ndarray) and table.dtype.kind not in "OUST":
-            return None
-        cells = np.asarray(table, object)
-        if cells.ndim not in (1, 2) or not cells.size or not any(isinstance(cell, str) for cell in cells.flat):
-            return None
-        return [_Column(column) for column in cells.reshape(len(cells), -1).T]
-    if not {"pandas", "polars", "pyarrow"} & sys.modules.keys():
-        return None
-    import narwhals
-
-    frame = narwhals.from_native(table, eager_only=True, pass_through=True)
-    if not isinstance(frame, narwhals.DataFrame) or all(kind.is_numeric() for kind in frame.schema.values()):
-        return None
-    return [_frame_column(column) for column in frame.iter_columns()]
-
-
-def _frame_column(column: Any) -> _Column:
-    """Dates and durations become numbers of seconds."""
-    import narwhals
-
-    if column.dtype == narwhals.Date:
-        column = column.cast(narwhals.Datetime)
-    if column.dtype == narwhals.Datetime:
-        column = column.dt.timestamp("ms") / 1000
-    cells = column.to_numpy()
-    if cells.dtype.kind == "m":
-        cells = cells / np.timedelta64(1, "s")
-    return _Column(cells, column.dtype in (narwhals.Categorical, narwhals.Enum))
 
 
 def _chosen_columns(categorical: Any, names: Sequence[str] | None, width: int) -> Bools:
