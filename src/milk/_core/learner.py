@@ -169,7 +169,7 @@ class Learner(Record):
         return clone
 
     def _reseed(self, change: Callable[[Any], Any]) -> None:
-        if hasattr(self, "R"):
+        if "R" in vars(self):
             self.R: Any = change(self.R)
 
     def _copy(self) -> Self:
