@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 _PLURALS = {"class": "classes", "category": "categories"}
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -33,6 +35,20 @@ def count(number: int, noun: str) -> str:
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
+
+
+def spelled_number(value: float) -> str:
+    """To four digits, or to the unit if it is in the thousands.
+
+    >>> spelled_number(0.123456), spelled_number(123456.7)
+    ('0.1235', '123457')
+    """
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def spelled_date(microseconds: float) -> str:
+    """The day of a moment that is counted from 1970."""
+    return str(np.datetime64(int(microseconds), "us").astype("datetime64[D]"))
 
 
 def some(items: Sequence[str], total: int | None = None, *, most: int = 5) -> str:

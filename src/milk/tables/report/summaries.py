@@ -7,7 +7,7 @@ import numpy as np
 from milk._runtime.types import Floats, Ints
 from milk.tables.fit.task import Table
 from milk.tables.read.columns import Column
-from milk.tables.wording import count, some
+from milk.tables.wording import count, some, spelled_date, spelled_number
 
 
 def spelled(column: Column, value: float) -> str:
@@ -16,9 +16,7 @@ def spelled(column: Column, value: float) -> str:
         return "–"
     if column.kind == "category":
         return column.levels[int(value)]
-    if column.kind == "date":
-        return str(np.datetime64(int(value), "us").astype("datetime64[D]"))
-    return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return spelled_date(value) if column.kind == "date" else spelled_number(value)
 
 
 def typical(column: Column, rows: Ints) -> str:

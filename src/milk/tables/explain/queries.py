@@ -1,0 +1,22 @@
+"""A model as a function of cells, and how it is asked about many altered copies of rows."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from milk._runtime.types import Floats
+
+Predict: TypeAlias = Callable[[Floats], Floats]
+"""From rows × columns of cells to rows × classes of probabilities, or to a number for each row."""
+
+_BLOCK = 2**21  # cells that are predicted at once
+
+
+def outputs(predict: Predict, cells: Floats) -> Floats:
+    """The answers for a stack of rows of any shape. The last axis has a probability for each class, or one number."""
+    return predict(cells.reshape(-1, cells.shape[-1])).reshape(*cells.shape[:-1], -1)
+
+
+def blocks(count: int, cells_each: int) -> list[slice]:
+    """Cut `count` things into runs that are small enough to predict at once."""
+    size = max(_BLOCK // cells_each, 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
