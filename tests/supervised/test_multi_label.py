@@ -60,6 +60,6 @@ def test_each_label_can_be_tuned():
 
 
 def test_too_many_labels_for_memory_are_refused(monkeypatch):
-    monkeypatch.setattr("milk._runtime.memory._room_left", lambda: 2**27)
+    monkeypatch.setattr("milk._runtime.memory.available_memory", lambda: 2**27)
     with pytest.raises(MemoryError, match="20,000 different labels needs 381"):
         one_by_one(logistic_learner()).train(range(20_000), [[tag] for tag in range(20_000)])

@@ -39,7 +39,7 @@ def test_votes_are_the_sum_over_the_trees(rng):
 
 
 @pytest.mark.parametrize("trees", [1, 7])
-def test_a_row_gets_the_same_votes_alone_and_in_a_crowd(rng, trees):
+def test_a_row_gets_the_same_votes_alone_and_in_a_batch(rng, trees):
     features, rows = rng.normal(size=(400, 5)), rng.normal(size=(12_000, 5))
     features[rng.random(400) < 0.2, 0] = rows[rng.random(rows.shape) < 0.1] = np.nan
     model = rf_learner(trees, R=0, min_split=9).train(features, rng.integers(3, size=400), weights=rng.random(400))
@@ -158,7 +158,7 @@ def test_a_split_cannot_try_more_features_than_there_are():
 
 @pytest.mark.parametrize("most_visits", [0, 10**9], ids=["in steps", "in batches"])
 def test_a_forest_is_refused_as_soon_as_its_first_trees_show_that_it_cannot_fit(rng, monkeypatch, most_visits):
-    monkeypatch.setattr(milk._runtime.memory, "_room_left", lambda: 2**28)
+    monkeypatch.setattr(milk._runtime.memory, "available_memory", lambda: 2**28)
     monkeypatch.setattr(milk.supervised.randomforest, "_MOST_VISITS", most_visits)
     with pytest.raises(MemoryError, match=r"50,000 such trees needs 1\.\d GiB"):
         rf_learner(50_000, R=0).train(rng.normal(size=(1500, 4)), rng.integers(2, size=1500))
@@ -166,7 +166,7 @@ def test_a_forest_is_refused_as_soon_as_its_first_trees_show_that_it_cannot_fit(
 
 def test_more_votes_than_fit_in_memory_are_refused(monkeypatch):
     model = rf_learner(1, R=0).train(np.arange(2000), np.arange(2000) % 1000)
-    monkeypatch.setattr(milk._runtime.memory, "_room_left", lambda: 2**27)
+    monkeypatch.setattr(milk._runtime.memory, "available_memory", lambda: 2**27)
     for method in model.probabilities, model.apply_many:
         with pytest.raises(MemoryError, match="Take fewer rows"):
             method(np.zeros(100_000))

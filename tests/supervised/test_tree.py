@@ -103,7 +103,7 @@ def test_rows_that_cannot_be_told_apart_give_their_weighted_shares():
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_a_users_criterion_grows_the_same_tree_as_its_compiled_twin(weighted):
+def test_a_users_criterion_grows_the_same_tree_as_its_compiled_version(weighted):
     def mine(labels0, labels1, left_weights=None, right_weights=None):
         return information_gain(labels0, labels1, weights0=left_weights, weights1=right_weights)
 
@@ -238,9 +238,9 @@ def test_among_equal_columns_of_a_long_table_the_first_wins(rng):
     assert (model.links[0, COLUMN], model.values[0]) == (2, pytest.approx(oracle.threshold[0], abs=1e-6))
 
 
-def test_a_tree_that_is_grown_in_bursts_is_the_same(rng, monkeypatch):
+def test_a_tree_that_is_grown_in_many_calls_is_the_same(rng, monkeypatch):
     """Bursts let Ctrl-C in, even where each split peels off one row."""
     tables = (rng.normal(size=(300, 3)), rng.integers(3, size=300)), (np.arange(300), np.arange(300) % 2)
     whole = [tree_learner(min_split=2).train(*table).links.tolist() for table in tables]
-    monkeypatch.setattr("milk.supervised._trees.grower._BURST_VISITS", 0)
+    monkeypatch.setattr("milk.supervised._trees.grower._VISITS_PER_CALL", 0)
     assert [tree_learner(min_split=2).train(*table).links.tolist() for table in tables] == whole

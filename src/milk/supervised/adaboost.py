@@ -20,7 +20,7 @@ from milk.supervised._trees.ensemble import TreesModel, join, scaled_weights
 from milk.supervised._trees.ensemble_loops import COLUMN, MORE
 from milk.supervised.tree import TreeModel, tree_learner
 
-_LEAST_ERROR = 1e-16  # gives a perfect model a large say, but a finite one
+_LEAST_ERROR = 1e-16  # gives a perfect model a large weight, but a finite one
 
 
 @record
@@ -61,7 +61,7 @@ class BoostModel(Classifier):
 
     @derived
     def _trees(self) -> TreesModel | None:
-        """If the models are trees, one set of them in which each leaf gives its tree's alpha to its best class."""
+        """If the models are trees, all of them as one ensemble, whose leaves vote with their tree's alpha."""
         trees = [model for model in self.models if isinstance(model, TreeModel)]
         if len(trees) < len(self.models):
             return None
@@ -99,13 +99,13 @@ class boost_learner(Wrapper):
 
     def _fit(self, data: TrainingSet) -> BoostModel:
         fit, class_count = self._refitter(data), len(data.classes)
-        importance, boost = scaled_weights(self._weights(data), len(data)), scaled_weights(None, len(data))
+        given, boost = scaled_weights(self._weights(data), len(data)), scaled_weights(None, len(data))
         models, alphas, rows = [], [], None
-        for turn in range(self.max_iters):
+        for iteration in range(self.max_iters):
             checkpoint()
-            model = fit(boost, turn)
+            model = fit(boost, iteration)
             rows = model._read(data.features) if rows is None else rows
-            wrong, weights = model._codes(rows) != data.codes, importance * boost
+            wrong, weights = model._codes(rows) != data.codes, given * boost
             error = float((weights * wrong).sum() / weights.sum())
             odds = (class_count - 1) * (1 - error) / max(error, _LEAST_ERROR)
             if odds <= 1 + 1e-9:
@@ -118,14 +118,14 @@ class boost_learner(Wrapper):
         return BoostModel(data.classes, models or [model], np.array(alphas or [1.0]))
 
     def _refitter(self, data: TrainingSet) -> Callable[[Floats, int], Model]:
-        """A function that trains the base with its rows' weights multiplied, and a new seed for each turn."""
+        """A function that trains the base with its rows' weights multiplied, and with a new seed in each round."""
         if isinstance(self.base, tree_learner):
             grow, seed, own = self.base._refitter(data), draw_seed(self.base.R), self._weights(data)
-            return lambda boost, turn: grow(boost if own is None else boost * own, seed + turn)
+            return lambda boost, iteration: grow(boost if own is None else boost * own, seed + iteration)
         given = np.ones(len(data)) if data.weights is None else data.weights
 
-        def fit(boost: Floats, turn: int) -> Model:
-            base = self.base._reseeded(lambda R: R + turn)
+        def fit(boost: Floats, iteration: int) -> Model:
+            base = self.base._reseeded(lambda R: R + iteration)
             # Keep the total, on which a penalty such as an SVM's C depends.
             model: Model = base._fit(replace(data, weights=given * boost / np.average(boost, weights=given)))
             return model

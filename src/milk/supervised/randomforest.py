@@ -16,6 +16,7 @@ from milk._core.record import record
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Bools, Floats, Ints
+from milk.supervised._trees.bagging_loops import Bagging, bootstrap, grow_bagged
 from milk.supervised._trees.criteria import compiled_code, gini_gain
 from milk.supervised._trees.cut_loops import ENTROPY, GINI
 from milk.supervised._trees.ensemble import (
@@ -29,8 +30,8 @@ from milk.supervised._trees.ensemble import (
     workspace,
 )
 from milk.supervised._trees.grower import Grower
-from milk.supervised._trees.grower_loops import Bagging, Ranked, Rules, Sample, Workspace, bootstrap, grow_bagged
 from milk.supervised._trees.ranks import rank_columns
+from milk.supervised._trees.structures import Ranked, Rules, Sample, Workspace
 
 _BATCH_VISITS = 500_000  # of a row in a column: about a millisecond, which repays a call from Python
 _MOST_VISITS = 50_000_000  # in a tree that is grown in one call, which Ctrl-C cannot stop
@@ -141,7 +142,9 @@ class rf_learner(ShareOrLabelLearner):
         rules = self._rules(width, weights, heaviest_tree=(draws or unit_count) if data.origins is None else 0)
         ranked, orders = rank_columns(data, exact=rules.criterion != GINI)
         in_bag = np.empty((self.rf, len(data)), bool)
-        trees, gains = _Planter(ranked, orders, bagging, rules, len(data.classes), draw_seed(self.R), in_bag).forest()
+        trees, gains = _ForestGrower(
+            ranked, orders, bagging, rules, len(data.classes), draw_seed(self.R), in_bag
+        ).forest()
         importances = gains / (gains.sum() or 1)
         return ForestModel(data.classes, *trees, self.return_label, importances, width=width), in_bag
 
@@ -155,7 +158,7 @@ class rf_learner(ShareOrLabelLearner):
 
 
 @dataclass
-class _Planter:
+class _ForestGrower:
     """Grows a tree for each row of `in_bag`, in which it marks the tree's bootstrap."""
 
     data: Ranked
@@ -169,7 +172,7 @@ class _Planter:
     def forest(self) -> tuple[Trees, Floats]:
         """The trees, and each feature's total gain."""
         count, rows = self.in_bag.shape
-        visits = rows * rows.bit_length() * (self.rules.tried + 3)
+        visits = rows * rows.bit_length() * (self.rules.max_features + 3)
         if visits > _MOST_VISITS or len(self.orders):
             parts = parallel_map(self._large_tree, range(count))
         else:
@@ -188,7 +191,7 @@ class _Planter:
 
     def _large_tree(self, tree: int) -> tuple[Trees, Floats]:
         sample, work = self._scratch(tree)
-        size = bootstrap(self.bagging, work.random, work.spill, sample, self.in_bag[tree])
+        size = bootstrap(self.bagging, work.random, work.scratch, sample, self.in_bag[tree])
         orders = self.orders[self.in_bag[tree][self.orders]].reshape(-1, size) if len(self.orders) else None
         nodes = Grower(self.data, orders, sample, self.rules, self.classes, hash((self.seed, tree))).tree(size)
         if tree == 0:

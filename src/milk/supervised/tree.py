@@ -22,10 +22,10 @@ from milk.supervised._trees.ensemble import (
     rows_by_class,
     scaled_weights,
 )
-from milk.supervised._trees.ensemble_loops import COLUMN, MISSING, MORE, RIGHT, WALKERS, find_winners
+from milk.supervised._trees.ensemble_loops import COLUMN, CURSORS, MISSING, MORE, RIGHT, find_winners
 from milk.supervised._trees.grower import Grower, InterpretedGrower
-from milk.supervised._trees.grower_loops import Rules, Sample
 from milk.supervised._trees.ranks import rank_columns
+from milk.supervised._trees.structures import Rules, Sample
 
 __all__ = [
     "TreeModel",
@@ -49,7 +49,7 @@ class TreeModel(ShareOrLabelModel):
 
     def _codes(self, rows: Floats) -> Ints:
         rows, codes = rows.astype(np.float64, copy=False), np.empty(len(rows), np.intp)
-        if len(rows) <= WALKERS:
+        if len(rows) <= CURSORS:
             find_winners(self.links, self.values, rows, codes)
             return codes
         depth = len(self.values).bit_length()

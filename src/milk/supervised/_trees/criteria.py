@@ -1,4 +1,4 @@
-"""Scores of a split, given the labels on its two sides. Trees run compiled twins of these."""
+"""Scores of a split, given the labels on its two sides. Trees run compiled versions of these."""
 
 from collections.abc import Callable
 from typing import Any
@@ -60,9 +60,9 @@ def neg_z1_loss(labels0: Any, labels1: Any, weights0: Any = None, weights1: Any 
 
 
 def compiled_code(criterion: Any) -> int | None:
-    """The kernels' number for one of these criteria, or None for anyone else's."""
-    twins = (information_gain, ENTROPY), (gini_gain, GINI), (z1_loss, ERRORS), (neg_z1_loss, ERRORS)
-    return next((code for function, code in twins if function is criterion), None)
+    """The code by which compiled loops know one of these criteria, or None for anyone else's."""
+    known = (information_gain, ENTROPY), (gini_gain, GINI), (z1_loss, ERRORS), (neg_z1_loss, ERRORS)
+    return next((code for function, code in known if function is criterion), None)
 
 
 def _class_weights(labels0: Any, labels1: Any, weights0: Any, weights1: Any) -> Floats:

@@ -1,4 +1,4 @@
-"""What trees, forests and boosting share: the builder's scratch space, and the model."""
+"""What trees, forests and AdaBoost share: the model, the learners' base, and the grower's scratch space."""
 
 import sys
 from collections.abc import Sequence
@@ -17,15 +17,15 @@ from milk._numeric.distances.panels import lane_count
 from milk._runtime.memory import aligned_empty
 from milk._runtime.threads import parallel_spans, thread_count
 from milk._runtime.types import Bools, Floats, Ints
-from milk.supervised._trees.cut_loops import ALL_CUTS, Lanes, Tally
+from milk.supervised._trees.cut_loops import ALL_CUTS
 from milk.supervised._trees.ensemble_loops import COLUMN, MORE, add_votes
-from milk.supervised._trees.grower_loops import Nodes, Workspace
+from milk.supervised._trees.structures import ClassSums, LaneBuffers, Nodes, Workspace
 
 Trees: TypeAlias = tuple[Ints, Floats, Ints]
 """The links, values and roots of a `TreesModel`."""
 
-_MOST_WALKS = 1_000_000  # of a row down a tree, in one task
-_NOBODY = np.zeros((0, 0), bool)
+_MOST_DESCENTS = 1_000_000  # pairs of a row and a tree, in one task
+_SKIP_NONE = np.zeros((0, 0), bool)
 
 
 @record
@@ -56,21 +56,21 @@ class TreesModel(MatrixModel, ProbabilisticClassifier):
         if not ((columns >= -len(self.classes)) & (columns < self.width)).all():
             raise ValueError("a node names a column or a class that the model lacks")
 
-    def _probabilities(self, rows: Floats, skip: Bools = _NOBODY) -> Floats:
+    def _probabilities(self, rows: Floats, skip: Bools = _SKIP_NONE) -> Floats:
         self._require_room(rows)
         rows, votes = rows.astype(np.float64, copy=False), np.zeros((len(rows), len(self.classes)))
         if len(rows) == 1:
             add_votes(self.links, self.values, self.roots, rows, votes, skip, 0)
             return votes
 
-        def walk(start: int, stop: int) -> None:
+        def vote(start: int, stop: int) -> None:
             add_votes(self.links, self.values, self.roots, rows[start:stop], votes[start:stop], skip, start)
 
         depth = (len(self.values) // len(self.roots)).bit_length()
-        # Each task reads every tree, so few are best. How the rows are cut changes no vote.
-        tasks = thread_count() * (1 + len(rows) * len(self.roots) // (thread_count() * _MOST_WALKS))
+        # Each task reads every tree, so few tasks are best. Where the rows are cut changes no vote.
+        tasks = thread_count() * (1 + len(rows) * len(self.roots) // (thread_count() * _MOST_DESCENTS))
         together = max(-(-len(rows) // tasks), 64)
-        parallel_spans(walk, len(rows), 30 * depth * len(self.roots), multiple=together)
+        parallel_spans(vote, len(rows), 30 * depth * len(self.roots), multiple=together)
         return votes
 
 
@@ -115,9 +115,9 @@ class ShareOrLabelLearner(Learner):
         if not isinstance(self.return_label, bool | np.bool_):
             raise TypeError(f"return_label must be True or False, not {self.return_label!r}.")
 
-    def _limits(self, tried: int) -> tuple[int, int, int]:
+    def _limits(self, max_features: int) -> tuple[int, int, int]:
         """The first three `Rules`, given how many features a split tries by default."""
-        return int(self.min_split), int(self.max_depth or sys.maxsize), int(self.subsample or tried)
+        return int(self.min_split), int(self.max_depth or sys.maxsize), int(self.subsample or max_features)
 
     def _check_data(self, data: TrainingSet) -> None:
         if self.subsample is not None and self.subsample > (width := data.features.shape[1]):
@@ -130,31 +130,31 @@ class ShareOrLabelLearner(Learner):
 
 
 def join(parts: Sequence[Trees]) -> Trees:
-    """Several sets of trees, as one."""
+    """Concatenate several sets of trees."""
     links, values, roots = zip(*parts, strict=True)
     starts = np.cumsum([0, *map(len, values[:-1])])
     return np.concatenate(links), np.concatenate(values), np.concatenate(list(map(np.add, roots, starts)))
 
 
 def rows_by_class(data: TrainingSet) -> Ints:
-    """Every row, in the order that the builder needs."""
+    """Every row, sorted by class, as the grower needs them."""
     return np.argsort(data.codes.astype(np.uint16), kind="stable").astype(np.uint32)
 
 
 def scaled_weights(weights: Floats | None, rows: int) -> Floats:
-    """Weights of at most 1, which cannot overflow, and are not so small as to vanish."""
+    """Weights scaled to at most 1, so that sums cannot overflow, and kept from underflowing to zero."""
     return np.ones(rows) if weights is None else np.maximum(weights / weights.max(), 1e-150)
 
 
 def workspace(rows: int, features: int, classes: int, seed: Sequence[int]) -> Workspace:
     """Scratch space for nodes of up to `rows` rows."""
-    tally = Tally(np.empty(classes, np.uint32), np.zeros(classes + 1, np.uint32), *np.empty((3, classes)))
+    sums = ClassSums(np.empty(classes, np.uint32), np.zeros(classes + 1, np.uint32), *np.empty((3, classes)))
     ranks, weights = np.zeros((2, rows + ALL_CUTS), np.float32)
-    lanes = Lanes(ranks, weights, aligned_empty((classes, lane_count("f8")), np.float32))
-    random = np.array([hash(tuple(seed))]).view(np.uint64)
-    return Workspace(tally, lanes, np.arange(features), random, np.empty(rows, np.uint32), np.empty((rows, 4), np.intp))
+    buffers = LaneBuffers(ranks, weights, aligned_empty((classes, lane_count("f8")), np.float32))
+    state = np.array([hash(tuple(seed))]).view(np.uint64)
+    return Workspace(sums, buffers, np.arange(features), state, np.empty(rows, np.uint32), np.empty((rows, 4), np.intp))
 
 
 def empty_nodes(rows: int, features: int) -> Nodes:
-    """Room for any trees on this many rows in all: a leaf node for each row, and a split between each two."""
+    """Room for trees that have this many rows in all: at most one leaf node and one split for each row."""
     return Nodes(np.empty((2 * rows, 4), np.int32), np.empty(2 * rows), np.zeros(features))

@@ -1,33 +1,34 @@
-"""Walking rows down trees.
+"""Prediction: passing rows down trees.
 
-Trees lie end to end, each node before its left subtree and that before its right. Links are relative, so
-trees and subtrees are joined by concatenation.
+Trees are stored end to end, in preorder, in `links` (nodes, 4) and `values` (nodes,). Links are offsets from the node
+itself, so trees and subtrees are joined by concatenation.
 
-- A split has the steps to its `LEFT` child, its `RIGHT` child and the child for `MISSING` values, and the `COLUMN`
-  that it tests. Rows above its value go right.
-- A leaf is a run of nodes, one for each class that reached it, the winner first. Each has minus one minus its class
-  in `COLUMN`, how many `MORE` follow, and its vote as its value.
+- A split node holds the offsets of its `LEFT` child, its `RIGHT` child and the child for `MISSING` values, and the
+  `COLUMN` that it tests. Rows above its value go right.
+- A leaf is a run of nodes, one for each class that reached it, with the majority class first. Each holds −1 − its class
+  in `COLUMN`, how many `MORE` follow it, and its vote as its value.
 
-While many rows share a node, they are divided by it together. The few that reach a deeper one go on as walkers.
+While many rows are at the same node, they are split by it as a group. Deeper down, each row goes on alone as a cursor:
+cursor c takes row `row_of[c]`, and has reached node `node_of[c]`.
 """
 
 import numpy as np
 
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import compiled, inline
 from milk._runtime.types import Bools, Floats, Ints
 
 LEFT, RIGHT, MISSING, COLUMN = range(4)
 MORE = LEFT
-WALKERS = 512  # pairs of a row and a tree that are enough to keep the processor busy
-BLOCK = 10_000  # rows, at most, that every tree takes in turn
-CACHED = 2**19  # numbers in the rows and votes of such a block
-CROWD = 12  # rows that repay the mispredicted branch at the end of a loop over them
-STREAMED = 32  # nodes that can be read in order while one walker waits for those that are not in the cache
+CURSORS = 512  # this many in flight are enough to keep the processor busy
+BLOCK = 10_000  # the most rows in a block, which goes through every tree before the next starts
+CACHED = 2**19  # the most numbers in a block's rows and votes, so that they stay in the cache
+MIN_GROUP = 12  # with fewer rows, the mispredicted branch that ends a loop over them costs too much
+PREFETCH_NODES = 32  # reading this many nodes in order takes as long as one cursor's cache misses
 
 
 @inline
-def stream(links: Ints, values: Floats, start: int, stop: int, sink: Ints) -> None:
-    """Bring a tree into the cache by reading it in order, which is far quicker than meeting it node by node."""
+def prefetch_tree(links: Ints, values: Floats, start: int, stop: int, sink: Ints) -> None:
+    """Read a tree in order, which fills the cache far faster than random access. `sink` keeps the reads alive."""
     touched = 0
     for node in range(start, stop, 4):
         touched += links[np.uint32(node), COLUMN] + (values[np.uint32(node)] > 0)
@@ -35,32 +36,35 @@ def stream(links: Ints, values: Floats, start: int, stop: int, sink: Ints) -> No
 
 
 @inline
-def descend(links: Ints, values: Floats, rows: Floats, owners: Ints, at: Ints, active: Ints, walkers: int) -> None:
-    """Take the walkers to their leaves. Each takes a step in turn, so none waits on a load or a branch.
+def descend(links: Ints, values: Floats, rows: Floats, row_of: Ints, node_of: Ints, active: Ints, cursors: int) -> None:
+    """Move the first `cursors` cursors to their leaves. They step in turn, so that none waits for a load or a branch.
 
-    Dropping those that have arrived is a loop of its own, since the processor overlaps more turns of a short loop.
+    Finished cursors are dropped in a separate loop, since the processor overlaps more iterations of a short one.
+
+    rows: (rows, columns).
+    row_of, node_of, active: (at least `cursors`,). The last is scratch space.
     """
-    count = walkers
-    for i in range(walkers):
+    count = cursors
+    for i in range(cursors):
         active[i] = i
     while count:
         before, count = count, 0
         for i in range(before):
-            active[np.uint32(count)] = walker = active[i]
-            count += links[at[walker], COLUMN] >= 0
+            active[np.uint32(count)] = cursor = active[i]
+            count += links[node_of[cursor], COLUMN] >= 0
         for i in range(count):
-            node = at[active[i]]
-            x = rows[owners[active[i]], np.uint32(links[node, COLUMN])]
-            at[active[i]] = node + links[node, np.uint32((x > values[node]) * RIGHT + (x != x) * MISSING)]
+            node = node_of[active[i]]
+            x = rows[row_of[active[i]], np.uint32(links[node, COLUMN])]
+            node_of[active[i]] = node + links[node, np.uint32((x > values[node]) * RIGHT + (x != x) * MISSING)]
 
 
 @inline
-def cast_votes(links: Ints, values: Floats, owners: Ints, at: Ints, walkers: int, votes: Floats) -> None:
-    """Add the votes in each walker's leaf to those of its row."""
-    for walker in range(walkers):
-        node = at[walker]
+def add_leaf_votes(links: Ints, values: Floats, row_of: Ints, node_of: Ints, cursors: int, votes: Floats) -> None:
+    """Add the votes in each cursor's leaf to its row of `votes` (rows, classes)."""
+    for cursor in range(cursors):
+        node = node_of[cursor]
         while True:
-            votes[owners[walker], np.uint32(-1 - links[node, COLUMN])] += values[node]
+            votes[row_of[cursor], np.uint32(-1 - links[node, COLUMN])] += values[node]
             if not links[node, MORE]:
                 break
             node = np.uint32(node + 1)
@@ -77,77 +81,81 @@ def by_columns(rows: Floats) -> Floats:
 
 
 @inline
-def push(pending: Ints, place: int, first: int, second: int, third: int, fourth: int) -> None:
+def push(stack: Ints, place: int, first: int, second: int, third: int, fourth: int) -> None:
     """Write an entry of a stack, without making a view of it."""
-    pending[place, 0], pending[place, 1], pending[place, 2], pending[place, 3] = first, second, third, fourth
+    stack[place, 0], stack[place, 1], stack[place, 2], stack[place, 3] = first, second, third, fourth
 
 
 @inline
-def divide(column: Floats, value: float, missing_left: bool, given: Ints, divided: Ints) -> int:
-    """Copy the `given` rows, with those that go left first, and count those."""
+def split_rows(column: Floats, value: float, missing_left: bool, given: Ints, result: Ints) -> int:
+    """Copy the row numbers `given` to `result`, with those that go left first. Return how many go left."""
     lefts = 0
     for i in range(len(given)):
-        divided[np.uint64(lefts)] = divided[np.uint64(len(given) - 1 - i + lefts)] = row = given[i]
+        result[np.uint64(lefts)] = result[np.uint64(len(given) - 1 - i + lefts)] = row = given[i]
         lefts += not column[row] > value if missing_left else column[row] <= value
     return lefts
 
 
 @inline
-def sift(links: Ints, values: Floats, rows: Floats, votes: Floats, pending: Ints, space: Ints, walkers: int) -> int:
-    """Divide the one `pending` crowd until each part has voted or joined the walkers, and give their new count.
+def route(links: Ints, values: Floats, rows: Floats, votes: Floats, stack: Ints, scratch: Ints, cursors: int) -> int:
+    """Split the one group on the stack until each part has voted, or has become cursors. Return the new cursor count.
 
-    A crowd is a node, and the span `sides[side, start:stop]` of rows. Dividing it copies it to the other side.
+    stack: (groups, 4). A group is (node, start, stop, side), and its rows are `scratch[side, start:stop]`.
+    scratch: (5, rows + CURSORS). A split copies a group between rows 0 and 1. Then come `row_of` and `node_of`.
     """
-    waiting, sides, owners, at = 1, space[:2], space[2], space[3]
-    while waiting:
-        waiting -= 1
-        node, start, stop, side = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], pending[waiting, 3]
-        while stop - start >= CROWD and links[node, COLUMN] >= 0:
+    depth, sides, row_of, node_of = 1, scratch[:2], scratch[2], scratch[3]
+    while depth:
+        depth -= 1
+        node, start, stop, side = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3]
+        while stop - start >= MIN_GROUP and links[node, COLUMN] >= 0:
             column, missing_left = rows[:, links[node, COLUMN]], links[node, MISSING] == links[node, LEFT]
             given, side = sides[side, start:stop], 1 - side
-            middle = start + divide(column, values[node], missing_left, given, sides[side, start:stop])
-            push(pending, waiting, node + links[node, RIGHT], middle, stop, side)
-            waiting, node, stop = waiting + (middle < stop), node + links[node, LEFT], middle
-        crowd = sides[side, start:stop]
-        if len(crowd) < CROWD:
-            for i in range(len(crowd)):
-                owners[np.uint32(walkers + i)], at[np.uint32(walkers + i)] = crowd[i], node
-            walkers += len(crowd)
+            middle = start + split_rows(column, values[node], missing_left, given, sides[side, start:stop])
+            push(stack, depth, node + links[node, RIGHT], middle, stop, side)
+            depth, node, stop = depth + (middle < stop), node + links[node, LEFT], middle
+        group = sides[side, start:stop]
+        if len(group) < MIN_GROUP:
+            for i in range(len(group)):
+                row_of[np.uint32(cursors + i)], node_of[np.uint32(cursors + i)] = group[i], node
+            cursors += len(group)
             continue
         for leaf in range(node, node + links[node, MORE] + 1):
-            tally, vote = votes[:, -1 - links[leaf, COLUMN]], values[leaf]
-            for i in range(len(crowd)):
-                tally[crowd[i]] += vote
-    return walkers
+            class_votes, vote = votes[:, -1 - links[leaf, COLUMN]], values[leaf]
+            for i in range(len(group)):
+                class_votes[group[i]] += vote
+    return cursors
 
 
-@kernel
+@compiled
 def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Floats, skip: Bools, offset: int) -> None:
     """Add up each row's votes, tree by tree, and scale them to sum to one if there are any.
 
-    If `skip` has rows, tree t passes over row i where `skip[t, offset + i]`.
+    roots: (trees,), the first node of each.
+    rows: (rows, columns).
+    votes: (rows, classes), zero on entry.
+    skip: (trees, rows of the whole table), or empty. Tree t leaves out row i where `skip[t, offset + i]`.
     """
     most = max(min(len(rows), BLOCK, CACHED // (rows.shape[1] + votes.shape[1])), 256)
-    space, pending = np.empty((5, most + WALKERS), np.uint32), np.empty((most + 1, 4), np.intp)
-    owners, at, active, walkers = space[2], space[3], space[4], 0
+    scratch, stack = np.empty((5, most + CURSORS), np.uint32), np.empty((most + 1, 4), np.intp)
+    row_of, node_of, active, cursors = scratch[2], scratch[3], scratch[4], 0
     for start in range(0, len(rows), most):
-        block, tallies = rows[start : start + most], votes[start : start + most]
-        if len(block) >= CROWD and rows.shape[1] < 4 * len(roots):  # each number is read often enough to repay a copy
+        block, block_votes = rows[start : start + most], votes[start : start + most]
+        if len(block) >= MIN_GROUP and rows.shape[1] < 4 * len(roots):  # each number is read often: a copy pays
             block = by_columns(block)
         for tree in range(len(roots)):
             last, count = tree == len(roots) - 1, 0
             root, end = roots[tree], len(values) if last else roots[tree + 1]
-            if STREAMED < end - root < STREAMED * len(block):
-                stream(links, values, root, end, active)
+            if PREFETCH_NODES < end - root < PREFETCH_NODES * len(block):
+                prefetch_tree(links, values, root, end, active)
             for i in range(len(block)):
-                space[0, np.uint32(count)] = i
+                scratch[0, np.uint32(count)] = i
                 count += not (len(skip) and skip[tree, np.uint32(offset + start + i)])
-            push(pending, 0, root, 0, count, 0)
-            walkers = sift(links, values, block, tallies, pending, space, walkers)
-            if len(block) >= CROWD or walkers >= WALKERS or last:  # no crowd may vote before an earlier tree's walkers
-                descend(links, values, block, owners, at, active, walkers)
-                cast_votes(links, values, owners, at, walkers, tallies)
-                walkers = 0
+            push(stack, 0, root, 0, count, 0)
+            cursors = route(links, values, block, block_votes, stack, scratch, cursors)
+            if len(block) >= MIN_GROUP or cursors >= CURSORS or last:  # so votes are added in tree order
+                descend(links, values, block, row_of, node_of, active, cursors)
+                add_leaf_votes(links, values, row_of, node_of, cursors, block_votes)
+                cursors = 0
     for i in range(len(votes)):
         total = 0.0
         for code in range(votes.shape[1]):
@@ -156,15 +164,15 @@ def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Flo
             votes[i, code] /= total
 
 
-@kernel
+@compiled
 def find_winners(links: Ints, values: Floats, rows: Floats, codes: Ints) -> None:
-    """Fill `codes` with the class that wins in each row's leaf of a single tree."""
-    space = np.empty((3, WALKERS), np.uint32)
-    owners, at, active = space[0], space[1], space[2]
-    for start in range(0, len(rows), WALKERS):
-        walkers = min(WALKERS, len(rows) - start)
-        for walker in range(walkers):
-            owners[walker], at[walker] = start + walker, 0
-        descend(links, values, rows, owners, at, active, walkers)
-        for walker in range(walkers):
-            codes[start + walker] = -1 - links[at[walker], COLUMN]
+    """Fill `codes` (rows,) with the majority class of the leaf that each of `rows` reaches in a single tree."""
+    scratch = np.empty((3, CURSORS), np.uint32)
+    row_of, node_of, active = scratch[0], scratch[1], scratch[2]
+    for start in range(0, len(rows), CURSORS):
+        cursors = min(CURSORS, len(rows) - start)
+        for cursor in range(cursors):
+            row_of[cursor], node_of[cursor] = start + cursor, 0
+        descend(links, values, rows, row_of, node_of, active, cursors)
+        for cursor in range(cursors):
+            codes[start + cursor] = -1 - links[node_of[cursor], COLUMN]

@@ -1,6 +1,6 @@
-"""Growing one tree: its large nodes here, a step at a time, and the subtrees below them in compiled code.
+"""Growing one tree. Its large nodes are split here, level by level, and the subtrees below them in compiled code.
 
-That shares a single tree among the threads, keeps Ctrl-C prompt, and leaves room for a criterion written in Python.
+That shares a single tree among the threads, keeps Ctrl-C prompt, and allows a criterion that is written in Python.
 """
 
 import math
@@ -16,11 +16,6 @@ from milk.supervised._trees.cut_loops import NO_CUT, TIE
 from milk.supervised._trees.ensemble import empty_nodes, workspace
 from milk.supervised._trees.grower_loops import (
     UNLINKED,
-    Nodes,
-    Ranked,
-    Rules,
-    Sample,
-    Workspace,
     best_split,
     count_classes,
     grow,
@@ -28,13 +23,14 @@ from milk.supervised._trees.grower_loops import (
     split_orders,
     write_split,
 )
+from milk.supervised._trees.structures import Nodes, Ranked, Rules, Sample, Workspace
 
 Split: TypeAlias = tuple[float, int, int]
 """A gain, a column, and the highest rank that goes left."""
 
-VISIT_WORK = 30  # to consider one row in one column
-LARGEST_VISITS = 2e6  # at the top of a subtree that one thread grows
-_BURST_VISITS = 5_000_000  # between two returns to Python: about a tenth of a second
+VISIT_WORK = 30  # the cost of a visit, which is looking at one row in one column
+LARGEST_VISITS = 2e6  # the most visits at the root of a subtree that one thread grows alone
+_VISITS_PER_CALL = 5_000_000  # about a tenth of a second
 
 
 class Node(NamedTuple):
@@ -47,7 +43,7 @@ class Node(NamedTuple):
 
 @dataclass
 class Grower:
-    """One tree in the making. It rearranges `sample.rows` and `orders`."""
+    """Grows one tree. It rearranges `sample.rows` and `orders`."""
 
     data: Ranked
     orders: Ints | None
@@ -73,56 +69,57 @@ class Grower:
         return _assemble(splits, dict(zip(subtrees, grown, strict=True))) if splits else grown[0]
 
     def _is_large(self, node: Node, size: int) -> bool:
-        share = max(size * self.rules.tried / 8, 3 * TASK_WORK / VISIT_WORK)
-        return (node.stop - node.start) * self.rules.tried > min(share, LARGEST_VISITS)
+        share = max(size * self.rules.max_features / 8, 3 * TASK_WORK / VISIT_WORK)
+        return (node.stop - node.start) * self.rules.max_features > min(share, LARGEST_VISITS)
 
     def _workspace(self, node: Node) -> Workspace:
-        return workspace(node.stop - node.start, len(self.data.twins), self.classes, (self.seed, *node))
+        return workspace(node.stop - node.start, len(self.data.nan_first), self.classes, (self.seed, *node))
 
     def _subtree_rules(self) -> Rules:
         return self.rules
 
     def _subtree(self, node: Node) -> Nodes:
-        nodes = empty_nodes(node.stop - node.start, len(self.data.twins))
+        nodes = empty_nodes(node.stop - node.start, len(self.data.nan_first))
         rules, work = self._subtree_rules(), self._workspace(node)
-        work.pending[0], used, waiting = (*node, UNLINKED), 0, 1
-        budget = 1 + _BURST_VISITS // (rules.tried if self.orders is None else len(self.orders))
-        while waiting:
+        work.stack[0], used, pending = (*node, UNLINKED), 0, 1
+        budget = 1 + _VISITS_PER_CALL // (rules.max_features if self.orders is None else len(self.orders))
+        while pending:
             checkpoint()
-            used, waiting = grow(self.data, self.orders, self.sample, rules, work, nodes, (used, waiting), budget)
+            used, pending = grow(self.data, self.orders, self.sample, rules, work, nodes, used, pending, budget)
         return Nodes(nodes.links[:used].copy(), nodes.values[:used].copy(), nodes.gains)
 
     def _split(self, node: Node) -> tuple[Nodes, Node, Node] | None:
-        """The node as written and its two children, or None if it is a leaf."""
+        """Split a node. Return its stored form and its two children, or None if it is a leaf."""
         (start, stop, depth), data = node, self.data
         if stop - start < self.rules.min_split or depth >= self.rules.max_depth:
             return None
         rows, work = self.sample.rows[start:stop], self._workspace(node)
-        present, total = count_classes(rows, data.codes, self.sample.weights, work.tally, work.lanes.weights)
+        present, total = count_classes(rows, data.codes, self.sample.weights, work.sums, work.buffers.weights)
         gain, column, cut = self._search(node, work, present, total) if present > 1 else (NO_CUT, 0, 0)
         if gain == NO_CUT:
             return None
-        written = Nodes(np.zeros((1, 4), np.int32), np.zeros(1), np.zeros(len(data.twins)))
-        middle = start + write_split(data, rows, column, cut, work.spill, written, 0)
+        written = Nodes(np.zeros((1, 4), np.int32), np.zeros(1), np.zeros(len(data.nan_first)))
+        middle = start + write_split(data, rows, column, cut, work.scratch, written, 0)
         written.gains[data.sources[column]] = gain
         if self.orders is not None and depth + 1 < self.rules.max_depth:
             self._split_orders(self.orders, (start, middle, stop), data.ranks[column], cut)
         return written, Node(start, middle, depth + 1), Node(middle, stop, depth + 1)
 
     def _search(self, node: Node, work: Workspace, present: int, total: float) -> Split:
-        floor = NO_CUT  # lets later spans skip most cuts. It stays well short of a tie, so timing changes no choice
+        shared = self.data, self.orders, self.sample, self.rules
+        to_beat = NO_CUT  # lets later columns skip most cuts; it stays well below a tie, so timing changes no choice
 
         def among(part: Workspace) -> Split:
-            nonlocal floor
-            split = best_split(self.data, self.orders, self.sample, self.rules, part, *node[:2], present, total, floor)
-            floor = max(floor, split[0] - 1000 * TIE * total)
+            nonlocal to_beat
+            split = best_split(*shared, part, node.start, node.stop, present, total, to_beat)
+            to_beat = max(to_beat, split[0] - 1000 * TIE * total)
             return split
 
         def in_span(first: int, last: int) -> Split:
-            tally = work.tally._replace(left=np.empty(self.classes), right=np.empty(self.classes))
-            return among(work._replace(tally=tally, candidates=work.candidates[first:last]))
+            sums = work.sums._replace(left=np.empty(self.classes), right=np.empty(self.classes))
+            return among(work._replace(sums=sums, candidates=work.candidates[first:last]))
 
-        if self.orders is None or self.rules.tried < len(work.candidates):
+        if self.orders is None or self.rules.max_features < len(work.candidates):
             return among(work)
         best, *rest = parallel_spans(in_span, len(work.candidates), VISIT_WORK * (node.stop - node.start) / 16)
         for split in rest:
@@ -133,15 +130,15 @@ class Grower:
         size = bounds[2] - bounds[0]
 
         def in_span(first: int, last: int) -> None:
-            spill = np.empty(size, np.uint32)
-            split_orders(self.data.ranks[first:last], orders[first:last], bounds, chosen, cut, spill)
+            scratch = np.empty(size, np.uint32)
+            split_orders(self.data.ranks[first:last], orders[first:last], *bounds, chosen, cut, scratch)
 
         parallel_spans(in_span, len(orders), VISIT_WORK * size / 16)
 
 
 @dataclass
 class InterpretedGrower(Grower):
-    """A grower that asks Python about every cut: `score(left_rows, right_rows)`, of which the highest wins."""
+    """A grower that calls `score(left_rows, right_rows)` for every cut, and takes the highest score."""
 
     score: Callable[[Ints, Ints], Any]
 
@@ -156,12 +153,12 @@ class InterpretedGrower(Grower):
 
     def _search(self, node: Node, work: Workspace, present: int, total: float) -> Split:
         features, best = work.candidates, (NO_CUT, 0, 0)
-        if self.rules.tried < len(features):
+        if self.rules.max_features < len(features):
             features = np.random.default_rng([self.seed, *node]).permutation(features)
-        for turn, feature in enumerate(features.tolist()):
-            if turn >= self.rules.tried and best[0] > NO_CUT:
+        for drawn, feature in enumerate(features.tolist()):
+            if drawn >= self.rules.max_features and best[0] > NO_CUT:
                 break
-            for column in feature, *filter(None, [int(self.data.twins[feature])]):
+            for column in feature, *filter(None, [int(self.data.nan_first[feature])]):
                 best = self._improved(best, node, column)
         return best
 
@@ -180,7 +177,7 @@ class InterpretedGrower(Grower):
 
 
 def _assemble(splits: dict[Node, tuple[Nodes, Node, Node]], subtrees: dict[Node, Nodes]) -> Nodes:
-    """Lay the pieces end to end, and link each split to its right child."""
+    """Concatenate the pieces in preorder, and link each split to its right child."""
     pieces = subtrees | {node: written for node, (written, *_) in splits.items()}
     order = sorted(pieces, key=lambda node: (node.start, node.depth))
     links, values, gains = zip(*(pieces[node] for node in order), strict=True)

@@ -1,33 +1,44 @@
-"""Turning columns into ranks, which is all that a tree, or a rank correlation, needs to know of them.
+"""Turning columns into ranks, which are all that a tree or a rank correlation needs.
 
-Each value becomes an integer that sorts as it does. A column with few distinct values is then sorted by counting.
-For the others, NumPy sorts integers several times faster than it argsorts, so the lowest bits of each, those of
-`mask`, are replaced by its row.
+Each value first becomes an integer key that sorts the same way. A column with few distinct values is then sorted by
+counting. The others are sorted by NumPy. It sorts integers several times faster than it argsorts, so the lowest bits of
+each key, those in `mask`, are replaced by the row's number.
+
+Unless it is said otherwise, `values`, `ranks`, `keys` and `orders` are (columns, rows).
 """
 
 import numpy as np
 
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import compiled, inline
 from milk._runtime.types import Bools, Floats, Ints
 
 _LARGEST = 2**63 - 1
-FEW = 256  # distinct values
+FEW = 256  # the most distinct values that are sorted by counting
 
 
-@kernel
-def sortable(features: Floats, sources: Ints, twins_from: int, values: Ints) -> None:
-    """Fill a row of `values` for each of `sources`. NaN sorts last, or first from `twins_from` on."""
+@compiled
+def sortable(features: Floats, sources: Ints, nan_first_from: int, values: Ints) -> None:
+    """Fill `values` with integers that sort as the features do.
+
+    features: (rows, features).
+    sources: (columns,), the feature of each column. NaN sorts last, or first in the columns from `nan_first_from` on.
+    """
     for row in range(len(features)):
         for c in range(len(sources)):
             x = features[row, np.uint32(sources[c])] + 0.0  # which is never minus zero
             bits = np.float64(x).view(np.int64)
-            missing = _LARGEST if c < twins_from else -_LARGEST
+            missing = _LARGEST if c < nan_first_from else -_LARGEST
             values[c, row] = missing if x != x else bits ^ (bits >> 63 & _LARGEST)
 
 
 @inline
 def number_values(values: Ints, numbers: Ints, distinct: Ints, slots: Ints) -> int:
-    """Number the distinct values as they come, and count them. Give zero if `distinct` has too little room."""
+    """Number one column's distinct values in order of appearance. Return their count, or zero if there are too many.
+
+    values, numbers: (rows,).
+    distinct: (the most allowed,), which receives them.
+    slots: a hash table with open addressing.
+    """
     count = 0
     for i in range(len(slots)):
         slots[i] = -1
@@ -47,7 +58,7 @@ def number_values(values: Ints, numbers: Ints, distinct: Ints, slots: Ints) -> i
 
 @inline
 def counting_sort(ranks: Ints, ends: Ints, order: Ints) -> None:
-    """Put the rows in `order` of rank. `ends` is scratch space, one longer than there are ranks."""
+    """Fill `order` with one column's rows, sorted by rank. `ends` is scratch space, (distinct ranks + 1,)."""
     for rank in range(len(ends)):
         ends[rank] = 0
     for row in range(len(ranks)):
@@ -61,7 +72,7 @@ def counting_sort(ranks: Ints, ends: Ints, order: Ints) -> None:
 
 @inline
 def rank_indicator(values: Ints, ranks: Ints, orders: Ints, c: int) -> bool:
-    """`rank_few` for column `c`, if it has at most two values. These need no table, and their loops vectorise."""
+    """Rank column `c` if it has at most two values, and return whether it has. These loops vectorise."""
     low = high = values[0]
     for row in range(len(values)):
         low, high = min(low, values[row]), max(high, values[row])
@@ -78,9 +89,9 @@ def rank_indicator(values: Ints, ranks: Ints, orders: Ints, c: int) -> bool:
     return True
 
 
-@kernel
+@compiled
 def rank_few(values: Ints, ranks: Ints, orders: Ints, done: Bools) -> None:
-    """Rank each column that has few distinct values, put its rows in order if `orders` has room, and mark it `done`."""
+    """Rank each column that has few distinct values, and mark it in `done`. Fill `orders` too, unless it is empty."""
     most = min(FEW, values.shape[1] // 8 + 2)
     distinct, slots, places = np.empty(most, np.int64), np.empty(8 * most, np.int16), np.empty(most + 1, np.uint32)
     for c in range(len(values)):
@@ -100,11 +111,11 @@ def rank_few(values: Ints, ranks: Ints, orders: Ints, done: Bools) -> None:
                 counting_sort(column, places[: count + 1], orders[c])
 
 
-@kernel
+@compiled
 def rank_sorted(values: Ints, keys: Ints, mask: int, ranks: Ints) -> bool:
-    """Cut sorted `keys` down to their rows, and number each column's distinct values.
+    """Reduce sorted `keys` to their row numbers, and fill `ranks`.
 
-    Say whether the values were in order, which the bits that the rows replaced may have spoilt.
+    Return whether `values` were really in order. They may not be, since the keys lack their lowest bits.
     """
     ordered = True
     for c in range(len(keys)):
@@ -117,10 +128,14 @@ def rank_sorted(values: Ints, keys: Ints, mask: int, ranks: Ints) -> bool:
     return ordered
 
 
-@kernel
-def correlate_ranks(ranks: Ints, orders: Ints, codes: Ints, spreads: Floats, scores: Floats) -> None:
-    """Each column's largest squared correlation with a class, given the sum of squares of each class's indicator."""
-    sums, rows = np.empty(len(spreads)), len(codes)
+@compiled
+def correlate_ranks(ranks: Ints, orders: Ints, codes: Ints, class_squares: Floats, scores: Floats) -> None:
+    """Fill `scores` (columns,) with each column's largest squared rank correlation with any one class.
+
+    codes: (rows,).
+    class_squares: (classes,), the centred sum of squares of each class's indicator.
+    """
+    sums, rows = np.empty(len(class_squares)), len(codes)
     for c in range(len(scores)):
         column, order, squares, start, best = ranks[c], orders[c], 0.0, 0, 0.0
         for code in range(len(sums)):
@@ -132,5 +147,5 @@ def correlate_ranks(ranks: Ints, orders: Ints, codes: Ints, spreads: Floats, sco
                     sums[codes[order[i]]] += centred
                 squares, start = squares + (stop - start) * centred * centred, stop
         for code in range(len(sums)):
-            best = max(best, sums[code] * sums[code] / spreads[code])
+            best = max(best, sums[code] * sums[code] / class_squares[code])
         scores[c] = best / squares if squares else 0.0

@@ -6,19 +6,19 @@ from milk._core.data import TrainingSet
 from milk._core.input_loops import has_nonfinite
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Ints
-from milk.supervised._trees.grower_loops import Ranked
 from milk.supervised._trees.rank_loops import rank_few, rank_sorted, sortable
+from milk.supervised._trees.structures import Ranked
 
 _SHORT_RANKS = 2**16
 
 
 def rank_columns(data: TrainingSet, *, exact: bool) -> tuple[Ranked, Ints]:
-    """The ranked table and, if `exact`, the rows in each column's order. If not, ranks have only 16 bits."""
+    """Rank every column. If `exact`, also return the rows sorted by each; if not, ranks have only 16 bits."""
     features = data.features.astype(np.float64, copy=False)
     rows, width = features.shape
     incomplete = np.flatnonzero(np.isnan(features).any(axis=0) if has_nonfinite(features.ravel(), True) else [])
-    sources, twins = np.concatenate([np.arange(width), incomplete]), np.zeros(width, np.intp)
-    twins[incomplete] = np.arange(width, len(sources))
+    sources, nan_first = np.concatenate([np.arange(width), incomplete]), np.zeros(width, np.intp)
+    nan_first[incomplete] = np.arange(width, len(sources))
     ranks: Ints = np.empty((len(sources), rows), np.uint32 if exact else np.uint16)
     orders = np.empty((len(sources) if exact else 0, rows), np.uint32)
 
@@ -35,7 +35,7 @@ def rank_columns(data: TrainingSet, *, exact: bool) -> tuple[Ranked, Ints]:
             ranks[start:stop] = full if rows <= _SHORT_RANKS else full // (full.max(1)[:, None] // _SHORT_RANKS + 1)
 
     parallel_spans(rank, len(sources), 100 * rows, multiple=1 if width < 64 else 8)
-    return Ranked(features, data.codes.astype(np.uint32), ranks, twins, sources), orders
+    return Ranked(features, data.codes.astype(np.uint32), ranks, nan_first, sources), orders
 
 
 def _ranks_and_orders(values: Ints) -> tuple[Ints, Ints]:
