@@ -17,8 +17,9 @@ from milk._core.options import check_count, check_number
 from milk._core.record import derived, record
 from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats
+from milk.supervised._linear.lasso_path import Stopping
 from milk.supervised._linear.lasso_problem import Problem
-from milk.supervised._linear.planes import linear_outputs
+from milk.supervised._linear.linear_model import linear_outputs
 
 __all__ = ["lasso", "lasso_learner", "lasso_model_walk", "lasso_walk"]
 
@@ -58,7 +59,7 @@ def lasso(
     """
     lams, stopping = np.array([check_number("lam", lam, least=0)]), _stopping(tol, max_iter)
     problem = Problem(X, Y)
-    betas: Floats = problem.solve(lams, B, *stopping)[0][0].astype(problem.dtype, copy=False)
+    betas: Floats = problem.solve(lams, B, stopping)[0][0].astype(problem.dtype, copy=False)
     return betas
 
 
@@ -105,7 +106,7 @@ def lasso_walk(
     """
     problem = Problem(X, Y)
     lams = _lams(problem, nr_steps, start, step)
-    betas = problem.solve(lams, B, *_stopping(tol, max_iter))[0].astype(problem.dtype, copy=False)
+    betas = problem.solve(lams, B, _stopping(tol, max_iter))[0].astype(problem.dtype, copy=False)
     return (betas, lams) if return_lams else betas
 
 
@@ -129,7 +130,7 @@ def lasso_model_walk(
     """
     problem = Problem(X, Y, intercept=True)
     lams = _lams(problem, nr_steps, start, step)
-    models = list(map(LassoModel, *problem.solve(lams, B, *_stopping(tol, max_iter))))
+    models = list(map(LassoModel, *problem.solve(lams, B, _stopping(tol, max_iter))))
     return (models, lams) if return_lams else models
 
 
@@ -162,7 +163,7 @@ class lasso_learner(Learner):
         if labels is None:
             raise ValueError("labels is None, but lasso_learner needs the outputs Y.")
         problem = Problem(features, labels, intercept=True, weights=weights)
-        betas, intercepts = problem.solve(np.array([float(self.lam)]), None, *_stopping(self.tol, self.max_iter))
+        betas, intercepts = problem.solve(np.array([float(self.lam)]), None, _stopping(self.tol, self.max_iter))
         return LassoModel(betas[0], intercepts[0])
 
     def _check(self) -> None:
@@ -212,8 +213,8 @@ def _cannot_be_wrapped() -> TypeError:
     )
 
 
-def _stopping(tol: float | None, max_iter: int | None) -> tuple[float, int]:
-    return (
+def _stopping(tol: float | None, max_iter: int | None) -> Stopping:
+    return Stopping(
         TOL if tol is None else check_number("tol", tol, least=0),
         MAX_ITER if max_iter is None else check_count("max_iter", max_iter),
     )

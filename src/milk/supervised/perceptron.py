@@ -8,8 +8,8 @@ from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._runtime.errors import ConvergenceWarning, warn
 from milk._runtime.threads import checkpoint
-from milk.supervised._linear.plane_loops import perceptron_pass
-from milk.supervised._linear.planes import LinearClassifier, Standardised
+from milk.supervised._linear.linear_model import LinearClassifier, Standardised
+from milk.supervised._linear.linear_model_loops import perceptron_pass
 
 __all__ = ["perceptron_learner"]
 
@@ -46,17 +46,18 @@ class perceptron_learner(Learner):
     def _fit(self, data: TrainingSet) -> LinearClassifier:
         data.require_two_classes(self)
         problem = Standardised(data.take(np.random.default_rng(0).permutation(len(data))))
-        pulls, (plane, delayed) = problem.pulls * len(data), np.zeros((2, problem.rows.shape[1] + 1))
+        signed_weights = problem.signed_weights * len(data)
+        theta, delayed = np.zeros((2, problem.rows.shape[1] + 1))
         for passes in range(self.max_iters):
             checkpoint()
-            if not perceptron_pass(problem.rows, pulls, plane, delayed, passes * len(data)):
+            if not perceptron_pass(problem.rows, signed_weights, theta, delayed, passes * len(data)):
                 break
         else:
-            plane -= delayed / (self.max_iters * len(data))
+            theta -= delayed / (self.max_iters * len(data))
             warn(
                 f"perceptron_learner found no plane that parts the classes in {self.max_iters} passes, and gives "
                 "the average of those it tried. Raise max_iters or, if the classes overlap, use logistic_learner().",
                 ConvergenceWarning,
             )
-        coefficients, intercept = problem.in_callers_units(self.eta * plane)
+        coefficients, intercept = problem.in_callers_units(self.eta * theta)
         return LinearClassifier(data.classes, coefficients, intercept, width=len(coefficients))

@@ -11,6 +11,7 @@ from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._runtime.types import Floats
 from milk.ext.sklearn._base import Estimator
+from milk.supervised._linear.lasso_path import Stopping
 from milk.supervised._linear.lasso_problem import Problem
 from milk.supervised.lasso import LassoModel
 
@@ -49,11 +50,12 @@ class Lasso(MultiOutputMixin, RegressorMixin, Estimator):
         check_length("y", y, len(X))
         check_values(y, "y")
         alphas = np.array([check_number("alpha", self.alpha, least=0)])
-        stopping = check_number("tol", self.tol, least=0), check_count("max_iter", self.max_iter)
+        max_iter = check_count("max_iter", self.max_iter)
+        stopping = Stopping(check_number("tol", self.tol, least=0), max_iter, total_sweeps=max_iter)
         with self._threads():
             outputs = y.ravel() if y.size == len(y) else y.T
             problem = Problem(X.T, outputs, intercept=self.fit_intercept, weights=sample_weight)
-            coefs, intercepts = problem.solve(alphas, start if self.warm_start else None, *stopping)
+            coefs, intercepts = problem.solve(alphas, start if self.warm_start else None, stopping)
         self.n_iter_ = max(*problem.sweeps_made, 1)
         self.coef_, self.intercept_ = coefs[0].astype(X.dtype, copy=False), intercepts.astype(X.dtype, copy=False)[0]
         return self

@@ -1,31 +1,40 @@
-"""The lasso in Gram form: minimise ½·βᵀGβ - cᵀβ + penalty·‖β‖₁. A feature's `pull` is its entry of c - Gβ.
+"""The lasso in Gram form: minimise ½·βᵀGβ - βᵀxy + penalty·‖β‖₁, where G = XXᵀ and xy = Xy.
 
-Coordinate descent finds which coefficients are not zero, but crawls when features are correlated. So between
+Coordinate descent finds which coefficients are not zero, but is slow when features are correlated. So between
 sweeps, Newton's method solves for those coefficients exactly (Osborne, Presnell and Turlach, 2000), with a
-Cholesky factor that is updated as features come and go, and that lasts from one penalty to the next.
+Cholesky factor that is updated as features enter and leave, and that is kept from one penalty to the next.
 
-`factor[:size, :size]` is upper triangular, and its column i belongs to feature `order[i]`.
+For p features, the arguments are:
+
+gram : (p, p)
+norms : (p,), the roots of its diagonal
+betas, xy : (p,)
+correlations : (p,), of each feature with the residuals: xy - Gβ
+factor : (p, p), of which `[:size, :size]` is the upper triangular Cholesky factor
+order : (p,), the feature of each column of `factor`
+state : (2,), the factor's size, and a budget of columns that it may gain
+scratch : (2, p)
 """
 
 import math
 
-from milk._runtime.jit import inline, kernel, reordering_kernel
+from milk._runtime.jit import compiled, compiled_fastmath, inline
 from milk._runtime.types import Floats, Ints
 
 RIDGE = 1e-12  # added to G's diagonal, in proportion, so that dependent features still have a factor
-ROUNDING = 4e-15  # of a pull, relative to the terms that cancel in it
-SIZE, CREDIT = range(2)  # the entries of `state`: the factor's size, and how many columns it may afford to gain
-FREE_COLUMNS = 24
+ROUNDING = 4e-15  # of a correlation, relative to the terms that cancel in it
+SIZE, BUDGET = range(2)  # the entries of `state`
+FREE_COLUMNS = 24  # that the factor may always gain
 WORK = 2e8  # operations between two returns to Python
 
 
-@reordering_kernel
+@compiled_fastmath
 def subtract(target: Floats, multiple: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] -= multiple * source[i]
 
 
-@reordering_kernel
+@compiled_fastmath
 def solve_upper(factor: Floats, size: int, vector: Floats) -> None:
     """Divide `vector` by the factor."""
     for i in range(size - 1, -1, -1):
@@ -35,7 +44,7 @@ def solve_upper(factor: Floats, size: int, vector: Floats) -> None:
         vector[i] = (vector[i] - total) / factor[i, i]
 
 
-@kernel
+@compiled
 def solve_lower(factor: Floats, size: int, vector: Floats) -> None:
     """Divide `vector` by the factor's transpose."""
     for i in range(size):
@@ -56,7 +65,7 @@ def append_column(gram: Floats, factor: Floats, order: Ints, size: int, feature:
     order[size] = feature
 
 
-@kernel
+@compiled
 def delete_column(factor: Floats, order: Ints, size: int, place: int) -> None:
     """Close the gap, and make the factor triangular again by Givens rotations."""
     for i in range(size):
@@ -72,8 +81,8 @@ def delete_column(factor: Floats, order: Ints, size: int, place: int) -> None:
         order[i] = order[i + 1]
 
 
-@kernel
-def forget_zeros(betas: Floats, factor: Floats, order: Ints, size: int) -> int:
+@compiled
+def drop_zeros(betas: Floats, factor: Floats, order: Ints, size: int) -> int:
     """Take the features whose coefficient is zero out of the factor, and give its new size."""
     for place in range(size - 1, -1, -1):
         if betas[order[place]] == 0:
@@ -83,10 +92,10 @@ def forget_zeros(betas: Floats, factor: Floats, order: Ints, size: int) -> int:
 
 
 @inline
-def catch_up(gram: Floats, betas: Floats, factor: Floats, order: Ints, state: Ints, scratch: Floats) -> bool:
+def update_factor(gram: Floats, betas: Floats, factor: Floats, order: Ints, state: Ints, scratch: Floats) -> bool:
     """Give the factor a column for each coefficient that is not zero, if that is worth its cost.
 
-    A sweep costs about as much as two columns. Where sweeps alone converge fast, the factor is left behind.
+    A sweep costs about as much as two columns. Where sweeps alone converge fast, the factor is not updated.
     """
     missing, size = scratch[0], state[SIZE]
     for j in range(len(betas)):
@@ -96,26 +105,26 @@ def catch_up(gram: Floats, betas: Floats, factor: Floats, order: Ints, state: In
     count = 0.0
     for j in range(len(betas)):
         count += missing[j]
-    if count > state[CREDIT] + FREE_COLUMNS:
+    if count > state[BUDGET] + FREE_COLUMNS:
         return False
-    size, work = forget_zeros(betas, factor, order, size), 0
+    size, work = drop_zeros(betas, factor, order, size), 0
     for j in range(len(betas)):
         if missing[j] and work < WORK:
             append_column(gram, factor, order, size, j, scratch[1])
             size, work = size + 1, work + size * size
-            state[CREDIT] = max(state[CREDIT] - 1, 0)
+            state[BUDGET] = max(state[BUDGET] - 1, 0)
     state[SIZE] = size
     return True
 
 
 @inline
 def newton(
-    betas: Floats, pulls: Floats, penalty: float, factor: Floats, order: Ints, size: int, scratch: Floats
+    betas: Floats, correlations: Floats, penalty: float, factor: Floats, order: Ints, size: int, scratch: Floats
 ) -> int:
     """Move the factored coefficients to their optimum. One that would change sign stops at zero and leaves."""
     excess, step, work = scratch[0], scratch[1], 0
     for i in range(size):
-        excess[order[i]] = pulls[order[i]] - math.copysign(penalty, betas[order[i]])
+        excess[order[i]] = correlations[order[i]] - math.copysign(penalty, betas[order[i]])
     while work < WORK:
         for i in range(size):
             step[i] = excess[order[i]]
@@ -129,15 +138,15 @@ def newton(
             moved = betas[order[i]] + share * step[i]
             betas[order[i]] = moved if i != blocker and moved / betas[order[i]] > 0 else 0.0
             excess[order[i]] *= 1 - share
-        size, work = forget_zeros(betas, factor, order, size), work + 3 * size * size
+        size, work = drop_zeros(betas, factor, order, size), work + 3 * size * size
         if blocker < 0:
             break
     return size
 
 
-@kernel
-def pull_noise(norms: Floats, betas: Floats, output_norm: float) -> float:
-    """How far rounding may move the pull of a feature of norm one."""
+@compiled
+def rounding_error(norms: Floats, betas: Floats, output_norm: float) -> float:
+    """How far rounding may move the correlation of a feature of norm one."""
     for j in range(len(betas)):
         output_norm += norms[j] * abs(betas[j])
     return ROUNDING * output_norm
@@ -145,40 +154,48 @@ def pull_noise(norms: Floats, betas: Floats, output_norm: float) -> float:
 
 @inline
 def sweep(
-    gram: Floats, norms: Floats, betas: Floats, pulls: Floats, penalty: float, slack: float, noise: float
+    gram: Floats, norms: Floats, betas: Floats, correlations: Floats, penalty: float, slack: float, rounding: float
 ) -> bool:
     """Minimise over each coefficient that breaks the optimality conditions. Say whether any did."""
     moved = False
     for j in range(len(betas)):
-        breach = abs(pulls[j] - math.copysign(penalty, betas[j])) if betas[j] else abs(pulls[j]) - penalty
-        if breach > slack + noise * norms[j] and gram[j, j] > 0:
-            free = pulls[j] + gram[j, j] * betas[j]
+        violation = (
+            abs(correlations[j] - math.copysign(penalty, betas[j])) if betas[j] else abs(correlations[j]) - penalty
+        )
+        if violation > slack + rounding * norms[j] and gram[j, j] > 0:
+            free = correlations[j] + gram[j, j] * betas[j]
             best = math.copysign(max(abs(free) - penalty, 0.0), free) / gram[j, j] + 0.0
-            subtract(pulls, best - betas[j], gram[j])
+            subtract(correlations, best - betas[j], gram[j])
             betas[j], moved = best, True
     return moved
 
 
-@kernel
+@compiled
 def descend(
-    gram: Floats, vectors: Floats, factor: Floats, order: Ints, state: Ints, limits: tuple[float, ...], sweeps: int
+    gram: Floats,
+    xy: Floats,
+    norms: Floats,
+    betas: Floats,
+    correlations: Floats,
+    factor: Floats,
+    order: Ints,
+    state: Ints,
+    scratch: Floats,
+    penalty: float,
+    slack: float,
+    output_norm: float,
+    sweeps: int,
 ) -> tuple[int, bool]:
-    """Sweep, at most so many times, until nothing moves. Give the sweeps made, and whether that is the optimum.
-
-    The rows of `vectors` are c, the features' norms, β, the pulls, and two of scratch. `limits` are the
-    penalty, the breach that is tolerated, and the norm of the outputs.
-    """
-    correlations, norms, betas, pulls, scratch = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4:]
-    penalty, slack, output_norm = limits
+    """Sweep until no violation exceeds `slack`, at most `sweeps` times. Give the sweeps made, and whether it did."""
     for made in range(1, sweeps + 1):
-        if catch_up(gram, betas, factor, order, state, scratch):
-            state[SIZE] = newton(betas, pulls, penalty, factor, order, state[SIZE], scratch)
+        if update_factor(gram, betas, factor, order, state, scratch):
+            state[SIZE] = newton(betas, correlations, penalty, factor, order, state[SIZE], scratch)
             for j in range(len(betas)):
-                pulls[j] = correlations[j]
+                correlations[j] = xy[j]
             for j in range(len(betas)):
                 if betas[j]:
-                    subtract(pulls, betas[j], gram[j])
-        if not sweep(gram, norms, betas, pulls, penalty, slack, pull_noise(norms, betas, output_norm)):
+                    subtract(correlations, betas[j], gram[j])
+        if not sweep(gram, norms, betas, correlations, penalty, slack, rounding_error(norms, betas, output_norm)):
             return made, True
-        state[CREDIT] += 2
+        state[BUDGET] += 2
     return sweeps, False

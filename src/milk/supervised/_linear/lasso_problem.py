@@ -13,7 +13,7 @@ from milk._runtime.errors import ConvergenceWarning, warn
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_map, parallel_spans, serial_blas
 from milk._runtime.types import Bools, Floats
-from milk.supervised._linear.lasso_path import Design, Path
+from milk.supervised._linear.lasso_path import Design, Path, Stopping
 
 _SAFE_SQUARES = (1e-100, 1e100)
 _STEP_BYTES = 512  # that a step takes beside its numbers, if it becomes a model
@@ -53,10 +53,10 @@ class Problem:
     def largest_lam(self) -> float:
         """The smallest λ at which every coefficient is zero."""
         with serial_blas():
-            pull = max(abs(self._part(outputs).correlations).max() for outputs in self.patterns)
+            largest = max(abs(self._part(outputs).xy).max() for outputs in self.patterns)
         with np.errstate(over="ignore"):
-            lam = float(np.ldexp(pull / self.samples, self.feature_exponent + self.output_exponent))
-        if lam == math.inf or (pull and not lam):
+            lam = float(np.ldexp(largest / self.samples, self.feature_exponent + self.output_exponent))
+        if lam == math.inf or (largest and not lam):
             raise ValueError("X times Y is beyond the range of a float, and so is λ. Rescale one of them.")
         return lam
 
@@ -65,7 +65,7 @@ class Problem:
         size = steps * (8 * len(self.outputs) * (len(self.features) + 1) + _STEP_BYTES)
         require_memory(size, "The lasso's answer", "Take fewer steps, or fewer outputs at a time.")
 
-    def solve(self, lams: Floats, B: Any, tol: float, sweeps: int) -> tuple[Floats, Floats]:
+    def solve(self, lams: Floats, B: Any, stopping: Stopping) -> tuple[Floats, Floats]:
         """The coefficients (λs × q × p) and intercepts (λs × q), without the q if Y was flat."""
         shape = len(lams), len(self.outputs), len(self.features)
         self.require_room(len(lams))
@@ -79,9 +79,9 @@ class Problem:
 
             def solve_output(place: int) -> bool:
                 output, solved = outputs[place], True
-                path = Path(design, part.outputs[place], part.correlations[place], starts[output])
+                path = Path(design, part.outputs[place], part.xy[place], starts[output])
                 for step, penalty in enumerate(np.minimum(penalties, 2 * path.largest).tolist()):
-                    solved &= path.solve(penalty, tol, sweeps)
+                    solved &= path.solve(penalty, stopping)
                     betas[step, output] = path.betas
                 self.sweeps_made[output] = path.working.sweeps_made
                 if self.intercept:
@@ -92,7 +92,8 @@ class Problem:
 
         with serial_blas():
             if not all(parallel_map(solve_pattern, self.patterns)):
-                warn(f"lasso did not converge in {sweeps} sweeps. Raise max_iter, tol or lam.", ConvergenceWarning)
+                advice = "Raise max_iter, tol or the penalty."
+                warn(f"lasso did not converge in {stopping.sweeps} sweeps. {advice}", ConvergenceWarning)
         shift = self.output_exponent - self.feature_exponent
         return self._unscaled(betas, shift), self._unscaled(intercepts, self.output_exponent)
 
@@ -146,7 +147,7 @@ class _Part:
     output_means: Floats
 
     @derived
-    def correlations(self) -> Floats:
+    def xy(self) -> Floats:
         return np.array([times(self.features, row) for row in self.outputs])
 
 

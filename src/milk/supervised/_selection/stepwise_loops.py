@@ -2,18 +2,23 @@
 
 import math
 
-from milk._runtime.jit import kernel
+from milk._runtime.jit import compiled
 from milk._runtime.types import Floats, Ints
 
 
-@kernel
+@compiled
 def class_deviations(
     features: Floats, codes: Ints, weights: Floats, shares: Floats, scales: Floats, deviations: Floats, means: Floats
 ) -> None:
     """Fill `means` with each class's mean, and `deviations` with each row less its class's, times √weight.
 
-    `shares` are the rows' parts of their classes' weights; `scales` and `means` start at zero. Columns are
-    scaled so that no square overflows, and shifted by the first row so that a constant one is exactly zero.
+    Columns are scaled so that no square overflows, and shifted by the first row so that a constant one is zero.
+
+    features, deviations : (n, d)
+    codes, weights : (n,)
+    shares : (n,), each row's share of its class's weight
+    scales : (d,), zero on entry
+    means : (classes, d), zero on entry
     """
     rows, columns = features.shape
     for i in range(rows):
@@ -33,9 +38,14 @@ def class_deviations(
             deviations[i, j] = (deviations[i, j] - mean[j]) * root
 
 
-@kernel
+@compiled
 def project_twice(directions: Floats, matrix: Floats, start: int, first: Floats, second: Floats) -> None:
-    """Add the two rows of `directions @ matrix`, from column `start` on, to `first` and `second` in one pass."""
+    """Add the two rows of `directions @ matrix`, from column `start` on, to `first` and `second` in one pass.
+
+    directions : (2, n)
+    matrix : (n, d)
+    first, second : (at most d - start,)
+    """
     for i in range(len(matrix)):
         a, b = directions[0, i], directions[1, i]
         if a != 0 or b != 0:

@@ -11,7 +11,7 @@ from milk._core.soundness import check_array
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
-from milk.supervised._linear.plane_loops import fill_linear
+from milk.supervised._linear.linear_model_loops import fill_linear
 
 
 def linear_outputs(rows: Floats, coefficients: Floats, intercepts: Floats) -> Floats:
@@ -54,7 +54,7 @@ class LinearClassifier(Classifier, MatrixModel):
 class Standardised:
     """A binary problem in z-scores, on which solvers converge whatever the caller's units.
 
-    `pulls` are the rows' shares of the `total` weight, negated for the smaller label.
+    `signed_weights` are the rows' shares of the `total` weight, negated for the smaller label.
     """
 
     def __init__(self, data: TrainingSet) -> None:
@@ -62,14 +62,14 @@ class Standardised:
         self.rows = self.statistics.to_zscores().apply(data.features)
         weights = np.ones(len(data)) if data.weights is None else data.weights
         shares = weights / weights.max()
-        self.pulls = np.copysign(shares / shares.sum(), data.codes - 0.5)
+        self.signed_weights = np.copysign(shares / shares.sum(), data.codes - 0.5)
         self.total = float(shares.sum()) * float(weights.max())
 
-    def in_callers_units(self, plane: Floats) -> tuple[Floats, float]:
-        """The coefficients and intercept that do to the features what `plane` does to `rows`."""
+    def in_callers_units(self, theta: Floats) -> tuple[Floats, float]:
+        """The coefficients and intercept that do to the features what `theta` does to `rows`."""
         with np.errstate(over="ignore"):
-            coefficients = plane[:-1] / self.statistics.scale
+            coefficients = theta[:-1] / self.statistics.scale
         if np.isinf(coefficients).any():
             column = np.isinf(coefficients).argmax()
             raise ValueError(f"features is so small in column {column} that its coefficient overflows. Rescale it.")
-        return coefficients, float(plane[-1] - (coefficients * self.statistics.mean).sum())
+        return coefficients, float(theta[-1] - (coefficients * self.statistics.mean).sum())
