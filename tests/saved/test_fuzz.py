@@ -6,6 +6,7 @@ import io
 import json
 import os
 import random
+import re
 import zipfile
 
 import numpy as np
@@ -17,6 +18,12 @@ from tests.saved.specimens import FOLDER, QUERIES, SPECIMENS, answers
 
 ROUNDS = int(os.environ.get("MILK_FUZZ_ROUNDS", "40"))
 ODD_VALUES = [None, True, -1, 0, 1, 2, 5, 2**31, 2**70, -0.5, 1e300, {"float": "nan"}, "", "a", [], {"tuple": []}]
+REFUSED = "truncated or damaged|upgrade milk"
+UNSUITED = re.compile(
+    r"must have \d+ columns|has only \d+ columns|must be row numbers of kmatrix|has NaN in row|overflow|gave infinity"
+    r"|gives no labels|needs columns that are not in the table|must be a sequence|is not fitted"
+)
+"""How a sound model may refuse queries, when the change has altered what it takes or made its numbers huge."""
 
 
 def places(node):
@@ -62,19 +69,16 @@ def changed_array(content, rng):
 @pytest.mark.filterwarnings("ignore")  # a weight of 1e308 is as good as any other, until it overflows
 @pytest.mark.parametrize("name", SPECIMENS)
 def test_a_changed_file_is_refused_or_sound(name, tmp_path):
-    with zipfile.ZipFile(FOLDER / f"version-{FORMAT_VERSION}" / f"{name}.milk") as archive:
-        members = {each: archive.read(each) for each in archive.namelist()}
-    path, queries, refused = tmp_path / "changed.milk", SPECIMENS[name].queries, 0
+    members, path, queries, refused = read(name), tmp_path / "changed.milk", SPECIMENS[name].queries, 0
     for seed in range(ROUNDS):
         rng = random.Random(f"{name} {seed}")
         victim = rng.choice(list(members)[1:]) if seed % 3 else "model.json"
         change = changed_array if seed % 3 else changed_document
-        with zipfile.ZipFile(path, "w") as archive:
-            for each, content in members.items():
-                archive.writestr(each, change(content, rng) if each == victim else content)
+        write(path, members | {victim: change(members[victim], rng)})
         try:
             model = milk.load(path)
-        except ValueError:
+        except ValueError as error:
+            assert re.search(REFUSED, str(error))  # noqa: PT017
             refused += 1
             continue
         assert repr(model)
@@ -85,10 +89,32 @@ def test_a_changed_file_is_refused_or_sound(name, tmp_path):
     assert refused
 
 
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_a_file_whose_numbers_differ_by_rounding_is_accepted(name, tmp_path):
+    members = read(name)
+    for each in list(members)[1:]:
+        if (array := np.load(io.BytesIO(members[each]))).dtype == np.float64:
+            np.save(file := io.BytesIO(), np.where(np.round(array) == array, array, np.nextafter(array, 0)))
+            members[each] = file.getvalue()
+    write(tmp_path / "rounded.milk", members)
+    found = answers(milk.load(tmp_path / "rounded.milk"), SPECIMENS[name].queries)
+    assert {len(answer) for answer in found.values()} == {len(QUERIES)}
+
+
+def read(name):
+    with zipfile.ZipFile(FOLDER / f"version-{FORMAT_VERSION}" / f"{name}.milk") as archive:
+        return {each: archive.read(each) for each in archive.namelist()}
+
+
+def write(path, members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
 def assert_answers(model, queries):
-    """The queries may no longer suit the model. It must then say so itself: NumPy's messages are not sentences."""
     try:
         assert {len(answer) for answer in answers(model, queries).values()} == {len(QUERIES)}
     except (ValueError, TypeError) as error:
-        if not str(error).endswith((".", ".)")):
+        if not UNSUITED.search(str(error)):
             raise

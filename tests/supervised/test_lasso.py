@@ -157,6 +157,11 @@ def test_a_model_takes_one_sample_or_many_and_can_be_kept(tmp_path):
             assert_array_equal(clone.apply(X), model.apply(X))
 
 
+def test_inside_another_learner_samples_are_rows():
+    model = milk.supervised.gridsearch(lasso_learner(), params={"lam": [100, 0.1]}).train(X.T, Y[0])
+    assert_allclose(model.apply_many(X.T), lasso_learner(0.1).train(X, Y[0]).apply(X))
+
+
 def test_a_model_walk_gives_the_learners_models():
     holed = np.where(np.arange(80) % 7 == np.arange(3)[:, None], np.nan, Y + 4)
     models, lams = lasso_model_walk(X + 2, holed, nr_steps=20, return_lams=True)
@@ -181,8 +186,8 @@ def test_a_model_walk_gives_the_learners_models():
         (lambda: lasso_walk(X * 1e300, Y * 1e300), "beyond the range"),
         (lambda: lasso_walk(X, Y, step=2), "step must be at most 1"),
         (lambda: lasso_learner().train(X, Y).apply([1, 2]), "12 columns"),
-        (lambda: milk.nfoldcrossvalidation(X, Y[0], learner=lasso_learner()), "lasso_learner takes samples as columns"),
-        (lambda: voting_learner(lasso_learner()).train([X, X], [0, 1]), "lasso_learner takes samples as columns"),
+        (lambda: milk.held_out(X, Y[0], learner=lasso_learner()), "length"),
+        (lambda: voting_learner(lasso_learner()).train([X, X], [0, 1]), "needs a classifier"),
     ],
 )
 def test_bad_input(call, message):

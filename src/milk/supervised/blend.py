@@ -142,9 +142,9 @@ class autolearner(Learner):
             rf_learner(_TREES, R=self.R, class_weight=self.class_weight),
         )
         (svm, by_svm), (forest, by_forest) = parallel_map(lambda member: member._fit_with_held_out(data), members)
-        share = _first_share(
-            by_svm.probabilities, by_forest.probabilities, data.codes, _evidence(data, self._weights(data))
-        )
+        share, evidence = _USUAL_SHARE, _evidence(data, self._weights(data))
+        if by_svm and by_forest:
+            share = _first_share(by_svm.probabilities, by_forest.probabilities, data.codes, evidence)
         return AutoModel(data.classes, [svm, forest], np.array([share, 1 - share]), width=data.features.shape[1])
 
 

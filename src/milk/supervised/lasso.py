@@ -4,7 +4,7 @@ For features X (p×n) and outputs Y (q×n), it finds the B (q×p) that minimises
 """
 
 import sys
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from milk._core.data import TrainingSet
 from milk._core.inputs import Rows, as_floats, as_matrix
 from milk._core.learner import Learner
-from milk._core.model import Model
+from milk._core.model import Regressor
 from milk._core.options import check_count, check_number
 from milk._core.record import derived, record
 from milk._core.soundness import check_array, require
+from milk._core.targets import Numbers
 from milk._runtime.types import Floats
 from milk.supervised._linear.lasso_path import Stopping
 from milk.supervised._linear.lasso_problem import Problem
@@ -136,12 +137,20 @@ def lasso_model_walk(
 
 @record
 class lasso_learner(Learner):
-    """`lasso` with an intercept, as a learner. Since samples are columns, no wrapper can hold it.
+    """`lasso` with an intercept, as a regressor.
+
+    Its own `train` takes **samples as columns**, as `lasso` does. Anything that holds it, such as `ctransforms`,
+    `gridsearch` or `held_out`, takes samples as rows, and one output.
 
     >>> model = lasso_learner(lam=0.25).train([[0, 1, 2, 3]], [10, 12, 14, 16])
     >>> model.betas.round(6), round(model.apply([4]), 6)
     (array([1.8]), 17.5)
+    >>> from milk.supervised.classifier import ctransforms
+    >>> round(ctransforms(lasso_learner(lam=0.25)).train([[0], [1], [2], [3]], [10, 12, 14, 16]).apply([4]), 6)
+    17.5
     """
+
+    _target = Numbers
 
     lam: float = 1.0
     _: KW_ONLY
@@ -158,31 +167,33 @@ class lasso_learner(Learner):
         times: Any = None,
         normalisedlabels: bool = False,
     ) -> "LassoModel":
-        """Learn from `lasso`'s X and Y. `weights` has one entry a sample; nothing is split, so `origins` is idle."""
+        """Learn from `lasso`'s X and Y. `weights` has one entry a sample; `origins` and `times` have no effect."""
         self._check()
         if labels is None:
             raise ValueError("labels is None, but lasso_learner needs the outputs Y.")
-        problem = Problem(features, labels, intercept=True, weights=weights)
-        betas, intercepts = problem.solve(np.array([float(self.lam)]), None, _stopping(self.tol, self.max_iter))
-        return LassoModel(betas[0], intercepts[0])
+        return self._solve(features, labels, weights)
 
     def _check(self) -> None:
         check_number("lam", self.lam, least=0)
         _stopping(self.tol, self.max_iter)
 
-    def _read(self, features: Any) -> Rows:
-        raise _cannot_be_wrapped()
+    def _fit(self, data: TrainingSet) -> "LassoModel":
+        return replace(self._solve(data.features.T, data.values, data.weights), takes_columns=False)
 
-    def _fit(self, data: TrainingSet) -> Model:
-        raise _cannot_be_wrapped()
+    def _solve(self, X: Any, Y: Any, weights: Any) -> "LassoModel":
+        problem = Problem(X, Y, intercept=True, weights=weights)
+        betas, intercepts = problem.solve(np.array([float(self.lam)]), None, _stopping(self.tol, self.max_iter))
+        return LassoModel(betas[0], intercepts[0])
 
 
 @record
-class LassoModel(Model):
+class LassoModel(Regressor):
     """Predicts `betas @ x + mean`, so `mean` is the intercept. Like any model's, `apply_many` takes rows."""
 
     betas: Floats
     mean: Any
+    takes_columns: bool = field(default=True, kw_only=True, repr=False)
+    """Whether it was trained on samples as columns, which `apply` then takes too."""
 
     def _check(self) -> None:
         check_array("betas", self._terms[0], None, None)
@@ -191,6 +202,8 @@ class LassoModel(Model):
 
     def apply(self, row: Any) -> Any:
         """The outputs for one sample, or for a matrix whose samples are columns, in the layout of Y."""
+        if not self.takes_columns:
+            return super().apply(row)
         samples = as_floats(row, "features")
         return self.apply_many(samples.T).T if samples.ndim == 2 else super().apply(samples)
 
@@ -201,16 +214,12 @@ class LassoModel(Model):
     def _read(self, rows: Any) -> Rows:
         return as_matrix(rows, "features", columns=self.betas.shape[-1])
 
+    def _values(self, rows: Rows) -> Floats:
+        return linear_outputs(rows, *self._terms)[:, 0]
+
     def _outputs(self, rows: Rows) -> Any:
         outputs = linear_outputs(rows, *self._terms).astype(rows.dtype, copy=False)
         return outputs[:, 0] if self.betas.ndim == 1 else outputs
-
-
-def _cannot_be_wrapped() -> TypeError:
-    return TypeError(
-        "lasso_learner takes samples as columns, and numbers as outputs, so it cannot go inside anything that splits "
-        "rows. Call its train directly, or use lasso_model_walk to try many values of lam."
-    )
 
 
 def _stopping(tol: float | None, max_iter: int | None) -> Stopping:

@@ -119,7 +119,7 @@ class rf_learner(ShareOrLabelLearner):
     def _fit(self, data: TrainingSet) -> ForestModel:
         return self._fit_with_held_out(data)[0]
 
-    def _fit_with_held_out(self, data: TrainingSet) -> tuple[ForestModel, Answers]:
+    def _fit_with_held_out(self, data: TrainingSet) -> tuple[ForestModel, Answers | None]:
         self._check_data(data)
         _require_room(int(self.rf), len(data), nodes=1)
         weights = scaled_weights(self._weights(data), len(data))
@@ -130,7 +130,7 @@ class rf_learner(ShareOrLabelLearner):
         if judged.any():
             right = held_out.argmax(axis=1) == data.codes
             model.oob_accuracy = float(np.average(right[judged], weights=weights[judged]))
-        return model, Answers.of_probabilities(held_out)
+        return model, Answers.of_probabilities(held_out) if data.times is None else None  # trees see later rows
 
     def _grow(self, data: TrainingSet, weights: Floats) -> tuple[ForestModel, Bools]:
         """The forest, and which rows each tree saw."""

@@ -14,7 +14,8 @@ from milk.supervised.blend import autolearner, blend_learner
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import featureselector, rank_corr, sda, sda_filter, select_n_best
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
-from milk.supervised.knn import kNN
+from milk.supervised.knn import kNN, knn_regressor
+from milk.supervised.lasso import lasso_learner
 from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
 from milk.supervised.multi_label import one_by_one
@@ -38,7 +39,7 @@ class Entry:
     learner: Learner
     """With a fixed `R`, if it has one, and options that make it quick."""
     gives: str = "labels"
-    """What `apply` gives: 'labels', 'scores' (a margin or a probability), 'sets' of labels, or 'features'."""
+    """What `apply` gives: 'labels', 'scores' (a margin or a probability), 'numbers', 'sets' or 'features'."""
     binary: bool = False
     nan: bool = False
     """Whether NaN among the features has a meaning."""
@@ -46,6 +47,10 @@ class Entry:
     """Whether weights are honoured. If not, they are refused."""
     groups: bool = False
     """Whether an example is a group of rows."""
+    text: bool = False
+    """Whether a column of strings is read as categories or words. If not, it is refused."""
+    fewest_rows: int = 2
+    """To train on. Fewer may be refused."""
 
 
 SVM = svm_raw(rbf_kernel(16.0))
@@ -71,7 +76,11 @@ LEARNERS = [
     Entry(gridsearch(one_against_one(SVM), params={"C": [0.1, 1, 10]}, annotate=True)),
     Entry(defaultlearner(), nan=True),
     # knn
-    Entry(kNN(3)),
+    Entry(kNN(3), fewest_rows=3),
+    Entry(knn_regressor(3), "numbers", fewest_rows=3),
+    # lasso
+    Entry(ctransforms(lasso_learner(0.01)), "numbers"),
+    Entry(gridsearch(lasso_learner(), params={"lam": [0.01, 10]}), "numbers"),
     # tree, randomforest, adaboost, blend
     Entry(tree_learner(R=0), nan=True),
     Entry(rf_learner(11, R=0), nan=True),
@@ -105,16 +114,21 @@ def classifies(entry):
     return entry.gives in ("labels", "scores")
 
 
+def regresses(entry):
+    return entry.gives == "numbers"
+
+
 def of_rows(entry):
     return not entry.groups
 
 
 def table(entry, seed=0, rows=90):
-    """Overlapping classes. The features are whole numbers, which every dtype holds exactly."""
+    """Overlapping classes, to whose codes a regressor's target adds a fraction. The features are whole numbers."""
     rng = np.random.default_rng(seed)
     codes = rng.permutation(rows) % (2 if entry.binary else 3)
     features = np.rint(1.5 * rng.normal(size=(rows, 4)) + 3 * np.eye(4)[codes])
-    return np.stack([features, features + 1, features - 1], axis=1) if entry.groups else features, codes
+    labels = codes + rng.integers(32, size=rows) / 64 if regresses(entry) else codes
+    return np.stack([features, features + 1, features - 1], axis=1) if entry.groups else features, labels
 
 
 def train(entry, features, labels, **keywords):

@@ -19,6 +19,7 @@ from tests.supervised.contract.learners import (
     outputs,
     plain,
     queries,
+    regresses,
     supervised,
     table,
     train,
@@ -63,7 +64,7 @@ def test_the_label_is_the_most_probable_class(entry):
         assert model.probabilities([]).shape == (0, len(model.classes))
 
 
-@each(supervised)
+@each(lambda entry: supervised(entry) and not regresses(entry))
 @pytest.mark.parametrize(
     "names",
     [["ant", "bee", "cow"], [-7, 3, 2**40], [-0.5, 0.25, 9.0], [("a", 1), ("a", 2), ("b", 0)], [False, True]],
@@ -97,7 +98,7 @@ def test_a_heavier_class_is_favoured(entry):
     (features, labels), rows = table(entry), table(entry, seed=1, rows=400)[0]
 
     def lean_to_one(heavy):
-        model = train(entry, features, labels, weights=np.where(labels == heavy, 1, 0.03))
+        model = train(entry, features, labels, weights=np.where(labels // 1 == heavy, 1, 0.03))
         return np.mean([1 in x if entry.gives == "sets" else x for x in model.apply_many(rows)])
 
     assert lean_to_one(heavy=1) > lean_to_one(heavy=0)

@@ -20,6 +20,7 @@ from tests.supervised.contract.learners import (
     outputs,
     plain,
     queries,
+    regresses,
     supervised,
     table,
     train,
@@ -88,7 +89,8 @@ def with_cell(features, value):
 @each()
 def test_bad_features_are_refused(entry):
     features, labels = table(entry)
-    faults = [("no rows|empty", features[:0]), ("text", with_cell(features, "n/a"))]
+    faults = [("no rows|empty", features[:0])]
+    faults += [] if entry.text else [("text", with_cell(features, "n/a"))]
     faults += [("range of a float in row .*column 3", with_cell(features, 10**400))]
     faults += [("sparse", sparse.csr_array(np.ones((90, 4))))]
     faults += [] if entry.nan else [("NaN in row .*column 3", with_cell(features, np.nan))]
@@ -105,20 +107,27 @@ def test_nan_that_is_allowed_does_not_spread(entry):
 
 
 @each(supervised)
-def test_bad_labels_weights_and_origins_are_refused(entry):
+def test_bad_labels_weights_origins_and_times_are_refused(entry):
     features, labels = table(entry)
     faults = [
         ("labels has length 89", labels[1:], {}),
         ("missing", [None, *labels[1:]], {}),
         ("missing", [np.nan, *labels[1:]], {}),
-        ("mixed", ["one", *labels[1:].tolist()], {}),
+        ("text" if regresses(entry) else "mixed", ["one", *labels[1:].tolist()], {}),
         ("negative", labels, {"weights": labels - 1}),
         ("all zero", labels, {"weights": 0 * labels}),
         ("weights has length 2", labels, {"weights": [1, 2]}),
         ("origins has length 2", labels, {"origins": [1, 2]}),
+        ("origins .*missing", labels, {"origins": [None, *range(89)]}),
+        ("times has length 2", labels, {"times": [1, 2]}),
+        ("times .*missing", labels, {"times": [np.nan, *range(89)]}),
+        ("times must hold", labels, {"times": ["May", "June"] * 45}),
         ("colour", labels, {"colour": "red"}),
     ]
-    faults += [] if entry.gives == "sets" else [("one class", 0 * labels, {}), ("continuous", np.arange(90) / 7, {})]
+    if regresses(entry):
+        faults += [("infinity in row 89", [*labels[1:], np.inf], {}), ("flat", np.c_[labels, labels], {})]
+    elif entry.gives != "sets":
+        faults += [("one class", 0 * labels, {}), ("continuous", np.arange(90) / 7, {})]
     faults += [("two classes|binary", np.arange(90) % 3, {})] if entry.binary else []
     for message, bad, keywords in faults:
         with pytest.raises((ValueError, TypeError), match=message):

@@ -26,8 +26,6 @@ from tests.supervised.contract.learners import (
 )
 from tests.test_imports import listed
 
-EXEMPT = {"lasso_learner"}  # its samples are columns, and its outputs are numbers
-
 
 @functools.cache
 def public_names():
@@ -39,7 +37,7 @@ def public_names():
 def test_every_public_learner_is_in_the_table():
     public = {kind for kind in public_names().values() if isinstance(kind, type) and issubclass(kind, Learner)}
     covered = {type(part) for entry in LEARNERS for part in entry.learner._walk()}
-    assert {kind.__name__ for kind in public - covered} <= EXEMPT
+    assert not public - covered
 
 
 @each()
@@ -75,7 +73,8 @@ def test_models_of_odd_tables_can_be_saved(entry, tmp_path):
 @each()
 def test_nothing_that_the_caller_holds_changes(entry):
     (features, labels), rows = table(entry), queries(entry)
-    keywords = {"origins": np.arange(90) // 2, **({"weights": 1.0 + labels} if entry.weights else {})}
+    keywords = {"origins": np.arange(90) // 2, "times": np.arange(90.0)}
+    keywords |= {"weights": 1.0 + labels} if entry.weights else {}
     before = pickle.dumps([entry.learner, features, labels, keywords, rows])
     train(entry, features, labels, **keywords).apply_many(rows)
     assert pickle.dumps([entry.learner, features, labels, keywords, rows]) == before
