@@ -1,14 +1,11 @@
 """Users' text stays text."""
 
-import csv
-import io
 from html.parser import HTMLParser
 
 import polars as pl
 import pytest
 
 import milk
-from milk.tables.output import csv_pieces
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "[bold]x[/red]", "\x1b[2J", '"><img src=x>', "{{ 7*7 }}", ":smile:"]
 
@@ -73,18 +70,3 @@ def test_the_screen_obeys_nothing(report):
     screen = report.to_text(width=200)
     assert "\x1b" not in screen
     assert all(text in screen for text in [*HOSTILE[:3], r"\x1b[2J", ":smile:"])
-
-
-def test_csv_has_no_live_formulas_and_keeps_its_numbers():
-    live = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-\ncmd", "-1+cmd|' /C calc'!A0"]
-    harmless = ["-1.5", "-1,5", "+3", "-1e-3", "-", "+", "a=b", "-1,234.5"]
-    frame = pl.DataFrame({"=x": live + harmless, "n": [-1.5] * 16})
-    header, *rows = csv.reader(io.StringIO("".join(csv_pieces(frame))))
-    assert header == ["'=x", "n"]
-    assert rows == [[text, "-1.5"] for text in [f"'{text}" for text in live] + harmless]
-
-
-def test_a_csv_in_pieces_defuses_each_cell_in_its_place(monkeypatch):
-    monkeypatch.setattr("milk.tables.output._PIECE", 4)
-    frame = pl.DataFrame({"a": ["x", "=1", None], "n": [1, -2, 3], "b": ["@y", "-3", "+z"]})
-    assert list(csv_pieces(frame)) == ["a,n,b\n", "x,1,'@y\n'=1,-2,-3\n", ",3,'+z\n"]

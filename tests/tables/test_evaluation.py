@@ -221,7 +221,7 @@ def test_a_class_of_one_row_is_noted():
         ({"target": "body_mass_g"}, "looks continuous.*--category body_mass_g"),
         ({"groups": "species"}, "both the target and the groups"),
         ({"ignore": ["yaer"]}, "Did you mean 'year'"),
-        ({"number": "species"}, "--number species .* cannot apply: as the target"),
+        ({"number": "species"}, "'species' has 344 cells that could not be read as a number"),
         ({"learner": "net"}, "learner must be one of"),
         ({"nfolds": 1}, "nfolds must be at least 2"),
         ({"number": ["island"]}, "'island' has 344 cells that could not be read as a number"),

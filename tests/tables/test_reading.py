@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import itertools
 import multiprocessing
 import os
 import re
@@ -20,7 +21,8 @@ from polars.testing import assert_frame_equal
 
 import milk
 from milk.tables.read import settings as options
-from milk.tables.read.numbers import read_number, unambiguous_numbers
+from milk.tables.read.numbers import read_number
+from milk.tables.read.shortcuts import numbers_with_mark
 
 CLEAN = """site,mass,seen,count
 Gävle,1250.5,2020-01-31,3
@@ -107,10 +109,10 @@ def test_workbooks_parquet_and_frames(tmp_path):
 
 
 def test_a_late_odd_cell_in_a_workbook_is_reported_and_rounds_nothing(tmp_path):
-    rows = [["a", "b"], *([1.25e-12 * (row + 1), "x"] for row in range(1200)), ["<0.5", "x"]]
+    rows = [["a", "b"], *([1.25e-12 * (row + 1), "x"] for row in range(1200)), ["broken", "x"]]
     frame, notes = milk.read_table(as_workbook(tmp_path / "t.xlsx", {"Data": rows}), return_notes=True)
     assert frame["a"][0] == 1.25e-12
-    assert "'<0.5' in row 1202" in notes[0]
+    assert "'broken' in row 1202" in notes[0]
 
 
 def test_two_sheets_of_data_need_a_choice(tmp_path):
@@ -169,14 +171,14 @@ def test_the_rest_of_the_file_settles_a_cell(file, content, first):
 
 
 def test_an_odd_cell_leaves_a_number_column_and_is_reported(file):
-    path = file("a,b\n1.5,x\n\n2.5,y\n<0.5,x\n4.5,y\n")
-    with pytest.warns(UserWarning, match="'<0.5' in line 5"):
+    path = file("a,b\n1.5,x\n\n2.5,y\n0.5?,x\n4.5,y\n")
+    with pytest.warns(UserWarning, match=r"'0.5\?' in line 5"):
         assert milk.read_table(path)["a"].to_list() == [1.5, 2.5, None, 4.5]
 
 
 def test_a_first_row_below_a_detection_limit_is_no_row_of_units(file):
     frame, _ = milk.read_table(file("a,b\n<0.5,q\n1.5,x\n2.5,x\n3.5,y\n"), return_notes=True)
-    assert frame["a"].to_list() == [None, 1.5, 2.5, 3.5]
+    assert frame["a"].to_list() == [0.25, 1.5, 2.5, 3.5]
 
 
 def test_kinds_can_be_overridden_and_then_read_back_the_same(file):
@@ -187,9 +189,9 @@ def test_kinds_can_be_overridden_and_then_read_back_the_same(file):
 
 
 def test_merged_spellings_are_listed_and_case_can_be_kept(file):
-    path = file("gene,b\nAa,1\naa,2\naa,3\n")
-    assert milk.read_table(path, return_notes=True)[1] == ["Merged spellings in column 'gene': read 'Aa' as 'aa'."]
-    assert milk.read_table(path, keep_case=True)["gene"].to_list() == ["Aa", "aa", "aa"]
+    path = file("gene,b\nOn,1\non,2\non,3\n")
+    assert milk.read_table(path, return_notes=True)[1] == ["Merged spellings in column 'gene': read 'On' as 'on'."]
+    assert milk.read_table(path, keep_case=True)["gene"].to_list() == ["On", "on", "on"]
 
 
 def test_names_that_polars_takes_for_patterns_and_an_unnamed_first_column(file):
@@ -366,11 +368,11 @@ def test_a_rarer_separator_that_parts_no_fields(file, content):
 
 @given(st.lists(st.from_regex(r"\$? ?-?[01]{1,3}([.,][01]{2,3}){0,3}( ?(kg|\$))?", fullmatch=True), max_size=9))
 def test_the_quick_reading_of_numbers_agrees_with_the_careful_one(cells):
-    for unit in "", "$", "kg":
-        for cell, value in zip(cells, unambiguous_numbers(pl.Series(cells, dtype=pl.String), unit), strict=True):
+    for unit, mark in itertools.product(["", "$", "kg"], ".,"):
+        for cell, value in zip(cells, numbers_with_mark(pl.Series(cells, dtype=pl.String), unit, mark), strict=True):
             if not np.isnan(value):
                 number = read_number(cell.strip())
-                assert set(number.values.values()) == {value}
+                assert number.values[mark] == value
                 assert number.unit in ("", unit)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,8 +18,8 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
 
     A link is followed, and a replaced file keeps its permissions. Pipes and devices are written directly.
     """
-    if _is_stream(path):
-        with open(path, "wb") as stream:
+    if is_stream(path):
+        with open(path, "ab") as stream:
             yield stream
         return
     with _draft(path) as (file, target):
@@ -31,7 +32,7 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
 
 def check_output(path: PathLike, *inputs: PathLike) -> None:
     """Before the work starts: refuse a path that `whole_file` could not write, or that is one of `inputs`."""
-    if _is_stream(path):
+    if is_stream(path):
         return
     for source in inputs:
         if os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source):
@@ -40,9 +41,11 @@ def check_output(path: PathLike, *inputs: PathLike) -> None:
         pass
 
 
-def _is_stream(path: PathLike) -> bool:
-    given = Path(path)
-    return given.exists() and not given.is_file() and not given.is_dir()
+def is_stream(path: PathLike) -> bool:
+    """Whether a path is a pipe, a device, or a descriptor such as /dev/stdout, which the shell may send to a file."""
+    given = Path(os.path.abspath(path))
+    is_descriptor = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", str(given)) is not None
+    return given.exists() and not given.is_dir() and (is_descriptor or not given.is_file())
 
 
 @contextlib.contextmanager

@@ -5,11 +5,12 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Exit, Option, Typer
 
 import milk
 from milk.cli.options import Balanced, File, Groups, Ignore, Learner, Page, Seed, Target, reads_table
-from milk.cli.streams import check_outputs, show, tell, write_csv
+from milk.cli.predict import predict
+from milk.cli.streams import check_outputs, show, tell, write_table
 from milk.tables.wording import count
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -55,15 +56,15 @@ def evaluate(
     **reading: Any,
 ) -> None:
     """Estimate how well a column can be predicted for new rows."""
-    check_outputs([report, predictions], file)
+    check_outputs([predictions], file, page=report)
     options = dict(groups=groups, ignore=ignore, learner=learner, nfolds=folds, R=seed, balanced=balanced, **reading)
     with contextlib.nullcontext() if scheduler is None else milk.ext.dask.executor(scheduler) as executor:
         found = milk.tables.evaluate(file, target, executor=executor, **options)
+    _write_results(found, report, predictions)  # first, since standard output may have been closed
     if as_json:
         print(json.dumps(found.to_dict(), allow_nan=False))
     else:
         show(found)
-    _write_results(found, report, predictions)
 
 
 @app.command()
@@ -80,7 +81,7 @@ def train(
     **reading: Any,
 ) -> None:
     """Learn from every labelled row, and save the model."""
-    check_outputs([output], file)
+    check_outputs([], file, model=output)
     model = milk.tables.train(
         file, target, groups=groups, ignore=ignore, learner=learner, R=seed, balanced=balanced, **reading
     )
@@ -90,22 +91,7 @@ def train(
     tell(f"Wrote {output}, which tells {classes} of {model.target} apart by {columns}.")
 
 
-@app.command()
-@reads_table("number", "category", "keep_case")
-def predict(
-    model: Annotated[Path, Argument(metavar="MODEL.milk", help="What `milk train` saved.")],
-    file: File,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="OUT.csv", help="If not standard output.")] = None,
-    **reading: Any,
-) -> None:
-    """Label the rows of a table, and write them as CSV."""
-    check_outputs([output], model, file)
-    loaded = milk.load(model)
-    if not isinstance(loaded, milk.tables.TableModel):
-        raise ValueError(f"{model} holds a model of arrays, which knows no column names. Make one with `milk train`.")
-    predictions = loaded.predict(file, **reading)
-    _tell_notes(predictions.notes)
-    write_csv(predictions.to_frame(), output)
+app.command()(predict)
 
 
 @app.command()
@@ -122,10 +108,10 @@ def cluster(
     **reading: Any,
 ) -> None:
     """Find groups of similar rows in a table without labels."""
-    check_outputs([report, output], file)
+    check_outputs([output], file, page=report)
     found = milk.tables.cluster(file, k, ignore=ignore, R=seed, **reading)
-    show(found)
     _write_results(found, report, output)
+    show(found)
 
 
 @app.command()
@@ -146,4 +132,4 @@ def _write_results(found: Any, page: Path | None, table: Path | None) -> None:
         found.to_html(page)
         tell(f"Wrote {page}.")
     if table is not None:
-        write_csv(found.to_frame(), table)
+        write_table([found.to_frame()], table)

@@ -21,9 +21,10 @@ Page = Annotated[Path | None, Option("--report", metavar="OUT.html", help="Write
 _READING: dict[str, tuple[Any, str | None, str]] = {
     "number": (list[str], "COL", "Read this column as numbers. May be repeated."),
     "category": (list[str], "COL", "Read this column as categories. May be repeated."),
-    "keep_case": (bool, None, "Keep apart categories that differ only in letter case."),
+    "keep_case": (bool, None, "Keep apart words that differ only in letter case."),
     "decimal": (str, ".|,", "The decimal mark, if 1,234 is in doubt."),
-    "dates": (Literal["day-first", "month-first"], "ORDER", "day-first or month-first, if 03/04/2020 is in doubt."),
+    "dates": (str, "ORDER", "day-first, month-first or year-first, if 03/04/20 is in doubt."),
+    "missing": (list[str], "TEXT", "A marker of missing values, in place of NA, ? and the like. May be repeated."),
     "encoding": (str, "NAME", "For text that is neither Unicode nor Windows-1252."),
     "separator": (str, "CHAR", "What parts the fields, or 'tab'."),
     "sheet": (str, "NAME", "Which sheet of a workbook."),

@@ -1,31 +1,43 @@
-"""Writing a frame as CSV in which text stays text."""
+"""Writing batches of rows as Parquet, or as CSV in which text stays text."""
 
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
-_FORMULA = r"(?s)^(?:[\t\r]|\s*[=@＝＠]|\s*[-+－＋].*\w)"
-_NUMBER = r"^\s*[-+][$€£]?[\d.,' \u00a0\u202f]*\d\.?(?:[eE][-+]?\d+)?\s*[%€]?\s*$"
+from milk.tables.formulas import defused
+
 _PIECE = 2**21  # cells
 
 
-def csv_pieces(frame: pl.DataFrame) -> Iterator[str]:
-    r"""CSV, some rows at a time. A cell or a name that a spreadsheet would run as a formula gets an apostrophe.
+def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """A cell or a name that a spreadsheet would run as a formula gets an apostrophe."""
+    for index, frame in enumerate(frames):
+        if not index:
+            names = pl.DataFrame([defused(pl.Series(frame.columns)).to_list()], orient="row")
+            file.write(names.write_csv(include_header=False).encode())
+        for piece in frame.iter_slices(_PIECE // frame.width + 1):
+            file.write(_with_text_defused(piece).write_csv(include_header=False).encode())
 
-    >>> list(csv_pieces(pl.DataFrame({"=a": ["=1+1", "-1.5", "-", "-A1"]})))
-    ["'=a\n", "'=1+1\n-1.5\n-\n'-A1\n"]
-    """
-    yield pl.DataFrame([_defused(pl.Series(frame.columns)).to_list()], orient="row").write_csv(include_header=False)
-    for piece in frame.iter_slices(_PIECE // frame.width + 1):
-        yield _with_text_defused(piece).write_csv(include_header=False)
+
+def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """Polars cannot add to a Parquet file, so each batch waits in a file of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        parts = []
+        for index, frame in enumerate(frames):
+            parts.append(Path(folder, f"{index}.parquet"))
+            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
+        pl.scan_parquet(parts, glob=False).sink_parquet(file)
 
 
 def _with_text_defused(frame: pl.DataFrame) -> pl.DataFrame:
     """All the text is searched as one column, since Polars compiles a pattern anew for each."""
     columns = {column.name: column for column in frame}
     if texts := {name: _text(column) for name, column in columns.items() if not _is_safe(column)}:
-        defused = _defused(pl.concat(texts.values(), rechunk=True))
-        columns |= {name: defused.slice(at * len(frame), len(frame)) for at, name in enumerate(texts)}
+        safe = defused(pl.concat(texts.values(), rechunk=True))
+        columns |= {name: safe.slice(at * len(frame), len(frame)) for at, name in enumerate(texts)}
     return pl.DataFrame(columns)
 
 
@@ -39,9 +51,3 @@ def _text(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.Categorical, pl.Enum):
         return column.cast(pl.String)
     return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
-
-
-def _defused(cells: pl.Series) -> pl.Series:
-    text = pl.first()
-    live = cells.to_frame().select(text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).to_series()
-    return cells.zip_with(~live.fill_null(False), "'" + cells) if live.any() else cells

@@ -1,6 +1,9 @@
 """Small pieces of messages and notes."""
 
 import re
+import shlex
+import sys
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,13 +18,18 @@ def option(keyword: str, value: Any) -> str:
 
     >>> print(option("skip_rows", 2))
     --skip-rows 2 (skip_rows=2)
+    >>> print(option("header", False))
+    --no-header (header=False)
     """
-    return f"--{keyword.replace('_', '-')} {argument(value)} ({keyword}={value!r})"
+    flag = keyword.replace("_", "-")
+    typed = f"--{'' if value else 'no-'}{flag}" if isinstance(value, bool) else f"--{flag} {argument(value)}"
+    return f"{typed} ({keyword}={value!r})"
 
 
 def argument(value: Any) -> str:
     """A value as it would be typed in a shell."""
-    return str(value) if re.fullmatch(r"[\w.-]*\w", str(value)) else repr(value)
+    text = str(value)
+    return text if re.fullmatch(r"[\w.-]*\w", text) else f"'{text}'" if text in (".", ",") else shlex.quote(text)
 
 
 def count(number: int, noun: str) -> str:
@@ -51,6 +59,11 @@ def spelled_date(microseconds: float) -> str:
     return str(np.datetime64(int(microseconds), "us").astype("datetime64[D]"))
 
 
+def some_of(items: Sequence[str]) -> str:
+    """The first few different texts of a list that was cut short after six."""
+    return ", ".join(map(quoted, items[:5])) + (" and others" if len(items) > 5 else "")
+
+
 def some(items: Sequence[str], total: int | None = None, *, most: int = 5) -> str:
     """The first few of `total` items.
 
@@ -73,3 +86,15 @@ def printable(text: Any) -> str:
     \x1b[31mred
     """
     return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(text))
+
+
+def encodable(text: str) -> str:
+    """Text that `print` can write, whatever the encoding of standard output. Rules and bars become ASCII."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+
+    def stand_in(character: str) -> str:
+        drawn = unicodedata.name(character, "").startswith("BOX DRAWINGS") or character in "–—−"
+        return "-" if drawn else "#" if "▀" <= character <= "▟" else ascii(character)[1:-1]
+
+    lacking = (character for character in set(text) if not character.encode(encoding, "ignore"))
+    return text.translate({ord(character): stand_in(character) for character in lacking})

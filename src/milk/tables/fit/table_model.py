@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -16,23 +16,18 @@ from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Array, Bools, Floats, Ints
 from milk.tables.fit.encoding import TableEncoding
+from milk.tables.read.feature import TableFeature, sources
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from milk.tables.fit.prediction import Predictions
+    from milk.tables.read.new_table import Rows
+    from milk.tables.read.one_row import RowReader
 
 Result = TypeVar("Result")
 
 _BLOCK = 2**19  # encoded cells
-
-
-@record
-class TableFeature(Record):
-    """A column as training found it."""
-
-    name: str
-    kind: Literal["number", "category", "date"]
-    levels: list[str] = field(repr=False)
-    unit: str = field(default="", repr=False)
 
 
 @record
@@ -107,6 +102,8 @@ class TableModel(Record):
         """The label for one row, given as a mapping from column names to values."""
         if not hasattr(row, "items"):
             raise TypeError(f"row must map column names to values, not be a {type(row).__name__}.")
+        if not reading and (read := self._row_reader.read(row)):
+            return self.classes.item(self.model.codes(read[0], self.classes)[0])
         return self.apply_many({name: [value] for name, value in row.items()}, **reading).item(0)
 
     def apply_many(self, table: Any, **reading: Any) -> Array:
@@ -122,9 +119,33 @@ class TableModel(Record):
 
     def predict(self, table: Any, **reading: Any) -> "Predictions":
         """Labels, probabilities and notes together, ready to be written beside the table's own columns."""
-        from milk.tables.fit.prediction import predict
+        from milk.tables.read.new_table import NewTable
 
-        return predict(self, table, reading)
+        new = NewTable(self.features, self.keep_case, table, reading)
+        predictions = self._predictions(new.whole())
+        drift = self._warnings(new.sample)
+        predictions.notes, predictions.losses = new.notes + drift, new.losses + drift
+        return predictions
+
+    def _predictions(self, rows: "Rows") -> "Predictions":
+        from milk.tables.fit.prediction import Predictions
+
+        codes, probabilities = self.model.answers(rows.cells, self.classes)
+        return Predictions(rows.sheet.cells, self.classes, self.classes[codes], probabilities)
+
+    def _frame(self, rows: "Rows") -> "pl.DataFrame":
+        """What `milk predict` writes for a batch of rows."""
+        return self._predictions(rows).to_frame()
+
+    def _warnings(self, sample: "Rows") -> list[str]:
+        """Sentences on how a sample of new rows differs from the training rows."""
+        return []
+
+    @derived
+    def _row_reader(self) -> "RowReader":
+        from milk.tables.read.one_row import RowReader
+
+        return RowReader(self.features, self.keep_case)
 
     def _predict_aloud(self, table: Any, reading: dict[str, Any]) -> "Predictions":
         predictions = self.predict(table, **reading)
@@ -134,7 +155,7 @@ class TableModel(Record):
 
     def _check(self) -> None:
         used = self.model.encoding.columns
-        if not len(used) or used.min() < 0 or used.max() >= len(self.features):
+        if not len(used) or used.min() < 0 or used.max() >= len(sources(self.features)):
             raise ValueError("the encoding refers to columns that are not among the features")
         if len({feature.name for feature in self.features}) < len(self.features):
             raise ValueError("two features have the same name")

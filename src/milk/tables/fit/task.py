@@ -1,26 +1,24 @@
 """A table sorted into features, label and groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from milk._core.data import TrainingSet
-from milk._core.labels import check_classes, encode
+from milk._core.labels import encode
 from milk._core.targets import Classes
 from milk._runtime.types import Array, Bools, Floats, Ints
 from milk.tables.fit.encoding import MAX_LEVELS
-from milk.tables.read.categories import level_key
 from milk.tables.read.columns import Column
-from milk.tables.read.identifiers import why_useless
-from milk.tables.read.numbers import read_number
 from milk.tables.read.reading import declared_kinds, notes_on, read_columns, require_rows
+from milk.tables.read.selection import stack, usable_columns, with_calendar
 from milk.tables.read.settings import Reading, listed
 from milk.tables.read.sheet import Sheet, name_key
 from milk.tables.read.sources import open_sheet
-from milk.tables.wording import argument, option, quoted
+from milk.tables.read.target import read_target
+from milk.tables.wording import option, quoted
 
 
 @dataclass
@@ -35,6 +33,8 @@ class Table:
     identifiers: list[Column]
     left_out: dict[str, str]
     notes: list[str]
+    classes: Array | None
+    """The target's, unless it is numbers."""
 
     @classmethod
     def read(cls, table: Any, roles: Mapping[str, Any], ignore: Any, reading: Reading) -> Self:
@@ -45,40 +45,42 @@ class Table:
             raise ValueError(f"Column {quoted(named['target'])} cannot be both the target and the groups.")
         ignored = {sheet.find(name, "ignore") for name in listed(ignore)} - set(named.values())
         declared = declared_kinds(sheet, reading)
-        for role, name in named.items():
-            if declared.get(name) == "number":
-                raise ValueError(f"{option('number', name)} cannot apply: as the {role}, that column is categories.")
+        if "groups" in named:
+            if declared.get(name := named["groups"]) == "number":
+                raise ValueError(f"{option('number', name)} cannot apply: as the groups, that column is categories.")
             declared[name] = "category"
-        wanted = {name: declared.get(name) for name in sheet.cells.columns if name not in ignored}
-        columns = {column.name: column for column in read_columns(sheet, wanted, reading)}
+        target = read_target(sheet, named["target"], reading) if "target" in named else None
+        unread = ignored | {named.get("target")}
+        wanted = {name: declared.get(name) for name in sheet.cells.columns if name not in unread}
+        columns = {column.name: column for column in read_columns(sheet, wanted, reading, target and target.column)}
         notes = notes_on(sheet, list(columns.values()))
 
         special = {role: columns.pop(name) for role, name in named.items()}
-        insisted = {sheet.match(name) for name in [*reading.number, *reading.category]}
-        useless = {name: why for name in columns if name not in insisted and (why := why_useless(columns[name]))}
-        notes += [_useless_note(columns[name], why) for name, why in useless.items()]
-        identifiers = [columns.pop(name) for name in useless]
-        notes += [_levels_note(column) for column in columns.values() if len(column.levels) > MAX_LEVELS]
+        usable, useless, remarks = usable_columns(list(columns.values()), sheet, reading)
+        notes += remarks + [_levels_note(column) for column in usable if len(column.levels) > MAX_LEVELS]
         left_out = useless | dict.fromkeys(ignored, "as asked") | {name: f"the {role}" for role, name in named.items()}
-        if not columns:
+        if not usable:
             raise ValueError(" ".join([f"No column of {sheet.name} is left to learn from.", *notes[-3:]]))
-        return cls(sheet, reading, list(columns.values()), special, identifiers, left_out, notes)
+        identifiers, classes = [columns[name] for name in useless], target and target.classes
+        return cls(sheet, reading, with_calendar(usable), special, identifiers, left_out, notes, classes)
 
     @property
     def kinds(self) -> dict[str, str]:
         """Each column's kind, or 'ignored'."""
-        return dict.fromkeys(self.sheet.cells.columns, "ignored") | {each.name: each.kind for each in self.features}
+        return dict.fromkeys(self.sheet.cells.columns, "ignored") | {
+            each.name: each.kind for each in self.features if not each.part
+        }
 
     @property
     def categorical(self) -> Bools:
-        return np.array([column.kind == "category" for column in self.features])
+        return np.array([column.kind in ("category", "text") for column in self.features])
 
     def cells(self) -> Floats:
-        return np.stack([column.values for column in self.features], axis=1)
+        return stack(self.features)[0]
 
     def sort_features(self) -> None:
         """Put the features in an order that does not depend on the file's, since seeded learners do."""
-        self.features.sort(key=lambda column: name_key(column.name))
+        self.features.sort(key=lambda column: name_key(column.source))
 
 
 def labelled_rows(table: Table) -> tuple[Ints, TrainingSet]:
@@ -86,22 +88,17 @@ def labelled_rows(table: Table) -> tuple[Ints, TrainingSet]:
     target, sheet = table.roles["target"], table.sheet
     unlabelled = np.isnan(target.values)
     rows = np.flatnonzero(~unlabelled)
-    if not len(rows):
-        raise ValueError(f"The target column {quoted(target.name)} is empty: no row of {sheet.name} has a label.")
+    if table.classes is None:
+        raise ValueError(
+            f"The target column {quoted(target.name)} looks continuous. "
+            f"Group its numbers into ranges first or, if each is a class, give {option('category', target.name)}."
+        )
     if unlabelled.any():
         table.notes.insert(0, f"Left out {sheet.list_rows(np.flatnonzero(unlabelled), 'without a label')}.")
-    recoding, classes = encode(_labels(target, sheet))
-    codes = recoding[target.values[rows].astype(np.intp)]
-    check_classes(codes, classes, f"The target column {quoted(target.name)}")
-    if target.name not in map(sheet.match, table.reading.category) and target.name not in sheet.categorical:
-        _refuse_quantity(target, np.bincount(codes))
     origins = _origins(table, rows) if "groups" in table.roles else None
-    return rows, TrainingSet(table.cells()[rows], Classes(codes, classes), origins=origins)
-
-
-def _useless_note(column: Column, why: str) -> str:
-    cure = "" if np.isnan(column.values).all() else f" --{column.kind} {argument(column.name)} keeps it."
-    return f"Ignored column {quoted(column.name)}: {why}.{cure}"
+    return rows, TrainingSet(
+        table.cells()[rows], Classes(target.values[rows].astype(np.intp), table.classes), origins=origins
+    )
 
 
 def _levels_note(column: Column) -> str:
@@ -109,33 +106,6 @@ def _levels_note(column: Column) -> str:
         f"Column {quoted(column.name)} has {len(column.levels):,} categories. "
         f"Only the {MAX_LEVELS} commonest are told apart, and the rest count as one."
     )
-
-
-def _labels(target: Column, sheet: Sheet) -> Array | Sequence[Any]:
-    """Each level as a label: in a frame's own type, or as a number if a file has only plain numbers."""
-    cells = sheet.cells[target.name]
-    plain_numbers = cells.dtype.is_numeric() and cells.dtype not in (pl.Decimal, pl.Int128)
-    if cells.dtype == pl.Boolean or (plain_numbers and not sheet.handmade):
-        return cells.gather(np.unique(target.values, return_index=True)[1][: len(target.levels)]).to_list()
-    keys = pl.Series([level_key(level) for level in target.levels])
-    for number in (pl.Int64, pl.Float64) if sheet.handmade else ():
-        numbers = keys.cast(number, strict=False)
-        if numbers.cast(pl.String).str.strip_suffix(".0").equals(keys) and numbers.is_finite().all():
-            return numbers.to_list()
-    return target.levels
-
-
-def _refuse_quantity(target: Column, sizes: Ints) -> None:
-    """Refuse a rounded measurement, such as a mass or an age, whose values recur often enough to pass as classes."""
-    if len(sizes) <= 20 or sizes.min() >= 5:
-        return
-    numbers = [next(iter(number.values.values())) for level in target.levels if (number := read_number(level))]
-    numbered_classes = set(numbers) <= set(range(len(sizes) + 1))
-    if len(numbers) > 0.9 * len(sizes) and not numbered_classes:
-        raise ValueError(
-            f"The target column {quoted(target.name)} looks continuous: it has {len(sizes)} different numbers. "
-            f"Group them into ranges first or, if each is a class, give {option('category', target.name)}."
-        )
 
 
 def _origins(table: Table, rows: Ints) -> Ints:

@@ -10,8 +10,9 @@ from milk._runtime.progress import progress_bar
 from milk._runtime.types import Floats, Ints
 from milk.tables.fit.leaks import leak_notes, single_column_scores
 from milk.tables.fit.learners import NamedLearner, read_learner
-from milk.tables.fit.table_model import EncodedModel, TableFeature, TableModel
+from milk.tables.fit.table_model import EncodedModel, TableModel
 from milk.tables.fit.task import Table, labelled_rows
+from milk.tables.read.selection import features_of
 from milk.tables.read.settings import Reading
 
 
@@ -73,7 +74,7 @@ def train(
     return TableModel(
         task.table.roles["target"].name,
         task.data.classes,
-        [TableFeature(column.name, column.kind, list(column.levels), column.unit) for column in task.table.features],
+        features_of(task.table.features),
         model,
         bool(task.table.reading.keep_case),
         task.table.notes,

@@ -1,56 +1,100 @@
-"""Categories as people write them: 'Male', 'male ' and 'MALE.' are one, and 'n/a' is none."""
+"""Reading a column of categories or of free text."""
 
-import re
-import unicodedata
 from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from milk._runtime.types import Floats
+from milk.tables.read.feature import TableFeature
+from milk.tables.read.levels import NEW_LEVEL, LevelCodes, group_spellings, level_key, markers, na_is_a_code, tidy
+from milk.tables.read.settings import Reading
+from milk.tables.read.sheet import Mentions, Sheet
+from milk.tables.read.shortcuts import as_text, looked_up
+from milk.tables.wording import option, quoted, some, some_of
 
-_MARKERS = ["na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "?", ""]
-_SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
-MISSING = frozenset([*_MARKERS, *map(str.upper, _MARKERS), "NaN", "NaT", "N/a", "Null", *_SPREADSHEET_ERRORS])
-"""Not 'Na', 'None' or '-', each of which is somebody's category."""
-
-_MOST_MERGED = 100_000  # beyond which the cells are names or free text, and not worth the time
-_NUMERAL = re.compile(r"(-?\d+)(?:[.,]0{1,2}|[.,](\d+))")
-
-
-def level_key(text: str, keep_case: bool = False) -> str:
-    """What the spellings of one category have in common.
-
-    >>> level_key("New  York."), level_key("2.0"), level_key("2,5")
-    ('new york', '2', '2.5')
-    """
-    text = " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
-    if numeral := _NUMERAL.fullmatch(text):
-        return ".".join(filter(None, numeral.groups()))
-    text = text.removesuffix(".") or text
-    return text if keep_case else text.casefold()
+MOST_MERGED = 100_000
+"""Different cells. Beyond this they are names or free text, and merging their spellings is not worth the time."""
 
 
-def read_levels(cells: pl.Series, keep_case: bool) -> tuple[Floats, list[str], list[list[str]]]:
-    """Each cell's level (NaN if missing), each level's commonest spelling, and the spellings that were merged."""
-    distinct = cells.rename("cell").drop_nulls().value_counts()
-    if len(distinct) > _MOST_MERGED:
-        cells = cells.str.strip_chars().replace(list(MISSING), None)
-        ranks = cells.rank("dense").cast(pl.Float64).to_numpy() - 1
-        return ranks, cells.drop_nulls().unique().sort().to_list(), []
+class Levels(NamedTuple):
+    """Each cell's position among the `levels`, or NaN if it is missing."""
 
-    keys: dict[str, str] = {}
-    spellings: dict[str, Counter[str]] = {}
-    for cell, uses in sorted(distinct.rows()):
-        if (text := unicodedata.normalize("NFC", cell.strip())) not in MISSING:
-            keys[cell] = level_key(text, keep_case)
-            spellings.setdefault(keys[cell], Counter())[text] += uses
-    codes = {key: float(code) for code, key in enumerate(sorted(spellings))}
-    ranked = [[text for text, _ in spellings[key].most_common()] for key in codes]
-    values = looked_up(cells, {cell: codes[key] for cell, key in keys.items()})
-    return values, [texts[0] for texts in ranked], [texts for texts in ranked if len(texts) > 1]
+    values: Floats
+    levels: list[str]
+    notes: list[str]
 
 
-def looked_up(cells: pl.Series, values: dict[str, float]) -> Floats:
-    """Each cell's entry in `values`, or NaN."""
-    positions = cells.cast(pl.Enum(list(values)), strict=False).to_physical()
-    return pl.Series(list(values.values()), dtype=pl.Float64).gather(positions).to_numpy()
+def read_texts(cells: pl.Series, missing: Collection[str]) -> Levels:
+    """Every different cell is a level, as it was written."""
+    cells = as_text(cells).str.strip_chars()
+    texts = cells.drop_nulls().unique(maintain_order=True)
+    texts = texts.filter(~texts.is_in(list(missing)))
+    return Levels(
+        cells.cast(pl.Enum(texts), strict=False).to_physical().cast(pl.Float64).to_numpy(), texts.to_list(), []
+    )
+
+
+def read_levels(cells: pl.Series, distinct: pl.DataFrame, reading: Reading, guessed_encoding: bool) -> Levels:
+    """Merge the spellings of each level under its commonest. `distinct` has each different cell and its count."""
+    tidied = {cell: tidy(cell) for cell in distinct.to_series().to_list()}
+    uses: Counter[str] = Counter()
+    for cell, rows in distinct.iter_rows():
+        uses[tidied[cell]] += rows
+    missing, name, notes = markers(reading.missing), quoted(cells.name), []
+    spellings = sorted(uses.keys() - missing)
+    if "NA" in uses and reading.missing is None and na_is_a_code(spellings):
+        spellings.append("NA")
+        notes.append(
+            f"Took 'NA' in column {name} as a code like the others. If it is not, give {option('missing', 'NA')}."
+        )
+    groups = group_spellings(spellings, bool(reading.keep_case), guessed_encoding)
+    groups = [sorted(texts, key=lambda text: -uses[text]) for texts in groups]
+    codes = {text: code for code, texts in enumerate(groups) for text in texts}
+    values = looked_up(cells, {cell: codes[text] for cell, text in tidied.items() if text in codes})
+    if merges := [f"{' and '.join(map(quoted, others[:3]))} as {quoted(kept)}" for kept, *others in groups if others]:
+        notes.append(f"Merged spellings in column {name}: read {some(merges)}.")
+    levels = [texts[0] for texts in groups]
+    if not reading.keep_case and (pair := _first_lookalikes(levels)):
+        notes.append(f"Kept {pair} in column {name} apart, as codes. If they are one category, write them alike.")
+    return Levels(values, levels, notes)
+
+
+def _first_lookalikes(levels: list[str]) -> str | None:
+    keys = [level_key(level) for level in levels[:1000]]
+    return next(
+        (
+            f"{quoted(levels[at])} and {quoted(levels[at + 1])}"
+            for at in range(len(keys) - 1)
+            if keys[at] == keys[at + 1]
+        ),
+        None,
+    )
+
+
+class CategoryReader:
+    """Reads a trained feature's categories from new sheets, and keeps count of those that training never saw."""
+
+    def __init__(self, feature: TableFeature, keep_case: bool) -> None:
+        self.name, self.codes = feature.name, LevelCodes(feature, keep_case)
+        self._new_rows = Mentions()
+        self._new_levels: list[str] = []
+
+    def values(self, cells: pl.Series, sheet: Sheet) -> Floats:
+        cells = as_text(cells)
+        codes = {cell: self.codes.code(cell) for cell in cells.drop_nulls().unique(maintain_order=True).to_list()}
+        values = looked_up(cells, codes)
+        if new := [cell.strip() for cell, code in codes.items() if code == NEW_LEVEL]:
+            self._new_levels = list(dict.fromkeys(self._new_levels + new))[:6]
+            self._new_rows.add(np.flatnonzero(values == NEW_LEVEL), sheet.place)
+        return values
+
+    def notes(self) -> list[str]:
+        if not self._new_rows:
+            return []
+        return [
+            f"Column {quoted(self.name)} has categories not seen in training: {some_of(self._new_levels)}. "
+            f"The other columns decided {self._new_rows.as_rows('with them')}."
+        ]

@@ -4,7 +4,17 @@ import contextlib
 import re
 from datetime import datetime, timedelta
 
+import numpy as np
+
+from milk._runtime.types import Floats
 from milk.tables.read.settings import DATE_ORDERS
+
+EPOCH = datetime(1970, 1, 1)
+DAY = 86_400e6
+"""In microseconds, which are what a column of dates holds, counted from the `EPOCH`."""
+
+CYCLES = {"hour": DAY, "weekday": 7 * DAY, "month": 365 * DAY}
+"""The parts of a date that can be learnt from, and after how long each comes round again."""
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
@@ -22,7 +32,8 @@ _SPELLINGS = [
         (rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_YEAR}", DATE_ORDERS),
         (rf"(?P<month>[a-z]+){_GAP}{_DAY}{_GAP}{_YEAR}", DATE_ORDERS),
         (rf"(?P<day>\d\d?)([-/.])(?P<month>\d\d?)\2{_YEAR}", DATE_ORDERS[:1]),
-        (rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}", DATE_ORDERS[1:]),
+        (rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}", DATE_ORDERS[1:2]),
+        (rf"(?P<year>\d\d)([-/.])(?P<month>\d\d?)\2{_DAY}", DATE_ORDERS[2:]),
     ]
 ]
 _SERIAL = re.compile(r"[1-6]\d{4}(\.\d+)?")  # a spreadsheet's count of days, from 1927 to 2091
@@ -30,11 +41,11 @@ _SERIAL_ZERO = datetime(1899, 12, 30)
 
 
 def read_date(text: str) -> dict[str, datetime]:
-    """What a cell means under each order of day and month that it allows. Times with a zone become UTC.
+    """What a cell means under each order of day, month and year that it allows. Times with a zone become UTC.
 
     20240131 and 45322 are dates here, but a column is taken for one of dates only by cells that are not numbers.
 
-    >>> read_date("31/01/24 1:30 PM")
+    >>> read_date("31/01/2024 1:30 PM")
     {'day-first': datetime.datetime(2024, 1, 31, 13, 30)}
     >>> len(set(read_date("03/04/2020").values())), read_date("2020-02-30")
     (2, {})
@@ -59,3 +70,23 @@ def _moment(parts: re.Match[str]) -> datetime:
     local = datetime(year, month, int(parts["day"]), hour, int(parts["minute"] or 0))
     zone = timedelta(hours=int(parts["zone_hour"] or 0), minutes=int(parts["zone_minute"] or 0))
     return local + timedelta(seconds=float(parts["second"] or 0)) + (zone if parts["east"] == "-" else -zone)
+
+
+def microseconds(moment: datetime) -> float:
+    return (moment - EPOCH) / timedelta(microseconds=1)
+
+
+def date_part(values: Floats, part: str) -> Floats:
+    """The hour with its fraction, the weekday (Monday is 1) or the month of each date. For '', the dates themselves.
+
+    >>> [date_part(np.array([microseconds(datetime(2024, 3, 10, 14, 30))]), part).item() for part in CYCLES]
+    [14.5, 7.0, 3.0]
+    """
+    if part == "hour":
+        return values % DAY / (DAY / 24)
+    if part == "weekday":
+        return (values // DAY + 3) % 7 + 1
+    if part == "month":
+        months = (values // DAY).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+        return np.where(np.isnan(values), np.nan, months % 12 + 1)
+    return values

@@ -8,17 +8,25 @@ from milk.tables.read.columns import Column
 from milk.tables.read.numbers import all_whole
 from milk.tables.read.sheet import name_key
 
-_SUBJECT = "patient|subject|subj|participant|person|individual|donor|animal|mouse|customer|user|sample|specimen"
-_IDENTIFIER = re.compile(
-    rf"(.* )?(id|uid|uuid|identifier)|({_SUBJECT}) ?(id|no|nr|num|number|code|name)?"
-    r"|(row|case|record) ?(id|no|nr|number|names?)?|index|idx|#|no|nr|unnamed: 0"
-)
+_WHO = "patient|subject|subj|participant|person|individual|donor|animal|mouse|rat|customer|user|sample|specimen"
+_SUBJECT = re.compile(rf"(.* )?({_WHO}) ?(id|uid|uuid|no|nr|num|number|code|name)|{_WHO}|id")
+_IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier)|(row|case|record) ?(id|no|nr|number|names?)")
+_COUNTER = re.compile(r"row|case|record|index|idx|#|no|nr|unnamed: 0|column 1")  # but NO is also a gas
+_OLDEST = 120  # years
+
+
+def names_a_subject(name: str) -> bool:
+    """Whether a column's name says who was measured, as 'id', 'PatientID' and 'subject no.' do, but not 'area_id'."""
+    return bool(_SUBJECT.fullmatch(_words(name)))
 
 
 def is_named_as_identifier(name: str) -> bool:
-    """Whether a column is called something like 'id', 'PatientID' or 'subject no.'."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", " ", name)
-    return bool(_IDENTIFIER.fullmatch(name_key(words)))
+    """Whether a column's name says that its values are labels and not amounts, as 'patient' and 'area_id' do."""
+    return names_a_subject(name) or bool(_IDENTIFIER.fullmatch(_words(name)))
+
+
+def _words(name: str) -> str:
+    return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", " ", name))
 
 
 def why_useless(column: Column) -> str | None:
@@ -26,13 +34,24 @@ def why_useless(column: Column) -> str | None:
     values = column.values[~np.isnan(column.values)]
     if not len(values):
         return "it is empty"
-    if column.kind == "date" or not all_whole(values):
+    if column.kind in ("date", "text") or not all_whole(values):
         return None
+    if column.kind == "number" and not is_named_as_identifier(column.name):
+        return "it is an identifier that numbers the rows" if _numbers_the_rows(column.name, values) else None
     distinct, cells = len(column.levels) or len(np.unique(values)), len(values)
-    if is_named_as_identifier(column.name) and (distinct > 20 or 2 * distinct > cells):
-        return "it is an identifier"
-    if column.kind == "category" and (distinct == cells >= 8 or (distinct > 20 and 4 * distinct > 3 * cells)):
-        return "it is an identifier or free text, different in nearly every row"
-    if column.kind == "number" and distinct == cells >= 10 and values.max() < values.min() + 1.25 * cells:
-        return "it is an identifier that numbers the rows"
+    least = 2 if is_named_as_identifier(column.name) else 8
+    if distinct == cells >= least or (distinct > 20 and 4 * distinct > 3 * cells):
+        return "it is an identifier, different in nearly every row"
     return None
+
+
+def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
+    """Whether whole numbers are all different, and either fill their range or are named as a counter."""
+    lowest, highest, cells = values.min(), values.max(), len(values)
+    fills_range = cells >= 10 and cells - 1 <= highest - lowest < 1.25 * cells
+    could_be_ages = lowest > 1 and highest < _OLDEST
+    if _COUNTER.fullmatch(_words(name)):
+        counts = fills_range or name != "NO" or bool((np.diff(values) > 0).all())
+    else:
+        counts = fills_range and not could_be_ages
+    return counts and cells > 2 and len(np.unique(values)) == cells

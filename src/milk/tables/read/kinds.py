@@ -1,79 +1,69 @@
 """Judging from a sample of its text whether a column holds numbers, dates or categories."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal, Self, TypeAlias
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from milk.tables.read.categories import MISSING
+from milk.tables.read.cells import NO_QUANTITY
 from milk.tables.read.dates import read_date
-from milk.tables.read.numbers import read_number
-
-Kind: TypeAlias = Literal["number", "category", "date"]
-
-Readings: TypeAlias = dict[str, float] | dict[str, datetime]
-"""What a cell means under each convention, decimal mark or date order, that it allows. Empty if unreadable."""
+from milk.tables.read.feature import Kind
+from milk.tables.read.numbers import read_clock, read_number, shows_minutes_first
 
 _SAMPLE = 400
-_NO_QUANTITY = frozenset(["-", "--", "–", "—", ".", "none", "missing", "unknown", "nil", *map(str.lower, MISSING)])
+_TWO_CHOICES = re.compile(r"([1-9]),([1-9])")
 
 
 @dataclass
 class Survey:
-    """A column's kind, the unit written beside its numbers, and how many cells show each convention."""
+    """What a sample says about a column."""
 
     kind: Kind
-    unit: str
-    shown: Counter[str]
-    numeric_share: float
-    size: int
+    unit: str = ""
+    clock: str = ""
+    """If its numbers are times, one of `CLOCKS`."""
+    habits: set[str] = field(default_factory=set)
+    """The decimal marks or date orders that its cells prove too often to be slips."""
+    is_mostly_numbers: bool = False
 
     @classmethod
-    def of(cls, cells: pl.Series) -> Self:
-        sample = _sample(cells.drop_nulls())
+    def of(cls, cells: pl.Series, missing: Collection[str] = ()) -> Self:
+        sample = _sample(cells.drop_nulls(), missing)
         if 4 * sample.total() < _SAMPLE < len(cells):  # mostly 'NA', which must not crowd out the values
-            sample = _sample(cells.filter(~cells.str.strip_chars().str.to_lowercase().is_in(list(_NO_QUANTITY))))
+            fillers = [*NO_QUANTITY, *map(str.lower, missing)]
+            sample = _sample(cells.filter(~cells.str.strip_chars().str.to_lowercase().is_in(fillers)), missing)
         written = {text: number for text in sample if (number := read_number(text))}
         units = Counter(number.unit for text, number in written.items() for _ in range(sample[text]))
         unit = max(sorted(units), key=units.__getitem__, default="")
-        numbers = {text: number.values for text, number in written.items() if number.unit in ("", unit)}
-        dates = {text: readings for text in sample if text not in numbers and (readings := read_date(text))}
-        kind: Kind = "number" if _prevail(numbers, sample) else "date" if _prevail(dates, sample) else "category"
-        readable: dict[str, Readings] = {**numbers, **dates}
-        shown = shown_conventions(readable[text] for text in sample.elements() if text in readable)
-        return cls(kind, unit, shown, sum(map(sample.__getitem__, numbers)) / max(sample.total(), 1), sample.total())
-
-    @property
-    def habits(self) -> set[str]:
-        """The conventions that are this column's rule, not a slip."""
-        return {name for name, cells in self.shown.items() if self.kind != "category" and 10 * cells > self.size}
+        numbers = {text: set(number.values) for text, number in written.items() if number.unit in ("", unit)}
+        if _prevail(numbers, sample):
+            return cls("number", unit, habits=set() if _are_choices(numbers) else _habits(numbers, sample))
+        if _prevail((text for text in sample if read_clock(text, "h:m") is not None), sample):
+            return cls("number", clock="m:s" if any(map(shows_minutes_first, sample)) else "h:m")
+        dates = {text: set(found) - {"year-first"} for text in sample.keys() - numbers if (found := read_date(text))}
+        if _prevail(dates, sample):
+            return cls("date", habits=_habits(dates, sample))
+        return cls("category", unit, is_mostly_numbers=2 * sum(map(sample.__getitem__, numbers)) > sample.total())
 
 
-def is_no_quantity(text: str) -> bool:
-    """Whether a cell, among numbers or dates, says only that there is none."""
-    return text.lower() in _NO_QUANTITY
+def are_codes(cells: pl.Series) -> bool:
+    """Whether whole numbers have leading zeros that matter, as 02139 has. Those of a month such as 01 do not."""
+    padded = cells.filter(cells.str.starts_with("0") & (cells.str.len_bytes() > 2))
+    return bool(padded.str.contains(r"^\d+$").any()) and not cells.str.contains(r"^-\d|\d[.,]\d").any()
 
 
-def is_ambiguous(readings: Readings) -> bool:
-    return len(set(readings.values())) > 1
-
-
-def shown_conventions(cells: Iterable[Readings]) -> Counter[str]:
-    """For each convention, how many cells can be read under no other."""
-    return Counter(name for readings in cells if len(readings) == 1 for name in readings)
-
-
-def _sample(cells: pl.Series) -> Counter[str]:
+def _sample(cells: pl.Series, missing: Collection[str]) -> Counter[str]:
     spread = np.random.default_rng(0).choice(len(cells), min(len(cells), _SAMPLE), replace=False)
-    return Counter(text for cell in cells.gather(spread) if not is_no_quantity(text := cell.strip()))
+    texts = (cell.strip() for cell in cells.gather(spread).to_list())
+    return Counter(text for text in texts if text.lower() not in NO_QUANTITY and text not in missing)
 
 
 def _prevail(readable: Iterable[str], sample: Counter[str]) -> bool:
-    """Whether the other cells are slips, like '<0.5' among measurements, and not levels, like '5+' among 2, 3, 4."""
+    """Whether the other cells are slips, like 'ND' among measurements, and not levels, like '5+' among 2, 3, 4."""
     spellings = list(readable)
     cells = sum(sample[text] for text in spellings)
     slips = sample.total() - cells
@@ -82,3 +72,14 @@ def _prevail(readable: Iterable[str], sample: Counter[str]) -> bool:
     if slips <= 1:
         return True
     return 2 * len(spellings) > len(sample) and (9 * slips <= cells or len(spellings) >= 10)
+
+
+def _habits(allowed: dict[str, set[str]], sample: Counter[str]) -> set[str]:
+    proofs = Counter(name for text in sample.elements() if len(allowed.get(text, ())) == 1 for name in allowed[text])
+    return {name for name, cells in proofs.items() if 10 * cells > sample.total()}
+
+
+def _are_choices(spellings: Iterable[str]) -> bool:
+    """Whether every comma could part two ticked boxes, as in '1,3', and so says nothing of decimal marks."""
+    pairs = [_TWO_CHOICES.fullmatch(text) for text in spellings if "," in text]
+    return bool(pairs) and all(pair and pair[1] < pair[2] for pair in pairs)

@@ -13,7 +13,7 @@ MAX_COLUMNS = 25_000
 MAX_CELLS = 100_000_000
 
 DECIMAL_MARKS = (".", ",")
-DATE_ORDERS = ("day-first", "month-first")
+DATE_ORDERS = ("day-first", "month-first", "year-first")
 
 
 @dataclass
@@ -30,6 +30,8 @@ class Reading:
     skip_rows: Sequence[int] = ()
     keep_rows: Sequence[int] = ()
     keep_case: bool = False
+    header: bool | None = None
+    missing: list[str] | None = None
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
@@ -42,6 +44,10 @@ class Reading:
         self.keep_rows = [check_count("keep_rows", row, least=0) for row in listed(self.keep_rows)]
         if both := set(self.skip_rows) & set(self.keep_rows):
             raise ValueError(f"{option('skip_rows', min(both))} contradicts --keep-rows. Choose one.")
+        if self.missing is not None:
+            self.missing = [str(marker).strip() for marker in listed(self.missing)]
+        if not isinstance(self.header, bool | None):
+            raise TypeError(f"header must be True or False, not {self.header!r}. To pass over lines, use skip_rows.")
         for keyword in "encoding", "separator":
             if not isinstance(value := getattr(self, keyword), str | None):
                 raise TypeError(f"{keyword} must be a string, not {value!r}.")

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,8 @@ class Sheet:
     handmade: bool = True
     """Whether the cells were typed by people, as in CSV and workbooks, and not by a program."""
     path: Path | None = None
+    guessed_encoding: bool = False
+    """Whether the code page was guessed, so that letters beyond ASCII may not be the ones that were meant."""
 
     def __post_init__(self) -> None:
         self._exact = {name: name for name in self.cells.columns}
@@ -66,6 +68,9 @@ class Sheet:
         columns = some([quoted(column) for column in self._exact], most=12)
         raise ValueError(f"{role} {name!r} is not a column of {self.name}.{hint} Its columns are {columns}.")
 
+    def take(self, rows: Ints) -> "Sheet":
+        return replace(self, cells=self.cells[rows], places=self.places[rows])
+
     def drop_rows(self, unwanted: Bools, why: str | None = None) -> None:
         """Leave out the rows in a mask, saying `why` unless the caller asked for it."""
         if unwanted.any():
@@ -82,7 +87,37 @@ class Sheet:
 
     def list_rows(self, rows: Ints, what: str) -> str:
         """Such as '2 rows without a label (line 4, line 9)'."""
-        return f"{count(len(rows), 'row')} {what} ({some([self.place(row) for row in rows[:5]], len(rows))})"
+        return Mentions(len(rows), [self.place(row) for row in rows[:5]]).as_rows(what)
+
+
+def joined(sheets: Sequence[Sheet]) -> Sheet:
+    """The rows of a table's batches, one below another."""
+    if len(sheets) == 1:
+        return sheets[0]
+    cells = pl.concat([sheet.cells for sheet in sheets], rechunk=False)
+    return replace(sheets[0], cells=cells, places=np.concatenate([sheet.places for sheet in sheets]))
+
+
+@dataclass
+class Mentions:
+    """How many cells a note is about, and the first few of them. It can be added to, one sheet after another."""
+
+    total: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, rows: Ints, describe: Callable[[int], str]) -> None:
+        self.total += len(rows)
+        self.first += map(describe, rows[: 5 - len(self.first)].tolist())
+
+    def __bool__(self) -> bool:
+        return self.total > 0
+
+    def __str__(self) -> str:
+        return some(self.first, self.total)
+
+    def as_rows(self, what: str) -> str:
+        """Such as '2 rows without a label (line 4, line 9)'."""
+        return f"{count(self.total, 'row')} {what} ({self})"
 
 
 def name_key(name: str) -> str:

@@ -40,6 +40,23 @@ def open_sheet(table: Any, reading: Reading, *, every_record: bool = False) -> S
     return sheet
 
 
+class Source:
+    """A path or a frame, as batches of rows."""
+
+    def __init__(self, table: Any, reading: Reading, *, every_record: bool, names: list[str]) -> None:
+        self._sheet = open_sheet(table, reading, every_record=every_record)
+        self.notes = self._sheet.notes
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def sheets(self) -> Iterable[Sheet]:
+        return [self._sheet]
+
+
 def _from_file(path: Path, reading: Reading) -> Sheet:
     content = _content(path)
     if content.startswith(b"PAR1"):

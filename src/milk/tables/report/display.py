@@ -5,6 +5,7 @@ from typing import Any
 
 from milk._runtime.files import PathLike, check_output, whole_file
 from milk.tables.fit.task import Table
+from milk.tables.wording import encodable
 
 
 class Displayed:
@@ -50,4 +51,4 @@ class Displayed:
         return self._screen()
 
     def __repr__(self) -> str:
-        return self.to_text()
+        return encodable(self.to_text())

@@ -14,7 +14,7 @@ def spelled(column: Column, value: float) -> str:
     """One of a column's values."""
     if np.isnan(value):
         return "–"
-    if column.kind == "category":
+    if column.kind in ("category", "text"):
         return column.levels[int(value)]
     return spelled_date(value) if column.kind == "date" else spelled_number(value)
 
@@ -24,7 +24,7 @@ def typical(column: Column, rows: Ints) -> str:
     values = _present(column.values[rows])
     if not len(values):
         return "–"
-    if column.kind != "category":
+    if column.kind not in ("category", "text"):
         return spelled(column, _median(values))
     counts = np.bincount(values.astype(np.intp))
     return f"{column.levels[int(counts.argmax())]} ({counts.max() / len(values):.0%})"
@@ -35,7 +35,7 @@ def outline(column: Column) -> str:
     values = _present(column.values)
     if not len(values):
         return "–"
-    if column.kind != "category":
+    if column.kind not in ("category", "text"):
         low, middle, high = (spelled(column, float(value)) for value in (values.min(), _median(values), values.max()))
         return f"{low} to {high}, median {middle}"
     commonest = np.argsort(-np.bincount(values.astype(np.intp)), kind="stable")

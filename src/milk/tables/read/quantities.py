@@ -1,0 +1,181 @@
+"""Reading a column of numbers or dates, from one sheet or from one after another."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from milk._runtime.types import Floats, Ints
+from milk.tables.read.cells import NO_QUANTITY, cell_readings, notations
+from milk.tables.read.feature import Kind, TableFeature
+from milk.tables.read.levels import markers
+from milk.tables.read.notation import Context, Evidence
+from milk.tables.read.settings import DECIMAL_MARKS, Reading
+from milk.tables.read.sheet import Mentions, Sheet
+from milk.tables.read.shortcuts import as_text, days_and_times, iso_dates, looked_up, numbers_with_mark, typed_values
+from milk.tables.wording import count, quoted, some_of
+
+_ONLY_A_POINT = re.compile(r"[-+]?(\d*\.(\d{0,2}|\d{4,})|(0|\d{4,})?\.\d+)([eE].*)?")
+_HEAD = 50  # cells
+
+
+@dataclass
+class Parsed:
+    """A column's cells before its notation is settled."""
+
+    cells: pl.Series
+    values: Floats
+    """Of the cells that the notation cannot change. The others are NaN."""
+    rows: Ints
+    """The other cells, without the nulls."""
+    readings: Floats
+    """Notations × `rows`, with NaN where a cell cannot be read in a notation."""
+    unreadable: Ints
+    words: list[str]
+    """Such as 'none', which were taken as missing though they are not markers."""
+    limits: list[str]
+    proves_point: bool
+
+
+class QuantityReader:
+    """Reads one feature. `parse` and `weigh` every sheet, then `settle` the notation, then take each one's `values`."""
+
+    def __init__(self, feature: TableFeature, reading: Reading) -> None:
+        self.reading = reading
+        self.feature, self.notations, self.missing = feature, notations(feature), markers(feature.missing)
+        self.evidence, self.notation = Evidence(feature, self.notations), ""
+        self.unreadable, self.without_unit, self.has_values = Mentions(), Mentions(), False
+        self._words: list[str] = []
+        self._limits: list[str] = []
+
+    def parse(self, cells: pl.Series, plain: pl.Series | None = None) -> Parsed:
+        """`plain` is the cells cast to floats, if the caller has that already."""
+        if cells.dtype != pl.String and typed_kind(cells) != self.feature.kind:
+            cells = as_text(cells)
+        if cells.dtype != pl.String:
+            return _settled(cells, typed_values(cells), False)
+        if self.feature.kind == "date":
+            values, proves_point = iso_dates(cells), False
+        elif self.reading.decimal == ",":
+            values, proves_point = np.full(len(cells), np.nan), False
+        else:
+            values, proves_point = _plain_numbers(
+                cells, cells.cast(pl.Float64, strict=False) if plain is None else plain
+            )
+        if np.count_nonzero(unread := np.isnan(values)) == cells.null_count():
+            return _settled(cells, values, proves_point)
+        rows = np.flatnonzero(unread & cells.is_not_null().to_numpy() if cells.has_nulls() else unread)
+        readings, unreadable, words, limits = self._readings(cells.gather(rows))
+        return Parsed(cells, values, rows, readings, rows[unreadable], words, limits, proves_point)
+
+    def _readings(self, cells: pl.Series) -> tuple[Floats, Ints, list[str], list[str]]:
+        """Notations × cells of values; which cells are unreadable; and the `words` and `limits` among them."""
+        readings, times = np.full((len(self.notations), len(cells)), np.nan), 0.0
+        if self.feature.kind == "date":
+            cells, times = days_and_times(cells)
+        elif self.notations == DECIMAL_MARKS and cells.head(_HEAD).n_unique() > _HEAD // 2:
+            readings = np.array([numbers_with_mark(cells, self.feature.unit, mark) for mark in DECIMAL_MARKS])
+        rest = np.flatnonzero(np.isnan(readings).all(axis=0))
+        others = cells.gather(rest)
+        spellings = others.unique(maintain_order=True).to_list()
+        texts = [cell.strip() for cell in spellings]
+        blank = np.array([text in self.missing or text.lower() in NO_QUANTITY for text in texts], bool)
+        found = [
+            {} if is_blank else cell_readings(text, self.feature) for text, is_blank in zip(texts, blank, strict=True)
+        ]
+        table = np.array([[each.get(name, np.nan) for each in found] for name in self.notations], float)
+        positions = looked_up(others, dict(zip(spellings, range(len(texts)), strict=True))).astype(np.intp)
+        readings[:, rest] = table[:, positions]
+        unreadable = rest[(np.isnan(table).all(axis=0) & ~blank)[positions]]
+        words = [text for text, is_blank in zip(texts, blank, strict=True) if is_blank and text not in self.missing]
+        limits = [text for text, each in zip(texts, found, strict=True) if each and text[0] in "<>≤≥"]
+        return readings + times, unreadable, words, limits
+
+    def weigh(self, parsed: Parsed, sheet: Sheet) -> None:
+        """Count what a sheet's cells say about the notation."""
+        evidence, rows = self.evidence, parsed.rows
+        if parsed.proves_point and self.notations == DECIMAL_MARKS:
+            evidence.against[1] += len(parsed.values) - len(rows)
+        if len(rows):
+            evidence.add(parsed.readings, lambda at: (parsed.cells[int(rows[at])].strip(), sheet.place(rows[at])))
+            if evidence.doubtful and self.notations == DECIMAL_MARKS:  # a program would not write 850 beside 1.200
+                evidence.looks_grouped |= bool(parsed.cells.str.contains(r"^([1-8]\d\d|9\d[0-8])$").any())
+
+    def settle(self, context: Context) -> None:
+        self.notation = self.evidence.settle(context)
+
+    def values(self, parsed: Parsed, sheet: Sheet) -> tuple[Floats, Ints]:
+        """The column's values, with NaN for what is missing or unreadable, and the rows that are unreadable."""
+        values = parsed.values
+        if len(parsed.rows):
+            values = values.copy()
+            for index in sorted(range(len(self.notations)), key=lambda index: self.notations[index] == self.notation):
+                readable = ~np.isnan(parsed.readings[index])  # the settled notation comes last, and so prevails
+                values[parsed.rows[readable]] = parsed.readings[index, readable]
+        if self.feature.missing and self.feature.kind == "number":
+            values = np.where(np.isin(values, _numbers_among(self.feature.missing)), np.nan, values)
+        unreadable = parsed.unreadable
+        if (infinite := np.isinf(values)).any():
+            unreadable, values = np.union1d(unreadable, np.flatnonzero(infinite)), np.where(infinite, np.nan, values)
+        self._record(parsed, values, unreadable, sheet)
+        return values, unreadable
+
+    def _record(self, parsed: Parsed, values: Floats, unreadable: Ints, sheet: Sheet) -> None:
+        self.unreadable.add(unreadable, lambda row: f"{quoted(parsed.cells[row])} in {sheet.place(row)}")
+        self.has_values = self.has_values or not np.isnan(values).all()
+        self._words = list(dict.fromkeys(self._words + parsed.words))[:6]
+        self._limits = list(dict.fromkeys(self._limits + parsed.limits))[:6]
+        if self.feature.unit and parsed.cells.dtype == pl.String:
+            bare = parsed.cells.str.contains(r"^[-+−(\d\s.,']*$").fill_null(False).to_numpy()
+            self.without_unit.add(np.flatnonzero(bare & (np.abs(values) > 0)), sheet.place)
+
+    def notes(self) -> list[str]:
+        """Sentences on all that was read so far. If there are unreadable cells, the first is about them."""
+        name, notes = quoted(self.feature.name), []
+        if self.unreadable:
+            notes.append(
+                f"Column {name} has {count(self.unreadable.total, 'cell')} that could not be read as a "
+                f"{self.feature.kind}, taken as missing: {self.unreadable}."
+            )
+            if self.unreadable.total > 2 and not self.has_values:
+                raise ValueError(f"{notes[0]} That leaves it no values at all.")
+        if self._words:
+            notes.append(f"Took {some_of(self._words)} in column {name} as missing, not as a value.")
+        if self._limits:
+            notes.append(f"Took {some_of(self._limits)} in column {name} to lie beyond the limit, by half of it.")
+        return notes
+
+    def unit_notes(self) -> list[str]:
+        if not self.feature.unit:
+            return []
+        note = f"Read column {quoted(self.feature.name)} as numbers, without their unit {quoted(self.feature.unit)}."
+        if self.without_unit:
+            note += f" Took the {self.without_unit.as_rows('without it')} to be on the same scale."
+        return [note]
+
+
+def typed_kind(cells: pl.Series) -> Kind:
+    """The kind of a column that is not text."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return "date"
+    return "number" if cells.dtype.is_numeric() or cells.dtype.is_temporal() else "category"
+
+
+def _settled(cells: pl.Series, values: Floats, proves_point: bool) -> Parsed:
+    none = np.empty(0, np.intp)
+    return Parsed(cells, values, none, np.empty((0, 0)), none, [], [], proves_point)
+
+
+def _plain_numbers(cells: pl.Series, plain: pl.Series) -> tuple[Floats, bool]:
+    """The cells that a program could have written, unless their points may group thousands; and whether they cannot."""
+    values, head = plain.to_numpy(), cells.head(_HEAD).to_list()
+    if 10 * sum(cell is not None and _ONLY_A_POINT.fullmatch(cell) is not None for cell in head) > len(head):
+        return values, True
+    if not (pointed := cells.str.contains(".", literal=True)).any():
+        return values, False
+    return np.where(pointed.fill_null(False).to_numpy(), np.nan, values), False
+
+
+def _numbers_among(texts: list[str]) -> Floats:
+    return pl.Series(texts).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
