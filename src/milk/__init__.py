@@ -6,6 +6,7 @@ from milk import datasets, ext, measures, preprocessing, supervised, tables, uns
 from milk._core.record import rebuild as rebuild  # pickles call it
 from milk._core.storage.archive import load, save
 from milk._runtime.errors import ConvergenceWarning
+from milk._runtime.version import __version__ as __version__
 from milk.measures import accuracy_score, confusion_matrix
 from milk.measures.nfoldcrossvalidation import held_out
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
@@ -15,8 +16,6 @@ from milk.unsupervised import kmeans, pca, pdist, zscore
 
 if TYPE_CHECKING:
     from milk.tables import evaluate, read_table, train
-
-__version__ = "1.0.0"
 
 __all__ = [
     "ConvergenceWarning",

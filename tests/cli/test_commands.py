@@ -67,6 +67,12 @@ def test_cluster(run):
     assert "Profiles" in Path("c.html").read_text(encoding="utf-8")
 
 
+def test_a_saved_clustering_is_applied_by_predict(run):
+    run("cluster", PENGUINS, "--k", 3, "-o", "c.csv", "--save", "c.milk")
+    assert run("predict", "c.milk", PENGUINS) == (Path("c.csv").read_text(), "")
+    assert "--explain cannot apply" in run("predict", "c.milk", PENGUINS, "--explain", status=2).err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

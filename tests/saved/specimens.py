@@ -64,6 +64,7 @@ SPECIMENS = {
     "blend": of(blend_learner(tree_learner(), kNN(3))),
     "boosted-linear": of(boost_learner(logistic_learner(alpha=30.0), 3), np.arange(18) % 2 != CODES),
     "boosted-stumps": of(boost_learner(stump_learner(), 4)),
+    "clustering": Specimen(lambda: milk.tables.cluster(table(ROWS), 3).model, table(QUERIES)),
     "default": of(milk.defaultlearner(), queries=GAPPY),
     "default-robust": of(milk.defaultlearner(), queries=np.where(np.eye(8, 3, -4), -999, GAPPY)),
     "ecoc": of(ecoc_learner(logistic_learner(alpha=1.0))),

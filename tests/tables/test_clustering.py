@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
+import milk
 from milk import pdist
 from milk.tables import cluster
-from milk.tables.report.clustering import silhouette
+from milk.tables.clusters.choosing import silhouette
 
 
 def test_finds_the_number_of_blobs_and_describes_them(rng):
@@ -50,7 +51,71 @@ def test_one_odd_row_among_many_equal_ones_is_found():
 
 
 @pytest.mark.parametrize("R", range(3))
-def test_the_silhouette_is_that_of_the_final_clusters_even_if_the_search_missed_one(rng, R):
-    found = cluster({"x": np.append(rng.normal(size=20_000), 1e6)}, 2, R=R)
+def test_the_silhouette_is_that_of_the_final_clusters_even_if_the_sample_missed_one(R):
+    found = cluster({"x": np.append(np.full(20_000, 0.5), 1e6)}, 2, R=R)
     assert found.sizes == [20_000, 1]
     assert found.silhouette > 0.99
+
+
+@pytest.fixture
+def blobs(rng):
+    """Three blobs, in order of size, each of which differs from another in one column only."""
+    blob = np.repeat([0, 1, 2], [60, 50, 40])
+    x, y = (np.array([[0, 0], [0, 9], [9, 0]])[blob] + rng.normal(0, 0.7, (150, 2))).T
+    return blob, {"x": x, "y": 1000 * y}
+
+
+@pytest.mark.parametrize("wild", [1e20, -3.4e38, -999, 60])
+def test_one_wild_cell_moves_no_other_row(blobs, wild):
+    blob, table = blobs
+    table["x"][0] = wild
+    assert cluster(table).assignments[1:].tolist() == blob[1:].tolist()
+
+
+def test_a_small_cluster_far_away_is_not_taken_for_wild_cells(rng):
+    assert cluster({"x": np.append(rng.normal(size=3000), rng.normal(500, 1, 15))}, 3).sizes[-1] == 15
+
+
+@pytest.mark.parametrize(("no", "yes", "word"), [(0, 1, "yes"), ("No", "Yes", "Yes"), (False, True, "true")])
+def test_a_column_of_yes_and_no_shows_its_shares(blobs, no, yes, word):
+    blob, table = blobs
+    member = (blob == 1) | (np.arange(150) < 6)
+    found = cluster(table | {"z": table["x"] + 1, "w": table["y"] + 1, "member": np.where(member, yes, no)}, 3)
+    assert [cell.casefold() for cell in found.profiles["member"]] == [f"{n}% {word.lower()}" for n in (10, 100, 0)]
+    assert found.overall["member"].startswith("37% ")
+    assert found.overall["member"] in found.to_html()
+
+
+def test_a_saved_clustering_puts_new_rows_in_its_clusters(blobs, tmp_path):
+    blob, table = blobs
+    found = cluster(table | {"side": np.where(blob == 2, "right", "left")}, save=tmp_path / "a.milk")
+    milk.save(found, tmp_path / "b.milk")
+    assert (tmp_path / "a.milk").read_bytes() == (tmp_path / "b.milk").read_bytes()
+    model = milk.load(tmp_path / "a.milk")
+    assert model.apply_many(found.to_frame()).tolist() == found.assignments.tolist() == blob.tolist()
+    assert model.apply({"Y": 9100, "side": "LEFT", "x": None}) == 1
+    assert model.apply_many(found.to_frame()[:0]).tolist() == []
+    with pytest.warns(UserWarning, match="Column 'y' seems to be on another scale"):
+        model.apply_many(table | {"y": table["y"] / 1000, "side": ["left"] * 150})
+
+
+def test_a_wide_clustering_gives_its_own_rows_their_clusters(rng):
+    table = {f"x{i}": column for i, column in enumerate(rng.normal(size=(100, 20)))}
+    found = cluster(table, 4)
+    assert found.model.apply_many(table).tolist() == found.assignments.tolist()
+
+
+def test_a_clustering_is_never_saved_over_its_table(file):
+    path = file("x\n0.5\n1.5\n")
+    with pytest.raises(ValueError, match="would overwrite the input"):
+        cluster(path, save=path)
+
+
+def test_free_text_is_left_out_and_a_date_is_one_column(blobs):
+    _, table = blobs
+    words = {"remark": [f"a few words about row {row}" for row in range(150)]}
+    found = cluster(table | words | {"day": np.datetime64("2020-01-01") + 11 * np.arange(150)})
+    assert found.columns == {"x": "number", "y": "number", "remark": "ignored", "day": "date"}
+    assert set(found.profiles) == {"x", "y", "day"}
+    with pytest.raises(ValueError, match=r"No column .* is left to cluster by"):
+        cluster(words)

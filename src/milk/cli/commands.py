@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer
 
 import milk
+from milk.cli.cluster import cluster
 from milk.cli.options import Balanced, File, Groups, Ignore, Learner, Page, Seed, Target, reads_table
 from milk.cli.predict import predict
 from milk.cli.streams import check_outputs, show, tell, write_table
@@ -92,26 +93,7 @@ def train(
 
 
 app.command()(predict)
-
-
-@app.command()
-@reads_table()
-def cluster(
-    file: File,
-    k: Annotated[int | None, Option("--k", "-k", min=1, metavar="N", help="How many. By default, chosen.")] = None,
-    ignore: Ignore = None,
-    seed: Seed = 0,
-    report: Page = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="OUT.csv", help="Write each row's cluster.")
-    ] = None,
-    **reading: Any,
-) -> None:
-    """Find groups of similar rows in a table without labels."""
-    check_outputs([output], file, page=report)
-    found = milk.tables.cluster(file, k, ignore=ignore, R=seed, **reading)
-    _write_results(found, report, output)
-    show(found)
+app.command()(cluster)
 
 
 @app.command()

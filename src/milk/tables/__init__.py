@@ -6,23 +6,24 @@ Polars and the other table libraries load only once one of these functions is as
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from milk.tables.clusters.cluster_model import ClusterModel
 from milk.tables.fit import learners as learners  # a worker must know its record before it is sent one
 from milk.tables.fit.table_model import TableModel
 from milk.tables.read import forks as forks
 
 if TYPE_CHECKING:
+    from milk.tables.clusters.clustering import Clustering, cluster
     from milk.tables.fit.training import train
     from milk.tables.read.reading import read_table
-    from milk.tables.report.clustering import Clustering, cluster
     from milk.tables.report.evaluation import evaluate
     from milk.tables.report.findings import Report
 
-__all__ = ["Clustering", "Report", "TableModel", "cluster", "evaluate", "read_table", "train"]
+__all__ = ["ClusterModel", "Clustering", "Report", "TableModel", "cluster", "evaluate", "read_table", "train"]
 
 _HOMES = {
-    "Clustering": "report.clustering",
+    "Clustering": "clusters.clustering",
     "Report": "report.findings",
-    "cluster": "report.clustering",
+    "cluster": "clusters.clustering",
     "evaluate": "report.evaluation",
     "read_table": "read.reading",
     "train": "fit.training",

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from milk.tables.explain.familiar import FamiliarValues
+from milk.tables.read.feature import TableFeature
 
 DAY = 86_400e6
 SOURCES = {
@@ -19,7 +20,8 @@ SOURCES = {
 
 
 def warnings(kind, training, new):
-    return FamiliarValues.of([training], [kind]).warnings([np.asarray(new, float)], [kind], ["x"])
+    features = [TableFeature("x", kind, [])]
+    return FamiliarValues.of(features, training[:, None]).warnings(features, np.array(new, float)[:, None])
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -27,9 +29,9 @@ def warnings(kind, training, new):
 def test_rows_from_the_same_source_draw_no_warning(rng, source, rows):
     kind, draw = SOURCES[source]
     for _ in range(10):
-        familiar = FamiliarValues.of([draw(rng, rows)], [kind])
+        training = draw(rng, rows)
         for count in [0, *[1] * 10, 2, 5, 30, 3000]:
-            assert familiar.warnings([draw(rng, count)], [kind], ["x"]) == []
+            assert warnings(kind, training, draw(rng, count)) == []
 
 
 @pytest.mark.parametrize("source", [name for name in SOURCES if name != "date"])

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import zipfile
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.lib import format as npy
@@ -20,6 +20,13 @@ MAX_JSON_BYTES = 2**28
 _DOCUMENT = "model.json"
 
 
+@runtime_checkable
+class HoldsModel(Protocol):
+    """A result, such as a table's clustering, that is saved as the model inside it."""
+
+    def _saved(self) -> Record: ...
+
+
 def save(model: Any, path: PathLike) -> None:
     """Write a model to a file that later releases can read, and that `load` opens without running code.
 
@@ -30,6 +37,7 @@ def save(model: Any, path: PathLike) -> None:
     path : str or path
         The file, by custom `*.milk`. It is written whole or not at all.
     """
+    model = model._saved() if isinstance(model, HoldsModel) else model
     if not isinstance(model, Record):
         raise TypeError(
             f"model must be one of milk's models, not a {type(model).__name__}. Call save(model, path), "

@@ -11,8 +11,10 @@ import numpy as np
 
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
+from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats
 from milk.tables.explain.outliers import usual_range
+from milk.tables.read.feature import TableFeature, sources
 from milk.tables.wording import count, quoted, spelled_date, spelled_number
 
 _MOST_ROWS = 10_000  # that the training rows count as in a test, so that one new row is never significant
@@ -49,21 +51,25 @@ class FamiliarValues(Record):
     profiles: Floats
 
     @classmethod
-    def of(cls, columns: Sequence[Floats], kinds: Sequence[str]) -> Self:
-        profiles = np.array([_profile(column, kind) for column, kind in zip(columns, kinds, strict=True)])
-        return cls(min(len(columns[0]), _MOST_ROWS), profiles)
+    def of(cls, features: Sequence[TableFeature], cells: Floats) -> Self:
+        profiles = parallel_map(lambda pair: _profile(*pair), _own_columns(features, cells), parallel=len(cells) > 1e5)
+        return cls(min(len(cells), _MOST_ROWS), np.array(profiles))
+
+    def check(self, features: Sequence[TableFeature]) -> None:
+        """For the `_check` of a model of these features."""
+        require(len(self.profiles) == len(features), "there must be a profile for each feature")
 
     def _check(self) -> None:
         check_array("profiles", self.profiles, None, len(_Profile._fields), finite=False)
         shares = np.nan_to_num(self.profiles[:, :2])
         require(0 < self.rows <= _MOST_ROWS and ((shares >= 0) & (shares <= 1)).all(), "bad counts in the profiles")
 
-    def warnings(self, columns: Sequence[Floats], kinds: Sequence[str], names: Sequence[str]) -> list[str]:
+    def warnings(self, features: Sequence[TableFeature], cells: Floats) -> list[str]:
         """A sentence for each feature whose new values are unlike those in training."""
-        found = []
-        for column, kind, name, profile in zip(columns, kinds, names, self.profiles.tolist(), strict=True):
-            if len(column) and (difference := self._difference(column, kind, _Profile(*profile))):
-                found.append(f"Column {quoted(name)} {difference}. The predictions may be unreliable.")
+        found, columns = [], _own_columns(features, cells)
+        for feature, (column, kind), profile in zip(features, columns, self.profiles, strict=True):
+            if len(column) and (difference := self._difference(column, kind, _Profile(*profile.tolist()))):
+                found.append(f"Column {quoted(feature.name)} {difference}. The predictions may be unreliable.")
         return found
 
     def _difference(self, column: Floats, kind: str, before: _Profile) -> str | None:
@@ -115,6 +121,12 @@ class FamiliarValues(Record):
         independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         seen = counts > 0
         return bool(2 * (counts[seen] * np.log(counts[seen] / independent[seen])).sum() > _G)
+
+
+def _own_columns(features: Sequence[TableFeature], cells: Floats) -> list[tuple[Floats, str]]:
+    """Each feature's first column and its kind. Of a date's month, as of a text, only the blanks are watched."""
+    firsts = sources(features).searchsorted(range(len(features)))
+    return [(cells[:, at], "text" if each.parts[0] else each.kind) for at, each in zip(firsts, features, strict=True)]
 
 
 def _profile(column: Floats, kind: str) -> _Profile:

@@ -55,7 +55,8 @@ class PooledScrambles:
             mean = np.mean(self.weights * added)
             margin = sample.margin(self.weights * (added - mean))
             figures[family] = self.plan.loss.increase(before, mean + np.array([0, -margin, margin]))
-        return figures[self.plan.families] * self.parts[:, None]
+        by_feature: Floats = figures[self.plan.families] * self.parts[:, None]
+        return by_feature
 
     def effect(self, feature: int, column: Floats, categorical: bool) -> Effect:
         """The partial dependence on a feature, given one of its columns for all rows. It takes no more predictions.

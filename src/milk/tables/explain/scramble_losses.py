@@ -1,5 +1,6 @@
 """The losses by which scrambled rows are judged, for classes and for numbers. The two have the same methods."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,8 @@ class NumberLoss(NamedTuple):
     high: float
 
     def __call__(self, values: Array, predictions: Floats) -> Floats:
-        return np.square(predictions[..., 0] - self.scaled(values).clip(0, 1))
+        errors: Floats = predictions[..., 0] - self.scaled(values).clip(0, 1)
+        return errors * errors
 
     @property
     def followed(self) -> Ints:
@@ -58,7 +60,7 @@ class NumberLoss(NamedTuple):
 
     def rarity(self, values: Array) -> Floats:
         scaled = self.scaled(values).clip(0, 1)
-        return abs(scaled - scaled.mean())
+        return np.abs(scaled - float(scaled.mean()))
 
     def scaled(self, values: Floats) -> Floats:
         return ((values - self.low) / self._span).clip(-1, 2)
@@ -68,4 +70,4 @@ class NumberLoss(NamedTuple):
 
     def increase(self, before: float, added: Floats) -> Floats:
         """An added loss, as it is reported: the rise in RMSE, in the target's units."""
-        return self._span * (np.sqrt(np.maximum(before + added, 0)) - np.sqrt(before))
+        return self._span * (np.sqrt(np.maximum(before + added, 0)) - math.sqrt(before))

@@ -141,7 +141,7 @@ class Explanation:
         for feature in dict.fromkeys(self._measured[:_MOST_EFFECTS] + leaders):
             options = [
                 (column, self._pooled.effect(feature, self._data.features.cells[:, at], column.kind == "category"))
-                for at in np.flatnonzero(self._plan.sources == feature)
+                for at in np.flatnonzero(self._plan.sources == feature).tolist()
                 if (column := self._columns[at]).kind != "text"
             ]
             if options:
