@@ -10,25 +10,42 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
-from sklearn import cluster, compose, decomposition, ensemble, linear_model, naive_bayes, neighbors, svm
-from sklearn.base import clone
+from sklearn import cluster, compose, config_context, decomposition, ensemble, linear_model, naive_bayes, neighbors, svm
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.feature_selection import SelectFromModel
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import milk
+import milk.ext.sklearn as adapters
 from milk._runtime.threads import thread_count
-from milk.ext.sklearn import SVC, Classifier, KMeans, KNeighborsClassifier, Lasso, RandomForestClassifier, as_learner
+from milk.ext.sklearn import (
+    SVC,
+    Classifier,
+    KMeans,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    Lasso,
+    RandomForestClassifier,
+    Regressor,
+    as_learner,
+)
 from milk.measures.nfoldcrossvalidation import foldgenerator
 from milk.supervised import gridsearch, svm_simple
 from milk.supervised.blend import blend_learner
 from milk.supervised.classifier import ctransforms
-from milk.supervised.knn import kNN
+from milk.supervised.knn import kNN, knn_regressor
+from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi import one_against_rest
+from milk.supervised.perceptron import perceptron_learner
 from milk.supervised.randomforest import rf_learner
 from milk.supervised.svm import rbf_kernel
+from milk.supervised.tree import information_gain
 from tests.learners import NearestMean
 
 RAW, Y = milk.datasets.load("wine")
@@ -43,9 +60,10 @@ WEIGHTS_AS_REPEATS = {"check_sample_weight_equivalence_on_dense_data"}
     ("estimator", "excused"),
     [
         (Classifier(), WEIGHTS_AS_REPEATS),
-        (SVC(), WEIGHTS_AS_REPEATS),
+        (SVC(probability=True), WEIGHTS_AS_REPEATS),
         (RandomForestClassifier(), WEIGHTS_AS_REPEATS),
         (KNeighborsClassifier(), set()),
+        (KNeighborsRegressor(), set()),
         (KMeans(), set()),
         (Lasso(), set()),
     ],
@@ -79,7 +97,7 @@ def test_svc_finds_the_solution_of_scikit_learn(parameters, classes):
     parameters = {**parameters, "tol": 1e-7, "decision_function_shape": "ovo"}
     ours, theirs = (kind(**parameters).fit(train, labels[::2]) for kind in (SVC, svm.SVC))
     assert_allclose(ours.decision_function(test), theirs.decision_function(test), atol=2e-3)
-    for name in "classes_", "n_support_":
+    for name in "classes_", "n_support_", "support_":
         assert_array_equal(getattr(ours, name), getattr(theirs, name))
     for name in ["support_vectors_", "dual_coef_", "intercept_"] + ["coef_"] * hasattr(theirs, "coef_"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), atol=2e-3, err_msg=name)
@@ -126,6 +144,9 @@ def test_lasso_finds_the_solution_of_scikit_learn(intercept, outputs):
 
 def test_the_forest_is_that_of_rf_learner():
     options = {"max_depth": 3, "class_weight": "balanced"}
+    leaves = RandomForestClassifier(2, criterion="entropy", min_samples_leaf=0.05, bootstrap=False, random_state=2)
+    model = rf_learner(2, R=2, criterion=information_gain, min_leaf=9, bootstrap=False).train(X, Y)
+    assert_allclose(np.exp(leaves.fit(X, Y).predict_log_proba(X)), model.probabilities(X))
     forest = RandomForestClassifier(
         9, max_features=0.5, min_samples_split=0.1, max_samples=89, oob_score=True, random_state=2, **options
     ).fit(X, NAMES)
@@ -140,21 +161,23 @@ def test_the_forest_is_that_of_rf_learner():
         SVC(kernel="sigmoid"),
         SVC(kernel=np.dot),
         SVC(gamma="wide"),
-        SVC(probability=True),
+        SVC(max_iter=0),
         SVC(tol=0),
         KNeighborsClassifier(p=1),
         KNeighborsClassifier(metric="cosine"),
         KNeighborsClassifier(weights=np.exp),
         KNeighborsClassifier(n_jobs=0),
-        RandomForestClassifier(criterion="entropy"),
-        RandomForestClassifier(min_samples_leaf=5),
-        RandomForestClassifier(bootstrap=False),
+        KNeighborsRegressor(metric_params={"w": 2}),
+        RandomForestClassifier(criterion="squared_error"),
+        RandomForestClassifier(min_samples_leaf=0),
+        RandomForestClassifier(ccp_alpha=0.1),
         RandomForestClassifier(class_weight="balanced_subsample"),
         RandomForestClassifier(max_features="all"),
         RandomForestClassifier(max_samples=1.5),
         KMeans(init="far"),
         KMeans(n_clusters=500),
         Lasso(alpha=-1),
+        Lasso(positive=True),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
@@ -240,8 +263,8 @@ def test_a_learner_unpickles_in_a_process_that_has_imported_nothing():
 def test_bad_estimators_options_and_weights(tmp_path):
     with pytest.raises(TypeError, match="must be a scikit-learn estimator"):
         as_learner(svm.SVC)
-    with pytest.raises(TypeError, match="classifier or a transformer"):
-        as_learner(svm.SVR())
+    with pytest.raises(TypeError, match="a regressor or a transformer"):
+        as_learner(cluster.DBSCAN())
     with pytest.raises(ValueError, match="no parameter 'k'"):
         as_learner(svm.SVC()).set_option("k", 1)
     with pytest.raises(ValueError, match="cannot honour weights"):
@@ -253,3 +276,144 @@ def test_bad_estimators_options_and_weights(tmp_path):
 def test_a_transformer_may_give_a_sparse_matrix():
     model = as_learner(OneHotEncoder()).train([[3], [5]], None)
     assert model.apply_many([[5], [3]]).tolist() == [[0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in adapters.__all__ if name not in ("Classifier", "Regressor", "as_learner")]
+)
+def test_every_default_parameter_of_the_namesake_is_accepted(name):
+    modules = cluster, ensemble, linear_model, neighbors, svm
+    theirs = next(getattr(module, name) for module in modules if hasattr(module, name))().get_params()
+    theirs.pop("min_weight_fraction_leaf", None)
+    estimator = getattr(adapters, name)(**{key: value for key, value in theirs.items() if value != "deprecated"})
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+    assert len(estimator.fit(X, Y).predict(X)) == len(X)
+
+
+def test_options_for_speed_and_logging_change_nothing():
+    for estimator, options in [
+        (SVC(), {"cache_size": 1, "shrinking": False, "verbose": True}),
+        (KNeighborsClassifier(), {"algorithm": "brute", "leaf_size": 2}),
+        (KMeans(random_state=0), {"algorithm": "elkan", "copy_x": False, "verbose": 2}),
+        (Lasso(0.1), {"precompute": True, "copy_X": False, "selection": "random"}),
+    ]:
+        assert_array_equal(clone(estimator).set_params(**options).fit(X, Y).predict(X), estimator.fit(X, Y).predict(X))
+
+
+def test_fitted_attributes_say_that_there_was_no_fit():
+    for estimator, name in (RandomForestClassifier(), "feature_importances_"), (SVC(), "support_vectors_"):
+        with pytest.raises(NotFittedError):
+            getattr(estimator, name)
+
+
+@pytest.mark.parametrize("category", [ConvergenceWarning, milk.ConvergenceWarning], ids=["scikit-learn", "milk"])
+@pytest.mark.parametrize("estimator", [SVC(max_iter=3), Lasso(1e-5, max_iter=1)], ids=repr)
+def test_max_iter_is_a_limit_that_warns(estimator, category):
+    with pytest.warns(category, match="max_iter"):
+        estimator.fit(X, Y)
+    assert np.all(estimator.n_iter_ == estimator.max_iter)
+
+
+def test_a_limit_that_is_not_reached_changes_nothing():
+    free = SVC().fit(X, Y)
+    assert_array_equal(SVC(max_iter=free.n_iter_.max() + 1).fit(X, Y).dual_coef_, free.dual_coef_)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("unit", [1e160, 1e-170, 1e300])
+def test_svc_scales_gamma_to_rows_of_any_size(kernel, unit):
+    huge, plain = SVC(kernel=kernel).fit(X * unit, Y), SVC(kernel=kernel).fit(X, Y)
+    assert_allclose(huge.decision_function(X * unit), plain.decision_function(X), atol=0.01)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_svc_probabilities_are_close_to_calibration_by_scikit_learn(kernel):
+    train, test = (
+        (X[::2, :3], X[1::2, :3]) if kernel == "rbf" else (X[::2, :3] @ X[::2, :3].T, X[1::2, :3] @ X[::2, :3].T)
+    )
+    ours, theirs = SVC(kernel=kernel, probability=True), CalibratedClassifierCV(svm.SVC(kernel=kernel), ensemble=False)
+    ours, theirs = (log_loss(Y[1::2], each.fit(train, Y[::2]).predict_proba(test)) for each in (ours, theirs))
+    assert ours < 1.15 * theirs < 0.75 * np.log(3)
+    assert not hasattr(SVC(), "predict_proba")
+
+
+def test_support_counts_rows_of_weight_zero():
+    fitted = SVC().fit(X, Y, sample_weight=np.arange(len(X)) % 3)
+    assert_array_equal(X[fitted.support_], fitted.support_vectors_)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_neighbours_regress_as_in_scikit_learn(weights):
+    kinds = KNeighborsRegressor, neighbors.KNeighborsRegressor
+    assert_allclose(*(kind(7, weights=weights).fit(X[::2], RAW[::2, 0]).predict(X) for kind in kinds), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("learner", "labels", "method"),
+    [
+        (perceptron_learner(), Y > 0, "decision_function"),
+        (one_against_rest(logistic_learner(1.0)), Y, "decision_function"),
+        (NearestMean(), Y, "decision_function"),
+        (kNN(3), Y, "predict_proba"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_any_classifier_can_be_stacked(learner, labels, method):
+    stack = ensemble.StackingClassifier([("ours", Classifier(learner))], cv=3).fit(X, labels)
+    assert (stack.stack_method_, stack.score(X, labels) > 0.95) == ([method], True)
+
+
+def test_a_learner_in_the_wrong_adapter_is_refused():
+    with pytest.raises(TypeError, match="Wrap it in Regressor"):
+        Classifier(knn_regressor()).fit(X, Y)
+    with pytest.raises(TypeError, match="Wrap it in Classifier"):
+        Regressor(kNN()).fit(X, Y)
+
+
+class Recorder(TransformerMixin, BaseEstimator):
+    """It uses `y`, which none of its tags say."""
+
+    def fit(self, X, y=None):
+        self.y_ = y
+        return self
+
+    def transform(self, X):
+        return X
+
+
+def test_labels_and_weights_reach_estimators_that_only_pass_them_on():
+    inner, weights = linear_model.LogisticRegression(), np.where(Y, 0.01, 5)
+    wanted, pipeline = clone(inner).fit(X, NAMES, sample_weight=weights).coef_, make_pipeline(clone(inner))
+
+    def fitted(estimator):
+        return as_learner(estimator).train(X, NAMES, weights=weights).estimator
+
+    assert_array_equal(fitted(GridSearchCV(inner, {"C": [1]}, cv=2)).best_estimator_.coef_, wanted)
+    with warnings.catch_warnings(action="ignore"):  # that a pipeline's score takes no weights
+        assert_array_equal(fitted(GridSearchCV(pipeline, {}, cv=2)).best_estimator_[0].coef_, wanted)
+    assert_array_equal(fitted(SelectFromModel(inner)).estimator_.coef_, wanted)
+    steps = ctransforms(as_learner(SelectFromModel(inner))).train(X, NAMES, weights=weights)
+    assert_array_equal(steps[0].estimator.estimator_.coef_, wanted)
+    assert_array_equal(fitted(Recorder()).y_, NAMES)
+    assert as_learner(Recorder()).train(X).estimator.y_ is None
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler, milk.StandardScaler], ids=["scikit-learn", "milk"])
+def test_a_weighted_pipeline_under_metadata_routing(scaler):
+    weights = np.where(Y, 0.01, 5)
+    wanted = SVC().fit(X, Y, sample_weight=weights).decision_function(X)
+    with config_context(enable_metadata_routing=True):
+        first = scaler().set_fit_request(sample_weight=False) if scaler is StandardScaler else scaler()
+        requested = make_pipeline(first, SVC().set_fit_request(sample_weight=True))
+        pipelines = [requested, make_pipeline(scaler(), SVC()), make_pipeline(scaler(), requested[-1])]
+        fitted = [as_learner(each).train(RAW, Y, weights=weights).estimator for each in pipelines]
+        for each in *fitted, requested.fit(RAW, Y, sample_weight=weights):
+            assert_allclose(each.decision_function(RAW), wanted, atol=0.01)
+
+
+def test_a_regressor_of_scikit_learn_in_our_search_and_cross_validation():
+    learner, values = as_learner(linear_model.Ridge()), RAW[:, 4].round()
+    model = gridsearch(learner, params={"alpha": [1e6, 0.01]}).train(X, values, weights=1 + Y)
+    assert model.apply(X[0]) == pytest.approx(linear_model.Ridge(0.01).fit(X, values, 1 + Y).predict(X[:1])[0])
+    assert_allclose(milk.held_out(X, values, learner), values, atol=1)

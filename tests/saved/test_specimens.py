@@ -20,6 +20,7 @@ HOLD_USERS_CODE = {
     "ForeignRegressor",
     "FunctionKernel",
     "EstimatorModel",
+    "EstimatorRegressor",
     "EstimatorStep",
     "ProbabilisticEstimatorModel",
 }

@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -167,6 +168,7 @@ class _Job:
     function: Callable[[Any], Any]
     items: list[Any]
     parent: "_Job | None"
+    context: Context = field(default_factory=copy_context)  # the caller's, in which every item runs
     started: int = 0
     running: int = 0
     results: dict[int, Any] = field(default_factory=dict)
@@ -232,7 +234,7 @@ class _Pool:
             with _released(self.changed):
                 _local.job = job
                 checkpoint()
-                job.results[index] = job.function(job.items[index])
+                job.results[index] = job.context.copy().run(job.function, job.items[index])
         except BaseException as error:
             self._fail(job, index, error)
         finally:

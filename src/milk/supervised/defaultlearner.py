@@ -13,10 +13,10 @@ from milk._core.learner import Learner
 from milk._core.options import check_choice, check_number
 from milk._core.record import record
 from milk._runtime.progress import progress_bar
-from milk.supervised._calibration import Calibration
 from milk.supervised._default.default_model import CalibratedModel, DefaultModel
+from milk.supervised._default.platt import calibrate
 from milk.supervised._default.scaling import RobustScaling
-from milk.supervised._default.search import Choice, Grid, tune
+from milk.supervised._default.search import Grid, tune
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import sda_filter
 from milk.supervised.multi import ecoc_learner, one_against_one, one_against_rest
@@ -33,7 +33,6 @@ _GRIDS = {
 }
 _STRATEGIES = {"1-vs-1": one_against_one, "1-vs-rest": one_against_rest, "ecoc": ecoc_learner}
 _FINAL_EPS = 0.01
-_CAUTION = 2.0  # of the calibration's prior, which is worth a few rows
 
 
 @record
@@ -113,20 +112,14 @@ class defaultlearner(Learner):
             selected, kernel = data.with_features(features.take(choice.columns, axis=1)), rbf_kernel(choice.sigma)
             solution = svm_raw(kernel, choice.C, _FINAL_EPS)._fit_problems(selected, problems)
 
-        calibration, held_out = _calibrate(choice, data), np.full((len(data), len(data.classes)), np.nan)
+        calibration = calibrate(choice.strengths, data, choice.rows)
+        held_out = np.full((len(data), len(data.classes)), np.nan)
         held_out[choice.rows] = calibration.probabilities(choice.strengths)
         wrong = held_out[choice.rows].argmax(axis=1) != data.codes[choice.rows]
         errors = int(wrong.sum()) if weights is None else float(weights[choice.rows][wrong].sum())
         steps = scaling.only(choice.columns), CalibratedModel(data.classes, problems, solution, calibration)
         arguments = [("C", choice.C), ("kernel", kernel), ("columns", choice.columns.tolist())]
         return DefaultModel(steps, arguments, errors), Answers.of_probabilities(held_out)
-
-
-def _calibrate(choice: Choice, data: TrainingSet) -> Calibration:
-    if not len(choice.rows):
-        return Calibration(1.0, np.zeros(len(data.classes)))
-    evidence = choice.strengths, data.codes[choice.rows], None if data.weights is None else data.weights[choice.rows]
-    return Calibration.of_held_out(*evidence, caution=_CAUTION)
 
 
 defaultclassifier = defaultlearner

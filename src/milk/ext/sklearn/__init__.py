@@ -6,10 +6,22 @@ The estimators take the main parameters of their namesakes. A value that milk ca
 from milk.ext import _extra
 
 with _extra("sklearn"):
-    from milk.ext.sklearn._classifiers import Classifier, KNeighborsClassifier, RandomForestClassifier
+    from milk.ext.sklearn._forests import RandomForestClassifier
     from milk.ext.sklearn._kmeans import KMeans
     from milk.ext.sklearn._lasso import Lasso
     from milk.ext.sklearn._learner import as_learner
+    from milk.ext.sklearn._neighbours import KNeighborsClassifier, KNeighborsRegressor
     from milk.ext.sklearn._svc import SVC
+    from milk.ext.sklearn._wrappers import Classifier, Regressor
 
-__all__ = ["SVC", "Classifier", "KMeans", "KNeighborsClassifier", "Lasso", "RandomForestClassifier", "as_learner"]
+__all__ = [
+    "SVC",
+    "Classifier",
+    "KMeans",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "Lasso",
+    "RandomForestClassifier",
+    "Regressor",
+    "as_learner",
+]

@@ -31,6 +31,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     n_clusters, n_init, max_iter, tol, random_state
         As in scikit-learn.
     init : {'k-means++', 'random'} or array-like
+    algorithm, copy_x, verbose
+        They have no effect. `X` is never changed.
 
     Examples
     --------
@@ -44,7 +46,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     n_init: int | str = "auto"
     max_iter: int = 300
     tol: float = 1e-4
+    verbose: int = 0
     random_state: Any = None
+    copy_x: bool = True
+    algorithm: str = "lloyd"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of `X`, and keep the best of `n_init` runs."""

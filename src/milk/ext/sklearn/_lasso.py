@@ -22,10 +22,16 @@ class Lasso(MultiOutputMixin, RegressorMixin, Estimator):
 
     Parameters
     ----------
-    alpha, fit_intercept, max_iter, warm_start
+    alpha, fit_intercept, warm_start
         As in scikit-learn.
+    max_iter : int
+        The most sweeps over the coefficients.
     tol : float
         How far the optimality conditions may be broken, as a share of `alpha`.
+    precompute, copy_X, selection, random_state
+        They have no effect. `X` is never changed.
+    positive : bool
+        It must be false.
 
     Examples
     --------
@@ -33,12 +39,19 @@ class Lasso(MultiOutputMixin, RegressorMixin, Estimator):
     array([1.8])
     """
 
+    _only_default = ("positive",)
+
     alpha: float = 1.0
     _: KW_ONLY
     fit_intercept: bool = True
+    precompute: Any = False
+    copy_X: bool = True
     max_iter: int = 1000
     tol: float = 1e-4
     warm_start: bool = False
+    positive: bool = False
+    random_state: Any = None
+    selection: str = "cyclic"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find `coef_` and `intercept_`. `y` may have a column for each of several outputs."""
@@ -52,7 +65,7 @@ class Lasso(MultiOutputMixin, RegressorMixin, Estimator):
         alphas = np.array([check_number("alpha", self.alpha, least=0)])
         max_iter = check_count("max_iter", self.max_iter)
         stopping = Stopping(check_number("tol", self.tol, least=0), max_iter, total_sweeps=max_iter)
-        with self._threads():
+        with self._fitting():
             outputs = y.ravel() if y.size == len(y) else y.T
             problem = Problem(X.T, outputs, intercept=self.fit_intercept, weights=sample_weight)
             coefs, intercepts = problem.solve(alphas, start if self.warm_start else None, stopping)

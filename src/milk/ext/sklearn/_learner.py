@@ -1,27 +1,34 @@
 """A scikit-learn estimator as a learner."""
 
+import contextlib
+import inspect
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn import config_context, get_config
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
 from milk._core.data import TrainingSet
 from milk._core.inputs import Rows, as_sequence, take
 from milk._core.learner import Learner, UnknownOption
-from milk._core.model import Classifier, Model, ProbabilisticClassifier
+from milk._core.model import Classifier, Model, ProbabilisticClassifier, Regressor
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
+from milk._core.targets import Classes, Numbers, Target
 from milk._runtime.types import Array, Floats, Ints
 
 
 def as_learner(estimator: Any, *, R: RandomSource = None) -> Learner:
-    """A learner that trains clones of a scikit-learn classifier or, as a step of `ctransforms`, a transformer.
+    """A learner that trains clones of a scikit-learn classifier, regressor or (for `ctransforms`) transformer.
 
     Its options are the estimator's parameters, and its model keeps the fitted clone as `estimator`. A pandas
-    frame reaches the estimator as a frame. The estimator's own inner splits know nothing of `origins`.
+    frame reaches the estimator as a frame. The estimator's own inner splits know nothing of `origins` or `times`.
 
     Parameters
     ----------
@@ -52,6 +59,11 @@ class EstimatorLearner(_PickledByClass, Learner):
 
     estimator: Any
     R: RandomSource = None
+    _given_labels: bool | None = None  # unknown inside another learner
+
+    def train(self, features: Any, labels: Any = None, **options: Any) -> Any:
+        """As `Learner.train`. Any `labels` reach the estimator, since a transformer need not say that it uses them."""
+        return Learner.train(replace(self, _given_labels=labels is not None), features, labels, **options)
 
     def __repr__(self) -> str:
         return f"as_learner({self.estimator!r})"
@@ -61,8 +73,8 @@ class EstimatorLearner(_PickledByClass, Learner):
             raise TypeError(
                 f"estimator must be a scikit-learn estimator, such as GaussianNB(), not {self.estimator!r}."
             )
-        if not (is_classifier(self.estimator) or hasattr(self.estimator, "transform")):
-            raise TypeError(f"estimator must be a classifier or a transformer, and {self.estimator!r} is neither.")
+        if not (_target_of(self.estimator) or hasattr(self.estimator, "transform")):
+            raise TypeError(f"estimator must be a classifier, a regressor or a transformer, not {self.estimator!r}.")
 
     def _pass_on(self, name: Any, value: Any) -> None:
         if name not in self.estimator.get_params():
@@ -72,19 +84,27 @@ class EstimatorLearner(_PickledByClass, Learner):
     def _read(self, features: Any) -> Rows:
         return _read_rows(features)
 
+    @property
+    def _target(self) -> type[Target] | None:
+        """The estimator's own or, for a transformer such as `SelectFromModel`, that of the estimator inside it."""
+        return next(filter(None, map(_target_of, _parts(self.estimator))), None)
+
     def _needs_labels(self) -> bool:
-        return isinstance(self.estimator, Pipeline) or bool(get_tags(self.estimator).target_tags.required)
+        if self._given_labels is None or _target_of(self.estimator):
+            return _is_supervised(self.estimator)
+        return self._given_labels
 
     def _fit(self, data: TrainingSet) -> Model:
-        estimator, targets = self._seeded_clone(), _targets(data.classes)
-        weighted = data.weights is not None and self._needs_labels()
-        weights = {_weight_parameter(estimator): data.weights} if weighted else {}
+        estimator, target = self._seeded_clone(), _target_of(self.estimator)
         features = take(data.features, np.arange(len(data)))  # its own copy, to keep or to change
-        estimator.fit(features, targets[data.codes], **weights)
-        if not is_classifier(estimator):
-            return EstimatorStep(estimator)
-        kind = ProbabilisticEstimatorModel if hasattr(estimator, "predict_proba") else EstimatorModel
-        return kind(data.classes, estimator)
+        if data.weights is not None and _is_supervised(estimator):
+            _fit_weighted(estimator, features, _labels(data, target), data.weights)
+        else:
+            estimator.fit(features, _labels(data, target))
+        if target is Classes:
+            kind = ProbabilisticEstimatorModel if hasattr(estimator, "predict_proba") else EstimatorModel
+            return kind(data.classes, estimator)
+        return EstimatorRegressor(estimator) if target else EstimatorStep(estimator)
 
     def _seeded_clone(self) -> Any:
         parameters, seed = self.estimator.get_params(), draw_seed(self.R) % 2**32
@@ -104,6 +124,19 @@ class EstimatorStep(_PickledByClass, Model):
     def _outputs(self, rows: Rows) -> Any:
         features = self.estimator.transform(rows) if len(rows) else np.empty(0)
         return features.toarray() if hasattr(features, "toarray") else np.asarray(features)
+
+
+@record
+class EstimatorRegressor(_PickledByClass, Regressor):
+    """A fitted regressor."""
+
+    estimator: Any
+
+    def _read(self, rows: Any) -> Rows:
+        return _read_rows(rows, self.estimator)
+
+    def _values(self, rows: Rows) -> Floats:
+        return np.asarray(self.estimator.predict(rows), float).reshape(len(rows)) if len(rows) else np.empty(0)
 
 
 @record
@@ -152,11 +185,55 @@ def _targets(classes: Array) -> Array:
     return classes if usable else np.arange(len(classes))
 
 
+def _labels(data: TrainingSet, target: type[Target] | None) -> Array | None:
+    """The `y` for an estimator of this `target`. Unlabelled data has a single class."""
+    if target is Numbers or (target is None and isinstance(data.target, Numbers)):
+        return data.values.copy()
+    return _targets(data.classes)[data.codes] if target or len(data.classes) > 1 else None
+
+
+def _target_of(estimator: Any) -> type[Target] | None:
+    return Classes if is_classifier(estimator) else Numbers if is_regressor(estimator) else None
+
+
+def _parts(estimator: Any) -> list[Any]:
+    """An estimator and all those inside it."""
+    inner = [value for value in estimator.get_params().values() if not isinstance(value, type)]
+    return [estimator, *(value for value in inner if hasattr(value, "__sklearn_tags__"))]
+
+
+def _is_supervised(estimator: Any) -> bool:
+    """Whether any part needs `y`. The tags of one that only passes it on, as a search does, do not say so."""
+    y = inspect.signature(estimator.fit).parameters.get("y")
+    required = y is not None and y.default is y.empty
+    return required or any(_target_of(part) or get_tags(part).target_tags.required for part in _parts(estimator))
+
+
+def _fit_weighted(estimator: Any, X: Any, y: Any, weights: Floats) -> None:
+    """Route the weights as the estimator's parts have requested, if all have said. If not, to its final estimator."""
+    if _requests_weights(estimator, weights):
+        estimator.fit(X, y, sample_weight=weights)
+        return
+    with config_context(enable_metadata_routing=False):
+        estimator.fit(X, y, **{_weight_parameter(estimator): weights})
+
+
+def _requests_weights(estimator: Any, weights: Floats) -> bool:
+    if get_config()["enable_metadata_routing"] and get_routing_for_object(estimator).consumes("fit", ["sample_weight"]):
+        with contextlib.suppress(UnsetMetadataPassedError):
+            process_routing(estimator, "fit", sample_weight=weights)
+            return True
+    return False
+
+
 def _weight_parameter(estimator: Any) -> str:
-    """The keyword under which `fit` takes weights: in a pipeline, that of the last step."""
+    """The keyword under which `fit` takes weights, or passes them on to a last step or an inner estimator."""
     if isinstance(estimator, Pipeline):
         step, last = estimator.steps[-1]
         return f"{step}__{_weight_parameter(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise ValueError(f"{type(estimator).__name__} cannot honour weights: its fit takes no sample_weight.")
-    return "sample_weight"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    passes_on = any(each.kind is each.VAR_KEYWORD for each in inspect.signature(estimator.fit).parameters.values())
+    if passes_on and (inner := getattr(estimator, "estimator", None)) is not None:
+        return _weight_parameter(inner)
+    raise ValueError(f"{type(estimator).__name__} cannot honour weights: its fit takes no sample_weight.")

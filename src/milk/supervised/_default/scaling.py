@@ -152,4 +152,4 @@ def _worth_keeping(outliers: Bools, codes: Ints) -> Ints:
     totals = counts.sum(axis=1)
     statistics = 2 * rel_entr(counts, np.outer(totals, shares)).sum(axis=1)
     telling = chdtrc(np.minimum(totals, len(shares) - 1), statistics) < _SIGNIFICANCE
-    return columns[telling | (totals > _COMMON * len(codes))]
+    return columns.compress(telling | (totals > _COMMON * len(codes)))

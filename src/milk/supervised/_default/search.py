@@ -11,7 +11,8 @@ from milk._core.data import TrainingSet
 from milk._core.folds import Folds, fold_rounds
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
-from milk.supervised._multiclass.problems import MarginTrial, Problems, Receiver, unseen_classes
+from milk.supervised._default.platt import held_out_strengths, predictable_rows
+from milk.supervised._multiclass.problems import MarginTrial, Problems, Receiver
 from milk.supervised._selection.stepwise import discriminating_columns
 from milk.supervised.svm import rbf_kernel, svm_raw
 
@@ -66,7 +67,8 @@ def tune(data: TrainingSet, problems: Problems, grid: Grid) -> Choice:
         winner = _Search(data.take(rows), winner.columns, problems, grid.around(*winner.best_powers()), winner.unit)
         _race([winner])
     learner = winner.variants[winner.best()]
-    return Choice(winner.columns, learner.C, learner.kernel.sigma, rows[winner.counted], winner.held_out_strengths())
+    strengths = held_out_strengths(winner.trial, winner.best(), winner.data, winner.folds, problems)
+    return Choice(winner.columns, learner.C, learner.kernel.sigma, rows[winner.counted], strengths[winner.counted])
 
 
 def _select(data: TrainingSet) -> Ints:
@@ -97,8 +99,7 @@ class _Search:
         kernels = [rbf_kernel(self.unit * 2.0**width) for width in grid.widths]
         self.variants = [svm_raw(kernel, 2.0**cost, _ROUGH_EPS) for kernel in kernels for cost in grid.costs]
         self.folds = data.folds(grid.nfolds)
-        # A row whose whole class is held out with it is wrong whatever is chosen.
-        self.counted = ~unseen_classes(data, self.folds)[np.arange(len(data)), data.codes]
+        self.counted = predictable_rows(data, self.folds)
         self.weights = self.counted * (1.0 if data.weights is None else data.weights)
         self.losses = np.full((len(self.variants), len(data)), np.nan, np.float32)
         self.running = np.arange(len(self.variants))
@@ -111,7 +112,8 @@ class _Search:
         """Score the settings still running. The loss is a softened error, which varies smoothly over the grid."""
 
         def score(variants: Ints, rows: Ints, margins: Floats) -> None:
-            strengths, own = self._strengths(rows, margins), (slice(None), np.arange(len(rows)), self.data.codes[rows])
+            strengths = self.problems.strengths(margins, len(self.data.classes)).reshape(len(variants), len(rows), -1)
+            own = slice(None), np.arange(len(rows)), self.data.codes[rows]
             lead = strengths[own]
             strengths[own] = -np.inf
             lead -= strengths.max(axis=2, initial=-1e3)
@@ -126,8 +128,8 @@ class _Search:
         leader = self.losses[self.running[np.nansum(self.losses[self.running], axis=1).argmin()]]
         excess = np.nansum(self.losses - leader, axis=1, dtype=float) / np.isfinite(self.losses).sum(axis=1)
         smoothed = _blur(_blur(excess.reshape(len(self.grid.widths), -1)).T).T
-        oddness = np.add.outer(np.abs(self.grid.widths), np.abs(np.subtract(self.grid.costs, 4)))
-        return int(self.running[(smoothed + 1e-9 * oddness).ravel()[self.running].argmin()])
+        off_centre = np.add.outer(np.abs(self.grid.widths), np.abs(np.subtract(self.grid.costs, 4)))
+        return int(self.running[(smoothed + 1e-9 * off_centre).ravel()[self.running].argmin()])
 
     def best_losses(self) -> Floats:
         losses: Floats = self.losses[self.best()]
@@ -153,20 +155,6 @@ class _Search:
     def best_powers(self) -> tuple[float, float]:
         width, cost = divmod(self.best(), len(self.grid.costs))
         return self.grid.costs[cost], self.grid.widths[width]
-
-    def held_out_strengths(self) -> Floats:
-        """The counted rows × classes, for the best setting."""
-        strengths = np.empty((len(self.data), len(self.data.classes)))
-
-        def keep(_: Ints, rows: Ints, margins: Floats) -> None:
-            strengths[rows] = self._strengths(rows, margins)[0]
-
-        self.trial(np.array([self.best()]), np.arange(len(self.folds)), keep)
-        return strengths[self.counted]
-
-    def _strengths(self, rows: Ints, margins: Floats) -> Floats:
-        classes = len(self.data.classes)
-        return self.problems.strengths(margins, classes).reshape(-1, len(rows), classes)
 
 
 @dataclass
@@ -214,5 +202,6 @@ def _race(searches: list[_Search]) -> None:
 
 
 def _blur(scores: Floats) -> Floats:
+    """Add to each row a share of the rows beside it."""
     edged = np.concatenate([scores[:1], scores, scores[-1:]])
     return scores + _NEIGHBOUR * (edged[:-2] + edged[2:])
