@@ -18,8 +18,8 @@ from milk.supervised.knn import kNN
 from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
 from milk.supervised.normalise import zscore_normalise
 from milk.supervised.randomforest import rf_learner
-from milk.supervised.svm import dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw, svm_to_binary
-from milk.supervised.svm.tuning import SvmTrial
+from milk.supervised.svm import _solver, dot_kernel, polynomial_kernel, rbf_kernel, svm_raw, svm_to_binary
+from milk.supervised.svm._trial import SvmTrial
 from tests.learners import NearestMean, Rule
 from tests.naive.svm import grid_errors
 
@@ -85,7 +85,7 @@ def test_a_search_frees_its_gram_matrices_without_waiting_for_the_collector():
 
 
 def test_tables_too_large_for_a_gram_matrix_give_the_same(monkeypatch):
-    monkeypatch.setattr(solver, "GRAM_BYTES", 0)
+    monkeypatch.setattr(_solver, "GRAM_BYTES", 0)
     assert_finds_the_best(lambda C=1, kernel=None: one_against_one(svm_raw(kernel, C, 1e-8)), *noisy(0, 3), GRID, 3)
 
 

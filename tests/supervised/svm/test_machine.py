@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 import milk
 from milk.supervised.multi import one_against_one
-from milk.supervised.svm import decomposition, dot_kernel, polynomial_kernel, rbf_kernel, solver, svm_raw
+from milk.supervised.svm import _decomposition, _solver, dot_kernel, polynomial_kernel, rbf_kernel, svm_raw
 from tests.naive.svm import assert_optimal
 
 KERNELS = [
@@ -57,10 +57,10 @@ def test_long_runs_that_shrink_end_optimal(kernel):
 @pytest.mark.parametrize("columns", [3, 100])
 @pytest.mark.parametrize("kernel", KERNELS[:2])
 def test_problems_beyond_the_working_set_and_the_cache_are_solved_too(monkeypatch, columns, kernel):
-    for module in solver, decomposition:
+    for module in _solver, _decomposition:
         monkeypatch.setattr(module, "WORKING_SET", 128)
-    monkeypatch.setattr(solver, "GRAM_BYTES", 0)
-    monkeypatch.setattr(decomposition, "CACHE_BYTES", 200_000)
+    monkeypatch.setattr(_solver, "GRAM_BYTES", 0)
+    monkeypatch.setattr(_decomposition, "CACHE_BYTES", 200_000)
     features, labels = overlapping(2, 700, columns)
     features[labels == 1] += 1 / columns**0.5
     assert_optimal(svm_raw(kernel[0], 4).train(features, labels), kernel[1](features), features, labels, 4, 1e-3)
@@ -78,7 +78,7 @@ def test_margins_match_scikit_learn(kernel, _, options, class_weight):
 @pytest.mark.parametrize("shared_gram", [True, False])
 def test_each_pair_of_classes_matches_scikit_learn(monkeypatch, shared_gram):
     if not shared_gram:
-        monkeypatch.setattr(solver, "GRAM_BYTES", 0)
+        monkeypatch.setattr(_solver, "GRAM_BYTES", 0)
     features, labels = milk.datasets.load("iris")
     ours = one_against_one(svm_raw(rbf_kernel(2), 3, 1e-5)).train(features, labels)
     theirs = SVC(C=3, gamma=0.5, tol=1e-6, decision_function_shape="ovo").fit(features, labels)

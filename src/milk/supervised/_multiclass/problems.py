@@ -13,7 +13,7 @@ from milk._core.model import Model
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices, check_runs, require
 from milk._runtime.types import Array, Bools, Floats, Ints
-from milk.supervised._multiclass.votes import CodeMatrix, class_scores, class_strengths, decode_held_out
+from milk.supervised._multiclass.vote_loops import CodeMatrix, class_scores, class_strengths, decode_held_out
 from milk.supervised._tuning.trials import Trial
 
 _MARGINS_AT_ONCE = 2**20
@@ -53,8 +53,8 @@ class Problems(Record):
 
     @property
     def matrix(self) -> CodeMatrix:
-        """As kernels take it."""
-        return self.starts, self.members, self.sides
+        """The form that compiled code takes."""
+        return CodeMatrix(self.starts, self.members, self.sides)
 
     def span(self, problem: int) -> slice:
         """Where one problem stands in `members` and `sides`."""

@@ -12,10 +12,10 @@ from milk._core.soundness import check_array, check_indices
 from milk._numeric.distances.panels import Points, exact_centre
 from milk._runtime.threads import checkpoint, parallel_spans
 from milk._runtime.types import Floats
-from milk.supervised.svm.examples import Examples, ObjectExamples, VectorExamples, check_finite
-from milk.supervised.svm.gram import Formula, look_up
+from milk.supervised.svm._examples import Examples, ObjectExamples, VectorExamples, check_finite
+from milk.supervised.svm._gram_loops import Formula, look_up
 
-SINGLE_ROUNDING = 2.0**-23
+_SINGLE_ROUNDING = 2.0**-23
 
 
 @record
@@ -27,7 +27,7 @@ class Kernel(Record):
 
     def __call__(self, a: Any, b: Any) -> float:
         examples = self._examples(self._read([a, b]))
-        return float(examples.squares[0, 0, 1])
+        return float(examples.own_grams[0, 0, 1])
 
     def _check(self) -> None:
         """Refuse bad parameters."""
@@ -43,16 +43,22 @@ class Kernel(Record):
         """`rows`, ready for the solver, in double precision."""
         return ObjectExamples(self._fill, rows)
 
-    def _rough_examples(self, rows: Rows) -> tuple[Examples, Floats]:
+    def _working_examples(self, rows: Rows, bound: float, eps: float) -> tuple[Examples, Floats]:
+        """`rows` in the precision that coefficients up to `bound` need, and the error to expect in their values."""
+        if eps >= 1e-4 and _SINGLE_ROUNDING * bound * len(rows) ** 0.5 < 10 * eps:
+            return self._single_examples(rows)
+        return self._examples(rows), np.zeros(len(rows))
+
+    def _single_examples(self, rows: Rows) -> tuple[Examples, Floats]:
         """`rows` in single precision if this kernel allows it, and the error to expect in each row's values."""
         return self._examples(rows), np.zeros(len(rows))
 
-    def _is_sibling(self, other: "Kernel") -> bool:
-        """Whether the two can be one formula. A kernel with siblings has a `sigma`."""
+    def _shares_bases(self, other: "Kernel") -> bool:
+        """Whether the two can share their distances, as one `Formula`. A kernel that can has a `sigma`."""
         return False
 
-    def _fill(self, down: Rows, across: Rows, values: Floats) -> None:
-        """Put the finite value for `down[i]` and `across[j]` in `values[i, j]`. It may have further columns."""
+    def _fill(self, rows: Rows, others: Rows, values: Floats) -> None:
+        """Put the finite value for `rows[i]` and `others[j]` in `values[i, j]`. It may have further columns."""
         raise NotImplementedError
 
 
@@ -94,22 +100,22 @@ class rbf_kernel(VectorKernel):
         check_number("beta", self.beta, above=0)
 
     def _formula(self) -> Formula:
-        return 0, np.array([-1 / self.sigma], float), float(self.beta)
+        return Formula(0, np.array([-1 / self.sigma], float), float(self.beta))
 
-    def _is_sibling(self, other: Kernel) -> bool:
+    def _shares_bases(self, other: Kernel) -> bool:
         return type(other) is rbf_kernel and other.beta == self.beta and 1e-4 < other.sigma / self.sigma < 1e4
 
     def _centre(self, rows: Floats) -> Floats:
         return exact_centre(rows) if len(rows) else super()._centre(rows)
 
-    def _rough_examples(self, rows: Rows) -> tuple[Examples, Floats]:
+    def _single_examples(self, rows: Rows) -> tuple[Examples, Floats]:
         sample = rows[:: len(rows) // 32 + 1]
         centre = (sample / len(sample)).sum(axis=0)
         points = Points.around(centre, rows, np.float32)
         if float(points.norms.max()) < 1e5 * min(self.sigma, 1e20) and self.sigma > 1e-20 and 1e-3 < self.beta < 1e3:
-            reach = points.norms[: len(rows)] / self.sigma  # rounding grows with the norms, in units of sigma
-            return VectorExamples(self._formula(), centre, points), SINGLE_ROUNDING * self.beta * (1 + reach)
-        return super()._rough_examples(rows)
+            scaled = points.norms[: len(rows)] / self.sigma  # rounding grows with the norms, in units of sigma
+            return VectorExamples(self._formula(), centre, points), _SINGLE_ROUNDING * self.beta * (1 + scaled)
+        return super()._single_examples(rows)
 
 
 @record
@@ -129,7 +135,7 @@ class polynomial_kernel(VectorKernel):
         check_number("c", self.c)
 
     def _formula(self) -> Formula:
-        return int(self.d), np.array([self.c], float), 1.0
+        return Formula(int(self.d), np.array([self.c], float), 1.0)
 
 
 @record
@@ -137,7 +143,7 @@ class dot_kernel(VectorKernel):
     """The linear kernel, x·y."""
 
     def _formula(self) -> Formula:
-        return 1, np.zeros(1), 1.0
+        return Formula(1, np.zeros(1), 1.0)
 
 
 @record
@@ -172,11 +178,11 @@ class precomputed_kernel(Kernel):
             )
         return numbers.astype(np.intp)
 
-    def _fill(self, down: Rows, across: Rows, values: Floats) -> None:
+    def _fill(self, rows: Rows, others: Rows, values: Floats) -> None:
         parallel_spans(
-            lambda start, stop: look_up(self.kmatrix, down[start:stop], across, values[start:stop]),
-            len(down),
-            24 * len(across),
+            lambda start, stop: look_up(self.kmatrix, rows[start:stop], others, values[start:stop]),
+            len(rows),
+            24 * len(others),
         )
 
 
@@ -194,17 +200,17 @@ class FunctionKernel(Kernel):
                 raise ValueError(f"features must have rows of shape {like.shape[1:]}, not {rows.shape[1:]}.")
         return rows
 
-    def _fill(self, down: Rows, across: Rows, values: Floats) -> None:
-        columns = list(across)
-        for i, a in enumerate(down):
+    def _fill(self, rows: Rows, others: Rows, values: Floats) -> None:
+        columns = list(others)
+        for i, a in enumerate(rows):
             checkpoint()
-            count = i + 1 if down is across else len(columns)  # a kernel is symmetric
+            count = i + 1 if rows is others else len(columns)  # a kernel is symmetric
             found = [self.function(a, b) for b in columns[:count]]
             try:
                 values[i, :count] = found
             except (TypeError, ValueError) as error:
                 raise TypeError(f"kernel must give one number for two examples, but gave {found!r:.60}.") from error
-            if down is across:
+            if rows is others:
                 values[:i, i] = values[i, :i]
         check_finite(values)
 

@@ -21,13 +21,13 @@ from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.supervised._multiclass.problems import DecodedTrial, MarginTrial, Problems, ProblemsModel
 from milk.supervised._tuning.trials import Trial
-from milk.supervised.svm.examples import Examples, VectorExamples, check_finite
-from milk.supervised.svm.gram import Machine, row_margins
-from milk.supervised.svm.kernels import SINGLE_ROUNDING, Kernel, VectorKernel, as_kernel, rbf_kernel
-from milk.supervised.svm.solver import Batch
-from milk.supervised.svm.tuning import SvmTrial
+from milk.supervised.svm._examples import Examples, VectorExamples, check_finite
+from milk.supervised.svm._margin_loops import PackedModel, row_margins
+from milk.supervised.svm._solver import Batch
+from milk.supervised.svm._trial import SvmTrial
+from milk.supervised.svm.kernels import Kernel, VectorKernel, as_kernel, rbf_kernel
 
-_ROUNDING_SHARE = 0.15  # of eps, which single precision may use up unchecked
+_ROUNDING_SHARE = 0.15  # the share of eps that is set aside for float32 rounding
 
 
 @record
@@ -56,11 +56,11 @@ class SupportVectors(ProblemsModel):
         return self.kernel._examples(self.svs)
 
     @derived
-    def _compiled(self) -> Machine:
+    def _packed(self) -> PackedModel:
         """For a kernel on rows of numbers: all that compiled code needs."""
         support = cast(VectorExamples, self._support)
-        layout = support.points.panels, support.points.norms
-        return support.formula, layout, support.centre, (self.starts, self.members), self.coefs, self.biases
+        points, terms = support.points, (self.starts, self.members, self.coefs, self.biases)
+        return PackedModel(support.formula, points.panels, points.norms, support.centre, *terms)
 
     def _read(self, rows: Any) -> Rows:
         return self.kernel._read(rows, self.svs)
@@ -71,9 +71,9 @@ class SupportVectors(ProblemsModel):
     def _problem_margins(self, rows: Rows) -> Floats:
         support = self._support
         if len(rows) == 1 and isinstance(support, VectorExamples):
-            margins = row_margins(self._compiled, rows)
+            margins = row_margins(self._packed, rows)
         else:
-            margins = support.alike(rows).margins(support, (self.starts, self.members), self.coefs, self.biases)
+            margins = support.prepare(rows).margins(support, self.starts, self.members, self.coefs, self.biases)
         return margins if type(self.kernel) is rbf_kernel else check_finite(margins)
 
 
@@ -199,27 +199,20 @@ class svm_raw(Learner):
         order, weights = np.argsort(data.codes, kind="stable"), self._weights(data)
         rows, problems = take(data.features, order), problems.of_rows(np.bincount(data.codes))
         weights = np.ones(len(data)) if weights is None else weights[order]
-        examples, rounding = self._working_examples(rows, self.C * float(weights.max()))
+        examples, rounding = as_kernel(self.kernel)._working_examples(rows, self.C * float(weights.max()), self.eps)
         costs, eps = np.array([self.C], float), float(self.eps) * (1 - _ROUNDING_SHARE)
         batch = Batch(examples, problems, weights[None], np.arange(2), costs, eps, max_steps=max_steps).solve()
-        self._verify(batch, rows, rounding)
+        self._refine(batch, rows, rounding)
         solution, used = self._support_vectors(batch, rows)
         return Solved(solution, order[used], batch.steps[0, 0])
 
-    def _working_examples(self, rows: Rows, bound: float) -> tuple[Examples, Floats]:
-        """`rows` in the precision that coefficients up to `bound` need, and the error to expect in their values."""
-        kernel = as_kernel(self.kernel)
-        if self.eps >= 1e-4 and SINGLE_ROUNDING * bound * len(rows) ** 0.5 < 10 * self.eps:
-            return kernel._rough_examples(rows)
-        return kernel._examples(rows), np.zeros(len(rows))
-
-    def _verify(self, batch: Batch, rows: Rows, rounding: Floats) -> None:
-        """Finish in double precision those problems whose residuals may have been rounded too far."""
+    def _refine(self, batch: Batch, rows: Rows, rounding: Floats) -> None:
+        """Refine in float64 each solution whose float32 rounding could exceed its share of `eps`."""
         terms = batch.coefs[0, 0] * rounding[batch.problems.members]
         errors = 2 * np.sqrt(np.add.reduceat(terms**2, batch.problems.starts[:-1]))
-        if doubtful := np.flatnonzero(errors > self.eps * _ROUNDING_SHARE).tolist():
+        if inexact := np.flatnonzero(errors > self.eps * _ROUNDING_SHARE).tolist():
             exact = self.kernel._examples(rows)
-            parallel_map(lambda problem: batch.refine(exact, 0, 0, problem, self.eps), doubtful)
+            parallel_map(lambda problem: batch.refine(exact, 0, 0, problem, self.eps), inexact)
 
     def _support_vectors(self, batch: Batch, rows: Rows) -> tuple[SupportVectors, Ints]:
         coefs, kernel = batch.coefs[0, 0], copy.copy(as_kernel(self.kernel))

@@ -103,7 +103,7 @@ class SigmoidModel(MarginReader, ProbabilisticClassifier):
 class svm_sigmoidal_correction(MarginReader, Learner):
     """A pipeline step that turns margins into the probability of the larger label (Platt, 1999).
 
-    An SVM's margins on its own training rows flatter it. So in a pipeline, if each class has ten rows or
+    An SVM's margins on its own training rows are too confident. So in a pipeline, if each class has ten rows or
     origins, this step learns from the held-out margins of five folds.
 
     >>> model = svm_sigmoidal_correction().train([-2, -1, 1, 2], [0, 0, 1, 1])

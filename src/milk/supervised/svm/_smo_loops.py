@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation of the SVM dual.
+"""Sequential minimal optimisation (SMO) of the SVM dual.
 
     maximise  y·c − ½ c·Kc   subject to  Σc = 0  and  lower ≤ c ≤ upper
 
@@ -7,65 +7,39 @@ belongs to another pair of classes, has the box [0, 0], so one Gram matrix serve
 With residuals r = y − Kc, the optimum is where no coefficient that can rise has a larger residual than one
 that can fall; the largest such excess is the gap. Each step moves one pair of coefficients, chosen by the
 second-order rule of Fan, Chen and Lin (2005).
+
+All the SMO functions share these arguments, in which n is the number of rows, padded to whole SIMD vectors.
+
+gram: (slots, n), rows of K. See `GramSource`.
+box: (3, n), in float64. The `LOWER` and `UPPER` bounds, and the coefficients, `COEF`.
+scan: (4, n), in the precision of `gram`. It is what each step scans. `RISING` has the residuals, with −∞ where the
+    coefficient cannot rise, and `FALLING` has them with +∞ where it cannot fall. Then come K's `HALF_DIAGONAL`, and
+    each `ROW_NUMBER`.
+blocks: the first row of each vector that holds any of the problem's rows. No other vectors are read.
 """
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 
-from milk._runtime.jit import inline, kernel
-from milk._runtime.simd import (
-    Vector,
-    fma,
-    lane,
-    lane_bits,
-    lanes,
-    largest,
-    load,
-    lowest_bit,
-    maximum,
-    minimum,
-    never_inline,
-    rough_rsqrt,
-    smallest,
-    splat,
-    store,
-    total,
-    where,
-)
+from milk._runtime import simd
+from milk._runtime.jit import compiled, inline
+from milk._runtime.simd import Vector, fma, lanes, load, maximum, minimum, splat, store, where
 from milk._runtime.types import Floats, Ints
-from milk.supervised.svm.gram import Formula, Layout, aligned_rows, fill_row
+from milk.supervised.svm._gram_loops import GramSource, aligned_rows, row_slot
 
-# The rows of `box`, in float64.
-LOWER, UPPER, COEF = 0, 1, 2
-# The rows of `scan`, in the Gram matrix's precision and padded to whole vectors. The first two are the
-# residuals, with −∞ where the coefficient cannot rise, and with +∞ where it cannot fall.
-RISING, FALLING, HALF_DIAGONAL, ROW_NUMBER = 0, 1, 2, 3
+LOWER, UPPER, COEF = 0, 1, 2  # the rows of `box`
+RISING, FALLING, HALF_DIAGONAL, ROW_NUMBER = 0, 1, 2, 3  # the rows of `scan`
 
 STEP_OVERHEAD = 250  # the fixed cost of a step, as a number of rows scanned
-_FLATTEST = 1e-12  # stands in for the curvature between duplicate rows, or under an indefinite kernel
-_ROWS_AT_ONCE = 8  # so many streams from memory overlap well
-_OVERSHOOT = 1.15  # over-relaxation saves about a tenth of the steps; the first few are exact, for tiny problems
-
-Source: TypeAlias = tuple[Ints, Formula, Layout, Layout]
-"""Each row's slot in the Gram matrix, and how to compute those that have none yet (−1). The slots end with a count."""
+_MIN_CURVATURE = 1e-12  # stands in for the curvature between duplicate rows, or under an indefinite kernel
+_ROWS_AT_ONCE = 8  # reads from this many Gram rows overlap well
+_OVERRELAXATION = 1.15  # saves about a tenth of the steps; the first few are exact, for tiny problems
 
 
-@inline
-def row_slot(gram: Floats, source: Source, i: int) -> int:
-    """Where row `i` stands in `gram`. It is computed now if it is not there yet."""
-    slots = source[0]
-    if slots[i] < 0:
-        slots[i] = slots[-1]
-        slots[-1] += 1
-        fill_row(source[1], source[2], source[3], i, gram, slots[i])
-    return int(slots[i])
-
-
-@kernel
+@compiled
 def new_scan(diagonal: Floats) -> Floats:
-    """A `scan` for a Gram matrix with this diagonal, in which no row is yet in play."""
+    """A `scan` for a Gram matrix with this diagonal, in which no coefficient can move yet."""
     scan = aligned_rows(np.intp(4), len(diagonal) + -len(diagonal) % lanes(diagonal), diagonal.dtype)
     for t in range(scan.shape[1]):
         scan[RISING, t], scan[FALLING, t], scan[ROW_NUMBER, t] = -math.inf, math.inf, t
@@ -81,7 +55,7 @@ def _set_residual(box: Floats, scan: Floats, t: int, residual: float) -> None:
 
 @inline
 def move(box: Floats, scan: Floats, t: int, coef: float) -> float:
-    """Set one coefficient, and give how far it fell. The residuals are then due for `correct_residuals`."""
+    """Set coefficient `t`, and return how far it fell. The caller must then call `correct_residuals`."""
     fall, box[COEF, t] = box[COEF, t] - coef, coef
     _set_residual(box, scan, t, scan[RISING, t] if scan[RISING, t] > -math.inf else scan[FALLING, t])
     return float(fall)
@@ -89,7 +63,7 @@ def move(box: Floats, scan: Floats, t: int, coef: float) -> float:
 
 @inline
 def correct_residuals(gram: Floats, blocks: Ints, scan: Floats, slots: Ints, falls: Floats) -> None:
-    """Allow for coefficients that have fallen by so much. Their rows stand at `slots` in `gram`."""
+    """Update the residuals after some coefficients have fallen by `falls`. Their Gram rows are at `slots`."""
     for first in range(0, len(slots), _ROWS_AT_ONCE):
         for t in blocks:
             change = splat(scan, 0)
@@ -101,14 +75,17 @@ def correct_residuals(gram: Floats, blocks: Ints, scan: Floats, slots: Ints, fal
 
 @inline
 def _argmax(best: Vector, starts: Vector) -> int:
-    """The row of the largest lane, given the start of the vector in which each lane saw its best."""
-    winner = lowest_bit(lane_bits(best == largest(best)))
-    return int(lane(starts, winner)) + int(winner)
+    """The row that has the largest value, given each lane's `best` and the start of the vector where it was seen."""
+    winner = simd.lowest_bit(simd.lane_bits(best == simd.largest(best)))
+    return int(simd.lane(starts, winner)) + int(winner)
 
 
 @inline
-def _step_and_choose_riser(gram: Floats, blocks: Ints, scan: Floats, i: int, j: int, step: float) -> tuple[int, Vector]:
-    """Apply the last step to the residuals. Give the largest that can rise, and each lane's least that can fall."""
+def _update_and_select_i(gram: Floats, blocks: Ints, scan: Floats, i: int, j: int, step: float) -> tuple[int, Vector]:
+    """Apply the last step, between slots `i` and `j`, to the residuals, and choose the next coefficient to raise.
+
+    Return the row with the largest residual that can rise, and each lane's least residual that can fall.
+    """
     best, starts, least = splat(scan, -math.inf), splat(scan, blocks[0]), splat(scan, math.inf)
     for block in blocks:
         t = np.uintp(block)
@@ -122,56 +99,53 @@ def _step_and_choose_riser(gram: Floats, blocks: Ints, scan: Floats, i: int, j: 
 
 
 @inline
-def _choose_faller(gram: Floats, blocks: Ints, scan: Floats, i: int, slot: int) -> int:
-    """The partner with which row `i` gains most."""
+def _select_j(gram: Floats, blocks: Ints, scan: Floats, i: int, slot: int) -> int:
+    """The coefficient to lower: the one that gains most when it is paired with row `i`, whose slot is `slot`."""
     best, starts = splat(scan, 0), splat(scan, blocks[0])
     top, own = scan[RISING, i], scan[HALF_DIAGONAL, i]
     for block in blocks:
         t = np.uintp(block)
-        curvature = maximum(load(scan, (HALF_DIAGONAL, t)) + own - load(gram, (slot, t)), _FLATTEST)
-        gain = (top - load(scan, (FALLING, t))) * rough_rsqrt(curvature)
+        curvature = maximum(load(scan, (HALF_DIAGONAL, t)) + own - load(gram, (slot, t)), _MIN_CURVATURE)
+        gain = (top - load(scan, (FALLING, t))) * simd.rough_rsqrt(curvature)
         starts, best = where(gain > best, scan[ROW_NUMBER, t], starts), maximum(gain, best)
     return _argmax(best, starts)
 
 
-@kernel
-def smo(gram: Floats, source: Source, blocks: Ints, box: Floats, scan: Floats, eps: float, most_steps: int) -> int:
-    """Step until the gap is at most `eps`, and return the steps taken, which equal `most_steps` if it is not.
-
-    Only the vectors of rows that start at `blocks` are looked at.
-    """
-    never_inline()
+@compiled
+def smo(gram: Floats, source: GramSource, blocks: Ints, box: Floats, scan: Floats, eps: float, max_steps: int) -> int:
+    """Take steps until the gap is at most `eps`. Return how many, which is `max_steps` if it did not get there."""
+    simd.never_inline()
     slot_i = slot_j = row_slot(gram, source, blocks[0])
     step, steps = 0.0, 0
     while True:
-        i, least = _step_and_choose_riser(gram, blocks, scan, slot_i, slot_j, step)
+        i, least = _update_and_select_i(gram, blocks, scan, slot_i, slot_j, step)
         top = scan[RISING, i]
-        if steps == most_steps or not lane_bits(top - least > eps):
+        if steps == max_steps or not simd.lane_bits(top - least > eps):
             return steps
         slot_i = row_slot(gram, source, i)
-        j = _choose_faller(gram, blocks, scan, i, slot_i)
+        j = _select_j(gram, blocks, scan, i, slot_i)
         slot_j, bottom = row_slot(gram, source, j), scan[FALLING, j]
         if not top > bottom:  # only an overflow leads here
-            return most_steps
-        curvature = max(2.0 * (scan[HALF_DIAGONAL, i] + scan[HALF_DIAGONAL, j] - gram[slot_i, j]), _FLATTEST)
-        headroom, legroom = box[UPPER, i] - box[COEF, i], box[COEF, j] - box[LOWER, j]
-        step = min((top - bottom) * (_OVERSHOOT if steps > 16 else 1.0) / curvature, headroom, legroom)
-        box[COEF, i] = box[UPPER, i] if step == headroom else box[COEF, i] + step
-        box[COEF, j] = box[LOWER, j] if step == legroom else box[COEF, j] - step
+            return max_steps
+        curvature = max(2.0 * (scan[HALF_DIAGONAL, i] + scan[HALF_DIAGONAL, j] - gram[slot_i, j]), _MIN_CURVATURE)
+        room_i, room_j = box[UPPER, i] - box[COEF, i], box[COEF, j] - box[LOWER, j]
+        step = min((top - bottom) * (_OVERRELAXATION if steps > 16 else 1.0) / curvature, room_i, room_j)
+        box[COEF, i] = box[UPPER, i] if step == room_i else box[COEF, i] + step
+        box[COEF, j] = box[LOWER, j] if step == room_j else box[COEF, j] - step
         _set_residual(box, scan, i, top)
         _set_residual(box, scan, j, bottom)
         steps += 1
 
 
 @inline
-def most_eager(blocks: Ints, scan: Floats, to_rise: bool) -> int:
+def most_violating(blocks: Ints, scan: Floats, to_rise: bool) -> int:
     """The row whose coefficient gains most by rising, or by falling. It is −1 if none can."""
     best, starts = splat(scan, -math.inf), splat(scan, 0)
     line, sign = (RISING, 1.0) if to_rise else (FALLING, -1.0)
     for t in blocks:
-        urge = load(scan, (line, t)) * sign
-        starts, best = where(urge > best, scan[ROW_NUMBER, t], starts), maximum(urge, best)
-    return _argmax(best, starts) if largest(best) > -math.inf else -1
+        violation = load(scan, (line, t)) * sign
+        starts, best = where(violation > best, scan[ROW_NUMBER, t], starts), maximum(violation, best)
+    return _argmax(best, starts) if simd.largest(best) > -math.inf else -1
 
 
 @inline
@@ -180,18 +154,18 @@ def extremes(blocks: Ints, scan: Floats) -> tuple[float, float]:
     tops, bottoms = splat(scan, -math.inf), splat(scan, math.inf)
     for t in blocks:
         tops, bottoms = maximum(load(scan, (RISING, t)), tops), minimum(load(scan, (FALLING, t)), bottoms)
-    return largest(tops), smallest(bottoms)
+    return simd.largest(tops), simd.smallest(bottoms)
 
 
-@kernel
+@compiled
 def bias(blocks: Ints, scan: Floats) -> float:
-    """What turns Kc into the margin: the free coefficients' mean residual, else the middle of the optimal range."""
+    """The constant term of the margin: the free coefficients' mean residual, or the middle of its optimal range."""
     sums = free = splat(scan, 0)
     for t in blocks:
         rising, falling = load(scan, (RISING, t)), load(scan, (FALLING, t))
         sums, free = where(rising == falling, sums + rising, sums), where(rising == falling, free + 1, free)
-    if total(free):
-        return float(total(sums) / total(free))
+    if simd.total(free):
+        return float(simd.total(sums) / simd.total(free))
     top, bottom = extremes(blocks, scan)
     if top == -math.inf or bottom == math.inf:  # a side has no rows, so the other wins everywhere
         return (1.0 if top > -math.inf else 0.0) - (1.0 if bottom < math.inf else 0.0)

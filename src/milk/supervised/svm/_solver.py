@@ -13,13 +13,13 @@ from milk._runtime.memory import may_spend, require_memory
 from milk._runtime.threads import TASK_WORK, checkpoint, parallel_map, thread_count
 from milk._runtime.types import Floats, Ints
 from milk.supervised._multiclass.problems import Problems
-from milk.supervised.svm.decomposition import SLICE, WORKING_SET, Dual
-from milk.supervised.svm.examples import Examples, VectorExamples
-from milk.supervised.svm.smo import STEP_OVERHEAD
-from milk.supervised.svm.smo_paths import Anchors, Blocked, in_blocks, solve_paths
+from milk.supervised.svm._decomposition import ROWS_PER_CALL, WORKING_SET, Dual
+from milk.supervised.svm._examples import Examples, VectorExamples
+from milk.supervised.svm._path_loops import BlockedProblems, PathSettings, Solutions, in_blocks, solve_paths
+from milk.supervised.svm._smo_loops import STEP_OVERHEAD
 
 GRAM_BYTES = 2**28
-_NO_ANCHORS = np.empty((0, 2, 0))
+_NO_REFERENCES = np.empty((0, 2, 0))
 _PROBLEM_OVERHEAD = 400_000  # setting a problem up on its own costs as much as this many kernel values
 
 
@@ -40,6 +40,10 @@ class Batch:
     eps: float
     in_grid: bool = False
     max_steps: int = sys.maxsize
+    references: Floats | None = None
+    """Warm starts, which only save time, from `reference_solutions` of the same examples and problems."""
+    reference_of: Ints | None = None
+    """Each cost's place in `references`."""
 
     def __post_init__(self) -> None:
         shape = len(self.weights), len(self.costs), len(self.problems.members)
@@ -50,12 +54,12 @@ class Batch:
         self.steps = np.zeros_like(self._reached)
         self._threadable = isinstance(self.examples, VectorExamples)
 
-    def solve(self, anchors: Anchors | None = None) -> "Batch":
-        """The `anchors`, which only save time, are from `as_anchors` of the same examples and problems."""
+    def solve(self) -> "Batch":
+        """Fill `coefs` and `biases`."""
         if self._reached.size == 1 and len(self.examples) <= WORKING_SET:
-            self._solve_in_memory(anchors, lazily=True)
+            self._solve_in_memory(lazily=True)
         elif self.has_gram() and self._reuses_values():
-            self._solve_in_memory(anchors)
+            self._solve_in_memory()
         elif len(self.problems) > 1:
             parallel_map(self._solve_apart, range(len(self.problems)), parallel=self._threadable)
         if (unfinished := self._reached < self.paths[1:, None, None]).any():
@@ -69,14 +73,14 @@ class Batch:
         worthwhile = self.in_grid and self._threadable and len(self.problems.members) > WORKING_SET * len(self.problems)
         return size <= GRAM_BYTES or (worthwhile and size <= 8 * GRAM_BYTES and may_spend(size))
 
-    def as_anchors(self) -> Floats:
-        """The solutions of a single fold that `has_gram`, for others to start from. Slow ones stay zero."""
-        anchors = np.zeros((len(self.costs), 2, len(self._blocked[2])))
-        self._solve_in_memory(None, new_anchors=anchors)
-        return anchors
+    def reference_solutions(self) -> Floats:
+        """Solve a single fold that `has_gram`, for others to start from. Solutions that take long are left zero."""
+        references = np.zeros((len(self.costs), 2, len(self._blocked.signs)))
+        self._solve_in_memory(new_references=references)
+        return references
 
     def refine(self, examples: Examples, fold: int, cost: int, problem: int, eps: float) -> None:
-        """Carry one solution on from where it stands, by decomposition, in the precision of `examples`."""
+        """Continue one solution from where it stands, by decomposition, in the precision of `examples`."""
         span = self.problems.span(problem)
         rows, coefs = self.problems.members[span], self.coefs[fold, cost, span]
         bounds = self.costs[cost] * self.weights[fold, rows]
@@ -101,25 +105,24 @@ class Batch:
         return self.examples.costly or len(self.weights) * len(self.costs) > 1 or many_small
 
     @derived
-    def _blocked(self) -> Blocked:
-        return in_blocks(*self.problems.matrix, lane_count(self.examples.dtype))
+    def _blocked(self) -> BlockedProblems:
+        starts, members, sides = self.problems.matrix
+        return BlockedProblems(starts, members, *in_blocks(starts, members, sides, lane_count(self.examples.dtype)))
 
-    def _solve_in_memory(
-        self, anchors: Anchors | None, *, lazily: bool = False, new_anchors: Floats = _NO_ANCHORS
-    ) -> None:
-        values, members = self.examples.kernel_values(lazily=lazily), len(self.problems.members)
-        problems = self.problems.starts, self.problems.members, self._blocked
-        weights = np.zeros((len(self.weights), values[0].shape[2]))
+    def _solve_in_memory(self, *, lazily: bool = False, new_references: Floats = _NO_REFERENCES) -> None:
+        values, problems = self.examples.kernel_values(lazily=lazily), self._blocked
+        weights, counter = np.zeros((len(self.weights), values.grams.shape[2])), np.zeros((1, 1), np.int64)
         weights[:, : len(self.examples)] = self.weights
-        settings, counter = (weights, self.paths, self.costs, self.eps, self.max_steps), np.zeros((1, 1), np.int64)
-        anchors = anchors or (np.zeros((1, 2, len(self._blocked[2]))), np.zeros(len(self.costs), np.intp))
-        solutions = self.coefs, self.biases, self._reached, self.steps, new_anchors
+        references = np.zeros((1, 2, len(self._blocked.signs))) if self.references is None else self.references
+        places = np.zeros(len(self.costs), np.intp) if self.reference_of is None else self.reference_of
+        settings = PathSettings(weights, self.paths, self.costs, self.eps, self.max_steps, references, places)
+        solutions = Solutions(self.coefs, self.biases, self._reached, self.steps, new_references)
 
         def solve_tasks(_: int) -> None:
-            while solve_paths(values, problems, settings, anchors, SLICE, counter, solutions):
+            while solve_paths(values, problems, settings, ROWS_PER_CALL, counter, solutions):
                 checkpoint()
 
-        work = self.coefs.size * (members / len(self.problems) + STEP_OVERHEAD) * 2
+        work = self.coefs.size * (len(problems.members) / len(self.problems) + STEP_OVERHEAD) * 2
         parallel_map(solve_tasks, range(min(thread_count(), self._reached.size, 1 + int(work / TASK_WORK / 2))))
 
     def _solve_apart(self, problem: int) -> None:

@@ -1,8 +1,8 @@
-"""Examples made ready for a kernel: all that the solver and the model ever ask of one."""
+"""Training or test rows, prepared for a kernel. The solver and the model get every kernel value through these."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,17 +13,16 @@ from milk._numeric.distances.panels import Points, lane_count, padded
 from milk._runtime.memory import aligned_empty
 from milk._runtime.threads import checkpoint, parallel_spans
 from milk._runtime.types import Floats, Ints
-from milk.supervised.svm.gram import (
+from milk.supervised.svm._gram_loops import (
     TILE_ROWS,
-    Expansion,
     Formula,
-    Terms,
-    add_kernel_sums,
-    add_terms,
+    GramSource,
+    KernelValues,
+    Operands,
     fill_grams,
     mirror_grams,
 )
-from milk.supervised.svm.smo import Source
+from milk.supervised.svm._margin_loops import Terms, add_kernel_sums, add_terms
 
 _EXP_WORK = 16  # an exp costs about as much as this many features
 _STRIP = 64  # objects whose kernel values are asked for together
@@ -31,9 +30,9 @@ _WIDE = 96  # from this many features on, a kernel value costs more to compute t
 
 
 class Examples(ABC):
-    """Matrices and sums have a column for each of these examples, padded to whole vectors.
+    """Prepared rows. Kernel matrices and sums have a column for each of them, padded to whole SIMD vectors.
 
-    A grid may put the same examples under several kernels at once. All other uses have one.
+    A grid search may prepare the same rows for several kernels at once. All other uses have one kernel.
     """
 
     dtype: np.dtype[Any]
@@ -48,48 +47,47 @@ class Examples(ABC):
         """Some of the examples."""
 
     @abstractmethod
-    def alike(self, rows: Rows) -> Self:
-        """Other examples, made ready to be compared with these."""
+    def prepare(self, rows: Rows) -> Self:
+        """Prepare other rows, so that they can be compared with these."""
 
     @abstractmethod
     def grams(self, others: Self) -> Floats:
-        """For each kernel, its values, with a row for each of `others`."""
+        """The kernel values, as kernels × `others` × these examples."""
 
     @abstractmethod
     def add_sums(self, others: Self, terms: Terms, sums: Floats) -> None:
-        """Add Σ coefs[owner, s, m]·K(others[members[m]], ·) to `sums[problem, s]`."""
+        """Add Σ coefs[fold, s, m]·K(others[members[m]], ·) to `sums[problem, s]`, for each solution s."""
 
     def only(self, kernel: int) -> Self:
-        """These examples under one of their kernels."""
+        """These examples with just one of their kernels."""
         return self
 
     @derived
-    def squares(self) -> Floats:
+    def own_grams(self) -> Floats:
         """The Gram matrices of these examples with themselves."""
         return self.grams(self)
 
-    def kernel_values(self, *, lazily: bool) -> tuple[Floats, Source, Floats]:
-        """What SMO needs: the Gram matrices, their source and their diagonals. Lazy ones are for a single thread."""
+    def kernel_values(self, *, lazily: bool) -> KernelValues:
+        """What SMO needs. If `lazily`, Gram rows may be computed on first use, and only one thread may use them."""
         return self._known_values
 
     @derived
-    def _known_values(self) -> tuple[Floats, Source, Floats]:
-        nothing, formula = np.empty(0, self.dtype), (0, np.empty(0), 0.0)
-        source = np.arange(len(self)), formula, (nothing[None, None], nothing), (nothing[None], nothing)
-        return self.squares, source, self.squares.diagonal(0, 1, 2).copy()
+    def _known_values(self) -> KernelValues:
+        empty, grams = np.empty(0, self.dtype), self.own_grams
+        unused = Operands(Formula(0, np.empty(0), 0.0), empty[None, None], empty, empty[None], empty)
+        return KernelValues(grams, GramSource(np.arange(len(self)), unused), grams.diagonal(0, 1, 2).copy())
 
-    def margins(self, others: Self, expansion: Expansion, coefs: Floats, biases: Floats) -> Floats:
+    def margins(self, others: Self, starts: Ints, members: Ints, coefs: Floats, biases: Floats) -> Floats:
         """Problems × examples, for one set of coefficients and biases."""
         sums = np.empty((len(biases), 1, padded(len(self), self.dtype)))
         sums[:, 0] = biases[:, None]
-        owners = np.zeros(sums.shape[2] // lane_count(self.dtype), np.intp)
-        self.add_sums(others, (expansion, coefs[None, None], np.arange(2), owners), sums)
+        folds = np.zeros(sums.shape[2] // lane_count(self.dtype), np.intp)
+        self.add_sums(others, Terms(starts, members, coefs[None, None], np.arange(2), folds), sums)
         return sums[:, 0, : len(self)]
 
     def times(self, others: Self, coefs: Floats) -> Floats:
         """Σ coefs[m]·K(others[m], ·), for each of these examples."""
-        expansion = np.array([0, len(coefs)]), np.arange(len(coefs))
-        product: Floats = self.margins(others, expansion, coefs, np.zeros(1))[0]
+        product: Floats = self.margins(others, np.array([0, len(coefs)]), np.arange(len(coefs)), coefs, np.zeros(1))[0]
         return product
 
 
@@ -110,24 +108,23 @@ class VectorExamples(Examples):
     def take(self, indices: Ints) -> Self:
         return type(self)(self.formula, self.centre, self.points.take(indices))
 
-    def alike(self, rows: Rows) -> Self:
+    def prepare(self, rows: Rows) -> Self:
         return type(self)(self.formula, self.centre, Points.around(self.centre, rows, self.dtype))
 
-    def under(self, formulas: list[Formula]) -> Self:
-        """These examples under several kernels, whose formulas differ only in `a`."""
-        degree, _, b = self.formula
-        return type(self)((degree, np.concatenate([a for _, a, _ in formulas]), b), self.centre, self.points)
+    def with_formulas(self, formulas: list[Formula]) -> Self:
+        """These examples with several kernels, whose formulas differ only in `a`."""
+        return replace(self, formula=self.formula._replace(a=np.concatenate([each.a for each in formulas])))
 
     def only(self, kernel: int) -> Self:
         degree, a, b = self.formula
-        return self if len(a) == 1 else type(self)((degree, a[kernel : kernel + 1], b), self.centre, self.points)
+        return self if len(a) == 1 else replace(self, formula=Formula(degree, a[kernel : kernel + 1], b))
 
     def grams(self, others: Self) -> Floats:
-        across, down = (self.points.panels, self.points.norms), (others.points.rows, others.points.norms)
-        grams = aligned_empty((len(self.formula[1]), len(others), len(self.points.norms)), self.dtype)
+        operands = self._operands(others)
+        grams = aligned_empty((len(self.formula.a), len(others), len(self.points.norms)), self.dtype)
         half = others is self and 2 * len(self.centre) >= _WIDE * (len(grams) + 1)
         parallel_spans(
-            lambda start, stop: fill_grams(self.formula, across, down, start, stop, half, grams),
+            lambda start, stop: fill_grams(operands, start, stop, half, grams),
             len(others),
             len(self) * self._work(len(grams)),
             multiple=TILE_ROWS,
@@ -136,35 +133,38 @@ class VectorExamples(Examples):
             parallel_spans(
                 lambda start, stop: mirror_grams(start, stop, grams), len(self), 8 * grams[:, 0].size, multiple=16
             )
-        return grams if self.formula[0] == 0 else check_finite(grams)
+        return grams if self.formula.degree == 0 else check_finite(grams)
 
     def add_sums(self, others: Self, terms: Terms, sums: Floats) -> None:
-        across, down = (self.points.panels, self.points.norms), (others.points.rows, others.points.norms)
+        operands = self._operands(others)
         parallel_spans(
-            lambda start, stop: add_kernel_sums(self.formula, across, down, terms, start, stop, sums),
-            len(across[0]),
+            lambda start, stop: add_kernel_sums(operands, terms, start, stop, sums),
+            len(operands.panels),
             lane_count(self.dtype)
-            * (len(others) * self._work(min(sums.shape[1], len(self.formula[1]))) + terms[1][0].size / 8),
+            * (len(others) * self._work(min(sums.shape[1], len(self.formula.a))) + terms.coefs[0].size / 8),
         )
 
-    def kernel_values(self, *, lazily: bool) -> tuple[Floats, Source, Floats]:
-        if self.costly or not lazily:  # rows computed one by one would wait on memory
+    def kernel_values(self, *, lazily: bool) -> KernelValues:
+        if self.costly or not lazily:  # wide rows computed one by one would wait for memory
             return self._known_values
         points, (degree, a, b) = self.points, self.formula
         with np.errstate(over="ignore"):
             diagonal = check_finite(((points.norms[None, : len(self)] + a) ** degree * b).astype(self.dtype))
         slots = np.append(np.full(len(self), -1), 0)
         gram = aligned_empty((1, len(self), len(points.norms)), self.dtype)  # only the rows that are used take memory
-        return gram, (slots, self.formula, (points.panels, points.norms), (points.rows, points.norms)), diagonal
+        return KernelValues(gram, GramSource(slots, self._operands(self)), diagonal)
+
+    def _operands(self, others: Self) -> Operands:
+        return Operands(self.formula, self.points.panels, self.points.norms, others.points.rows, others.points.norms)
 
     def _work(self, kernels: int) -> float:
-        """Of one pair of rows. It is set low, since tasks under half a millisecond mostly queue for the GIL."""
+        """The cost of one pair of rows. It is set low, since short tasks would mostly wait for the GIL."""
         return (len(self.centre) + _EXP_WORK * kernels) * self.dtype.itemsize / 64
 
 
 @dataclass(eq=False)
 class ObjectExamples(Examples):
-    """Any objects, under a function that fills a matrix with the kernel values between two lists of them."""
+    """Any objects, with a function that fills a matrix with the kernel values between two lists of them."""
 
     fill: Callable[[Rows, Rows, Floats], None]
     rows: Rows
@@ -175,9 +175,9 @@ class ObjectExamples(Examples):
         return len(self.rows)
 
     def take(self, indices: Ints) -> Self:
-        return self.alike(take(self.rows, indices))
+        return self.prepare(take(self.rows, indices))
 
-    def alike(self, rows: Rows) -> Self:
+    def prepare(self, rows: Rows) -> Self:
         return type(self)(self.fill, rows)
 
     def grams(self, others: Self) -> Floats:
@@ -187,15 +187,15 @@ class ObjectExamples(Examples):
         return gram
 
     def add_sums(self, others: Self, terms: Terms, sums: Floats) -> None:
-        lanes, ((starts, members), coefs, _, owners) = lane_count(self.dtype), terms
-        spans = np.array([starts[:-1], starts[1:]])
+        lanes, spans = lane_count(self.dtype), np.array([terms.starts[:-1], terms.starts[1:]])
         for first in range(0, len(self), _STRIP):
             checkpoint()
             strip = self.take(np.arange(first, min(first + _STRIP, len(self)))).grams(others)[0]
-            count = strip.shape[1] // lanes  # each row of the strip is so many rows of a tile
-            tile, places = strip.reshape(-1, lanes), members * count
-            for v, owner in enumerate(owners[first // lanes :][:count].tolist()):
-                add_terms(tile, -v, places, spans, coefs, owner, (0, sums.shape[1]), sums, first + v * lanes)
+            count = strip.shape[1] // lanes  # each row of the strip becomes this many rows of a tile
+            tile = strip.reshape(-1, lanes)
+            in_tile = terms._replace(members=terms.members * count, paths=np.array([0, sums.shape[1]]))
+            for v, fold in enumerate(terms.folds[first // lanes :][:count].tolist()):
+                add_terms(tile, -v, in_tile, spans, 0, fold, sums, first + v * lanes)
 
 
 def check_finite(values: Floats) -> Floats:

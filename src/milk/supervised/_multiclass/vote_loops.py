@@ -1,22 +1,28 @@
 """Decoding the margins of binary problems into classes."""
 
 import math
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from milk._runtime.jit import kernel
+from milk._runtime.jit import compiled
 from milk._runtime.types import Bools, Floats, Ints
 
-CodeMatrix: TypeAlias = tuple[Ints, Ints, Floats]
-"""(starts, members, sides): in problem p, `members[starts[p]:starts[p + 1]]` take the sides −1 or +1."""
+
+class CodeMatrix(NamedTuple):
+    """In problem p, the classes `members[starts[p]:starts[p + 1]]` take the `sides` −1 or +1."""
+
+    starts: Ints  # (problems + 1,)
+    members: Ints
+    sides: Floats  # (members,)
 
 
-@kernel
+@compiled
 def class_scores(margins: Floats, matrix: CodeMatrix, classes: int, shift: float) -> Floats:
-    """For each class and row: minus the problems that it loses, plus its summed margins squashed below ½.
+    """(classes, rows): minus the number of problems that the class loses, plus its summed margins squashed below ½.
 
-    `shift` is added to each margin. It stands for independent errors, so a sum of n margins gets √n times as much.
+    margins: (problems, rows).
+    shift: is added to each margin. It stands for independent errors, so a sum of n margins gets √n times as much.
     """
     (starts, members, sides), count = matrix, margins.shape[1]
     scores, totals, counts = np.zeros((classes, count)), np.zeros((classes, count)), np.zeros(classes)
@@ -35,7 +41,7 @@ def class_scores(margins: Floats, matrix: CodeMatrix, classes: int, shift: float
     return scores
 
 
-@kernel
+@compiled
 def decode_held_out(
     margins: Floats,
     matrix: CodeMatrix,
@@ -66,9 +72,12 @@ def decode_held_out(
             codes[variants[v], row] = -1 if unsure else best
 
 
-@kernel
+@compiled
 def class_strengths(margins: Floats, matrix: CodeMatrix, classes: int) -> Floats:
-    """For each class and row: its worst margin or, if every class is in every problem, its mean margin."""
+    """(classes, rows): each class's worst margin or, if every class is in every problem, its mean margin.
+
+    margins: (problems, rows).
+    """
     starts, members, sides = matrix
     dense = len(members) == classes * len(margins)
     strengths = np.empty((classes, margins.shape[1]))
