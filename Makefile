@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check wheel oldest api bench
+.PHONY: demo test test-avx2 check wheel oldest lock api bench
 
 demo: $(VENV)/.has-milk
 	$(BIN)/milk demo
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n auto --dist loadfile $(ARGS)
+
+# The same tests, compiled for the 256-bit vectors that most laptops have. It needs an x86 processor with AVX2.
+test-avx2:
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma NUMBA_CACHE_DIR="$(CURDIR)/build/avx2" $(MAKE) test
 
 check: $(VENV)/.has-test $(VENV)/.has-check
 	$(BIN)/ruff check .
@@ -28,6 +32,11 @@ oldest:
 	uv pip install -q --python build/oldest --resolution lowest-direct -r pyproject.toml --extra test -e .
 	build/oldest/bin/python -m pytest -q -n auto --dist loadfile -W ignore::DeprecationWarning $(ARGS)
 
+# Pin what the targets above install, for every platform and Python. To move to newer versions: make lock ARGS=--upgrade
+lock:
+	uv pip compile -q --universal --python-version 3.11 --extra test --extra check --no-emit-package milk-ml \
+		--no-annotate --custom-compile-command "make lock" pyproject.toml -o constraints.txt $(ARGS)
+
 api: $(VENV)/.has-test
 	$(BIN)/python docs/build_api.py
 
@@ -38,6 +47,6 @@ bench: $(VENV)/.has-bench
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.$(if $(filter-out milk,$*),[$*])'
+$(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.$(if $(filter-out milk,$*),[$*])'
 	@touch $@

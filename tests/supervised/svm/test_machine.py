@@ -122,3 +122,20 @@ def test_unscaled_features_end_with_a_warning_about_scale():
 def test_bad_options_are_refused(options, error, message):
     with pytest.raises(error, match=message):
         svm_raw(**{"kernel": dot_kernel(), **options}).train([0, 1, 2, 3], [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("scale", [1e-140, 1e-20, 1e15, 1e20, 1e150])
+def test_an_rbf_kernel_gives_the_same_margins_in_any_unit(scale):
+    features, labels = overlapping(7, 60, 3)
+    wanted = svm_raw(rbf_kernel(1)).train(features, labels).apply_many(features)
+    found = svm_raw(rbf_kernel(scale**2)).train(features * scale, labels).apply_many(features * scale)
+    assert_allclose(found, wanted, atol=5e-3)
+
+
+def test_values_whose_squares_overflow_give_a_fit_or_a_clear_error():
+    features, labels = overlapping(7, 60, 3)
+    margins = svm_raw(rbf_kernel(1), 9).train(features * 1e160, labels).apply_many(features * 1e160)
+    assert ((margins > 0) == labels).all()
+    assert svm_raw(rbf_kernel(1e300)).train(features, labels).apply_many(features) == pytest.approx(-1)
+    with pytest.raises(ValueError, match="scale the features down"):
+        svm_raw(dot_kernel()).train(features * 1e160, labels)

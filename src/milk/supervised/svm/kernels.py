@@ -112,7 +112,7 @@ class rbf_kernel(VectorKernel):
         sample = rows[:: len(rows) // 32 + 1]
         centre = (sample / len(sample)).sum(axis=0)
         points = Points.around(centre, rows, np.float32)
-        if float(points.norms.max()) < 1e5 * min(self.sigma, 1e20) and self.sigma > 1e-20 and 1e-3 < self.beta < 1e3:
+        if float(points.norms.max()) < 1e5 * self.sigma and 1e-20 < self.sigma < 1e20 and 1e-3 < self.beta < 1e3:
             scaled = points.norms[: len(rows)] / self.sigma  # rounding grows with the norms, in units of sigma
             return VectorExamples(self._formula(), centre, points), _SINGLE_ROUNDING * self.beta * (1 + scaled)
         return super()._single_examples(rows)
