@@ -15,6 +15,7 @@ from milk._numeric.distances.tiles import GROUP, group_products
 from milk._runtime.jit import inline, kernel, reordering_kernel
 from milk._runtime.simd import Vector, fma, lanes, load, maximum, splat, store, total
 from milk._runtime.types import Floats
+from milk._runtime.unrolling import never_unroll
 
 DEAD = 1e-100  # the squared length of a component that no longer tells the other factor anything
 
@@ -104,6 +105,7 @@ def _add_products(left: Floats, right: Floats, out: Floats) -> None:
             k1 = min(k0 + 1, rows - 1)
             a0 = a1 = a2 = b0 = b1 = b2 = splat(out, 0)
             for p in range(len(left)):
+                never_unroll()
                 a, b = load(left, (p, k0, 0)), load(left, (p, k1, 0))
                 x, y, z = load(right, (p, f0, 0)), load(right, (p, f1, 0)), load(right, (p, f2, 0))
                 a0, a1, a2 = fma(a, x, a0), fma(a, y, a1), fma(a, z, a2)
