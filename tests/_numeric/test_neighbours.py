@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from milk._numeric.distances.kdtree import spatial_order
 from milk._numeric.distances.neighbours import NeighbourIndex
-from milk._numeric.distances.screening import spatial_order
 from tests.naive import knn as naive
 
 
@@ -85,3 +85,13 @@ def test_a_spatial_order_of_one_column_sorts_its_runs(rng):
     points = rng.integers(3000, size=(10_008, 1)).astype(float)
     runs = points[spatial_order(points, np.ones(1), 12)].reshape(-1, 12)
     np.testing.assert_array_equal(np.sort(runs).ravel(), np.sort(points.ravel()))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e6, 1), (0, 2.0**100)])
+@pytest.mark.parametrize("k", [1, 5, 40])
+def test_few_long_rows_with_copies_and_ties(rng, dtype, offset, unit, k):
+    points, queries = (offset + unit * rng.integers(9, size=(2, 40, 2100))).astype(dtype)
+    points[30:], queries[:3] = points[:10], points[8:11]
+    distances = np.square(queries[:, None].astype(float) - points).sum(axis=2)
+    assert NeighbourIndex(points, k).search(queries).tolist() == distances.argsort(kind="stable")[:, :k].tolist()

@@ -58,7 +58,7 @@ def test_same_bits_at_any_thread_count(rng, on_threads):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("size", [1e-20, 0.3, -7, 1000])
 def test_rounding_errors_are_not_variation_to_any_user_of_the_statistics(rng, dtype, size):
-    rows = rng.normal(size=(200, 3)).astype(dtype)
+    rows = rng.normal(size=(200, 4)).astype(dtype)
     rows[:, 2] = size
     noisy = rows.copy()
     noisy[::2, 2] = np.nextafter(rows[0, 2], dtype(np.inf))

@@ -146,6 +146,27 @@ def test_emptied_clusters_are_reseeded(start):
     assert_fixed_point(points, labels, centroids)
 
 
+def test_rows_that_start_tied_cost_no_more_than_in_scikit_learn():
+    """From one start the two differ by 1% by chance. If the first centroid won ties, the mean would be 1.027."""
+    from sklearn.cluster import KMeans
+
+    levels = 4, 4, 4, 3, 3, 3
+    points = np.hstack([np.eye(n)[codes] for n, codes in zip(levels, np.indices(levels).reshape(6, -1), strict=True)])
+    points, ratios = 2 * points - 1, []
+    for seed in range(16):
+        start = points[np.random.default_rng(seed).choice(len(points), 100, replace=False)]
+        labels, centroids = kmeans(points, 100, centroids=start)
+        np.testing.assert_allclose(centroids, naive.means(points, labels), atol=1e-12)
+        ratios.append(residual_sum_squares(points, labels, centroids) / KMeans(100, init=start).fit(points).inertia_)
+    assert np.mean(ratios) < 1.01
+
+
+@unconverged
+def test_a_row_that_starts_tied_joins_the_smaller_cluster():
+    assert kmeans([-1, 0, 1, 2], 2, centroids=[0, 2], max_iter=1)[1].ravel().tolist() == [-0.5, 1.5]
+    assert kmeans([-1, 0, 1, 2], 2, centroids=[0, 2], max_iter=0)[0].tolist() == [0, 0, 0, 1]
+
+
 def test_running_out_of_updates_warns():
     with pytest.warns(milk.ConvergenceWarning, match="max_iter=1 "):
         labels, centroids = kmeans([0, 1, 2, 9, 10], 2, centroids=[0, 1], max_iter=1)

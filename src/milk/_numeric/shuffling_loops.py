@@ -1,13 +1,13 @@
 """Dealing rows, and groups of rows, to the sides of a split."""
 
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import compiled, inline
 from milk._runtime.types import Bools, Floats, Ints
 
 WANTED, SIZE, IF_NONE, IF_ALL = range(4)
 """For each column of counts: how many to take, of how many, and what it costs to take none of them or all."""
 
 
-@kernel
+@compiled
 def shuffle_into(uniforms: Floats, first: int, order: Ints) -> None:
     """Grow a random permutation, `order[:first]`, by an entry for each uniform: Fisher-Yates, inside out."""
     for i in range(first, first + len(uniforms)):
@@ -22,7 +22,7 @@ def _misfit(goals: Floats, c: int, taken: int) -> float:
     return float((taken - goals[WANTED, c]) ** 2 / goals[SIZE, c] + penalty)
 
 
-@kernel
+@compiled
 def misfit(goals: Floats, taken: Ints) -> float:
     """How far the counts that were `taken` are from the goals: a chi-squared distance, plus penalties."""
     distance = 0.0
@@ -32,7 +32,7 @@ def misfit(goals: Floats, taken: Ints) -> float:
     return distance
 
 
-@kernel
+@compiled
 def flip_groups(counts: Ints, groups: Ints, goals: Floats, chosen: Bools, taken: Ints) -> int:
     """Flip each of `groups` in or out of `chosen` if that lowers the misfit of `taken`, their summed `counts`."""
     flips = 0
@@ -48,7 +48,7 @@ def flip_groups(counts: Ints, groups: Ints, goals: Floats, chosen: Bools, taken:
     return flips
 
 
-@kernel
+@compiled
 def deal_rows(rows: Ints, codes: Ints, tests_left: Ints, trains_left: Ints, train: Ints, test: Ints) -> None:
     """Deal `rows` to the free ends of `test` and then `train`, for as long as their classes have places left."""
     trained, tested = len(train), len(test)

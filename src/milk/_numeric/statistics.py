@@ -113,7 +113,7 @@ class ColumnStatistics:
                 f"{name} runs from {self.low[column]:g} to {self.high[column]:g} in column {column}, "
                 f"a range too wide for {np.dtype(dtype)}. Divide that column by ten first."
             )
-        return (self.high - self.low) * ~self.constant
+        return np.where(self.constant, 0.0, self.high - self.low)
 
     def check_deviation(self, name: str = "features") -> None:
         """Refuse a column whose deviation is so far into the denormals that z-scores would lose their digits."""
@@ -133,6 +133,13 @@ class ColumnStatistics:
     def to_range(self, low: ArrayLike, high: ArrayLike, name: str = "features") -> Rescaling:
         """The rescaling of each column's range to [low, high]. A constant column goes to `low`."""
         return Rescaling.of(self.low, self.span(name) + self.constant, np.subtract(high, low), low)
+
+
+def median_of_three(matrix: Floats) -> Floats:
+    """A quick, rough centre: each column's median in the first, middle and last rows."""
+    first, middle, last = matrix[0], matrix[len(matrix) // 2], matrix[-1]
+    median: Floats = np.maximum(np.minimum(first, middle), np.minimum(np.maximum(first, middle), last))
+    return median
 
 
 def require_room_to_rescale(matrix: Floats, name: str) -> None:

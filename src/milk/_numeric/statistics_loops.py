@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import VECTOR_BYTES, prefetch
 from milk._runtime.types import Floats
 
@@ -94,7 +94,7 @@ def _set_mean(table: Floats, j: int, rough: float, correction: float, unit: floa
     table[MEAN, j], table[RESIDUE, j] = mean / unit, (rough - mean + correction) / unit
 
 
-@kernel
+@compiled
 def merge_tables(part: Floats, columns: int, table: Floats, first: int) -> None:
     """Add the statistics of further rows, in the first `columns` of `part`, to those of `table` from `first` on."""
     for k in range(columns):
@@ -115,7 +115,7 @@ def merge_tables(part: Floats, columns: int, table: Floats, first: int) -> None:
             _set_mean(table, j, mean, residue + share * gap, unit)
 
 
-@kernel
+@compiled
 def _summarise_block(cells: Floats, stride: int, width: int, columns: int, moments: bool, lanes: Floats) -> None:
     """Leave a table in `lanes`, for the lines of `width` cells that start every `stride`."""
     _add_ranges(cells, stride, width, lanes)
@@ -129,7 +129,7 @@ def _summarise_block(cells: Floats, stride: int, width: int, columns: int, momen
         lanes[DEVIATION, j] = math.sqrt(variance) / unit
 
 
-@kernel
+@compiled
 def summarise(matrix: Floats, transposed: bool, first: int, last: int, moments: bool, table: Floats) -> None:
     """Add columns `first` to `last` to `table`. Without `moments`, only their counts and ranges mean anything."""
     rows, row_length = (matrix.shape[1], 1) if transposed else (matrix.shape[0], matrix.shape[1])
@@ -178,7 +178,7 @@ def _repeated(terms: Floats, times: int) -> Floats:
     return repeated
 
 
-@kernel
+@compiled
 def rescale(matrix: Floats, transposed: bool, start: int, stop: int, terms: Floats, out: Floats) -> bool:
     """Fill rows `start` to `stop` of `out`, which may be `matrix`. Say whether any result is infinite."""
     length = matrix.shape[1]

@@ -111,7 +111,8 @@ class MinMaxScaler(Scaler):
     @property
     def scale_(self) -> Floats:
         _, unit, new_unit, _ = self._fitted.rescaling.terms
-        return np.divide(new_unit, unit)
+        factors: Floats = new_unit / unit
+        return factors
 
     min_, max_ = data_min_, data_max_
 

@@ -7,7 +7,7 @@ Rows are padded to whole vectors, with similarities too low ever to be chosen.
 
 import math
 
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import fma, lanes, largest, load, maximum, minimum, splat, store, total, where
 from milk._runtime.types import Floats
 
@@ -48,7 +48,7 @@ def _update_responsibilities(
     support[i] += min(R[i, i], 0)
 
 
-@kernel
+@compiled
 def pass_messages(
     S: Floats,
     R: Floats,

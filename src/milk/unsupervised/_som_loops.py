@@ -2,7 +2,7 @@
 
 import math
 
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import Vector, fma, lane_bits, lanes, load, lowest_bit, maximum, smallest, store, where
 from milk._runtime.types import Floats, Ints
 
@@ -52,7 +52,7 @@ def _pull(panels: Floats, places: Floats, p: int, winner: int, point: Floats, ra
             store(panels, (p, f, 0), fma(point[f] - nodes, shares, nodes))
 
 
-@kernel
+@compiled
 def present_points(
     panels: Floats, places: Floats, width: int, points: Floats, order: Ints, rates: Floats, radii: Floats, winners: Ints
 ) -> None:

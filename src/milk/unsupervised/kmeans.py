@@ -12,15 +12,11 @@ from milk._core.inputs import as_matrix
 from milk._core.options import check_choice, check_count
 from milk._core.randomness import RandomSource, generator
 from milk._numeric.distances.screening import magnitude, safe_shift, screen_for
-from milk._numeric.statistics import ColumnStatistics
-from milk._runtime.errors import ConvergenceWarning, warn
-from milk._runtime.executors import map_tasks
 from milk._runtime.progress import progress_bar
-from milk._runtime.threads import TASK_WORK
 from milk._runtime.types import Array, Floats, Ints
-from milk.unsupervised._kmeans.lloyd import Clustering, cluster_means, lloyd
-from milk.unsupervised._kmeans.nearest import nearest_centroids, row_costs, search_work
-from milk.unsupervised._kmeans.seeding import seeds
+from milk.unsupervised._kmeans.arguments import check_k, read_start, wanted_results
+from milk.unsupervised._kmeans.nearest import nearest_centroids, row_costs
+from milk.unsupervised._kmeans.runs import Runs
 from milk.unsupervised._kmeans.space import Space
 from milk.unsupervised.gaussianmixture import AIC, BIC, MODELS, read_clustering
 
@@ -83,11 +79,10 @@ def kmeans(
     matrix = as_matrix(fmatrix, "fmatrix", allow="anything")
     k = check_k(k, len(matrix))
     start = None if centroids is None else read_start(centroids, k, matrix)
-    space = Space.read(matrix, distance, icov, covmat, start)
+    runs = Runs(Space.read(matrix, distance, icov, covmat, start), max_iter)
     with progress_bar("k-means", None, progress) as advance:
-        start = seeds(space.screen, space.points, k, generator(R)) if start is None else space.enter(start)
-        clustering = lloyd(space.screen, space.points, start, max_iter, advance)
-    return _results(space, clustering, k, max_iter)[wanted]
+        run = runs.run(runs.seed(k, generator(R)) if start is None else runs.space.transform(start), advance)
+    return runs.finish(run, k)[wanted]
 
 
 def repeated_kmeans(
@@ -145,13 +140,12 @@ def select_best_kmeans(
     ks : sequence of int
         The numbers of clusters to try. A tie goes to the first.
     repeats, iterations : int, default 1
-        How many runs for each, of which the best is judged: two names for one argument.
+        How many runs for each, of which the cheapest is scored: two names for one argument.
     method : {'AIC', 'BIC'}
         The criterion, from `gaussianmixture`. BIC asks more evidence for each further cluster.
     model : {'one_variance', 'diagonal_covariance', 'full_covariance'}, optional
-        The shape that the criterion allows the clusters. By default it is the first, which suits round ones of one
-        size. A distance that is scaled by the whole table stretches them, so 'seuclidean' gets the second, and
-        'mahalanobis' without a covariance the third.
+        The covariance that the criterion allows each cluster. The default is 'diagonal_covariance' for 'seuclidean',
+        'full_covariance' for 'mahalanobis' with the rows' own covariance, and otherwise 'one_variance'.
     executor : concurrent.futures.Executor, optional
         Where to do the runs, instead of on milk's threads.
     fmatrix, R, **options
@@ -164,14 +158,14 @@ def select_best_kmeans(
     >>> len(centroids)
     3
     """
-    criterion = _CRITERIA[check_choice("method", method, _CRITERIA)]
-    model = _shape_under(**options) if model is None else check_choice("model", model, MODELS)
-    judge = functools.partial(criterion, model=model)
+    check_choice("method", method, _CRITERIA)
+    model = _default_model(**options) if model is None else check_choice("model", model, MODELS)
+    criterion = functools.partial(_CRITERIA[method], model=model)
     if not isinstance(ks, Iterable):
         raise TypeError(f"ks must be a sequence of numbers of clusters, such as range(2, 10), not {ks!r}.")
     if not (ks := list(ks)):
         raise ValueError("ks is empty: give at least one number of clusters.")
-    return _best_run(fmatrix, ks, _run_count(repeats, iterations), judge, R, executor=executor, **options)
+    return _best_run(fmatrix, ks, _run_count(repeats, iterations), criterion, R, executor=executor, **options)
 
 
 def assign_centroids(fmatrix: Any, centroids: Any, histogram: bool = False, normalise: bool = False) -> Array:
@@ -196,7 +190,7 @@ def assign_centroids(fmatrix: Any, centroids: Any, histogram: bool = False, norm
 
 
 def _assign(matrix: Floats, centroids: Floats) -> Ints:
-    """Rows are seldom much larger than the centroids, so a pass to measure them is put off until one is."""
+    """Each row's nearest centroid. The rows' range is measured only if the centroids' range proves too small."""
     largest = magnitude(centroids, "centroids")
     if largest and not safe_shift(largest, matrix.dtype):
         screen = screen_for(centroids.astype(matrix.dtype, copy=False), largest, np.ones(matrix.shape[1]))
@@ -205,7 +199,7 @@ def _assign(matrix: Floats, centroids: Floats) -> Ints:
     if not len(matrix):
         return np.zeros(0, np.intp)
     space = Space.read(matrix, centroids=centroids)
-    return nearest_centroids(space.screen, space.points, space.enter(centroids))
+    return nearest_centroids(space.screen, space.points, space.transform(centroids))
 
 
 def residual_sum_squares(fmatrix: Any, assignments: Any, centroids: Any) -> float:
@@ -224,7 +218,7 @@ def residual_sum_squares(fmatrix: Any, assignments: Any, centroids: Any) -> floa
     return float(total)
 
 
-def _shape_under(distance: str = "euclidean", icov: Any = None, covmat: Any = None, **_: Any) -> str:
+def _default_model(distance: str = "euclidean", icov: Any = None, covmat: Any = None, **_: Any) -> str:
     if distance == "mahalanobis" and icov is None and covmat is None:
         return "full_covariance"
     return "diagonal_covariance" if distance == "seuclidean" else "one_variance"
@@ -234,7 +228,7 @@ def _best_run(
     fmatrix: Any,
     ks: list[int],
     repeats: int,
-    judge: Callable[[Floats, Ints, Floats], float] | None,
+    criterion: Callable[[Floats, Ints, Floats], float] | None,
     R: RandomSource,
     distance: str = "euclidean",
     max_iter: int = 1000,
@@ -247,89 +241,18 @@ def _best_run(
     progress: bool | None = None,
     **unknown: Any,
 ) -> Any:
-    """Of the cheapest run for each k, the one that `judge` scores lowest."""
+    """Take the cheapest run for each of `ks`, and return the one for which `criterion` is lowest."""
     if "centroids" in unknown:
         raise TypeError("Several runs each choose their own seeds. To start from centroids, use kmeans.")
     if unknown:
         raise TypeError(f"k-means got an unexpected keyword argument {min(unknown)!r}.")
     max_iter, wanted = check_count("max_iter", max_iter, least=0), wanted_results(return_assignments, return_centroids)
-    space = Space.read(fmatrix, distance, icov, covmat)
-    ks = [check_k(k, len(space.points)) for k in ks]
-    tasks = list(zip(np.repeat(ks, repeats).tolist(), generator(R).spawn(len(ks) * repeats), strict=True))
-    with progress_bar("k-means", len(tasks), progress) as advance:
-        threadable = executor is not None or _repays_threads(space, max(ks))
-        run = functools.partial(_run, space, max_iter)
-        runs = map_tasks(run, tasks, executor, threadable=threadable, advance=advance)
-        cheapest = [min(runs[i : i + repeats], key=lambda each: each[0]) for i in range(0, len(runs), repeats)]
-        best = _judged(space, [each[1] for each in cheapest], judge) if judge and len(ks) > 1 else 0
-    _, centroids, converged = cheapest[best]
-    labels = nearest_centroids(space.screen, space.points, centroids)
-    return _results(space, Clustering(labels, centroids, converged), ks[best], max_iter)[wanted]
-
-
-def _run(space: Space, max_iter: int, task: tuple[int, np.random.Generator]) -> tuple[float, Floats, bool]:
-    """One run's cost, centroids and convergence. Its labels are dropped, as many runs' would fill memory."""
-    run = lloyd(space.screen, space.points, seeds(space.screen, space.points, *task), max_iter, lambda: None)
-    cost = float(row_costs(space.screen.weights, space.points, run.labels, run.centroids).sum())
-    return cost, run.centroids, run.converged
-
-
-def _judged(space: Space, candidates: list[Floats], judge: Callable[[Floats, Ints, Floats], float]) -> int:
-    """Which centroids score lowest, in the distance's units. Constant columns would favour more clusters."""
-    weights = space.screen.weights * (ColumnStatistics.of(space.points).deviation > 0)
-    if not weights.any():
-        return 0
-
-    def measured(rows: Floats) -> Floats:
-        return rows if (weights == 1).all() else rows.compress(weights > 0, axis=1) * weights[weights > 0]
-
-    points = measured(space.points)
-
-    def score(centroids: Floats) -> float:
-        return judge(points, nearest_centroids(space.screen, space.points, centroids), measured(centroids))
-
-    return int(np.argmin(map_tasks(score, candidates, None, threadable=_repays_threads(space, len(candidates[-1])))))
-
-
-def _repays_threads(space: Space, k: int) -> bool:
-    """A smaller run is mostly Python, in which threads would only hinder each other."""
-    return len(space.points) * search_work(k, space.points.shape[1]) > TASK_WORK / 20
-
-
-def _results(space: Space, clustering: Clustering, k: int, max_iter: int) -> tuple[Ints, Floats]:
-    labels, centroids = clustering.labels, clustering.centroids
-    warn_if_short(len(centroids), k, clustering.converged, max_iter)
-    if len(centroids) < k:  # rows that the distance cannot tell apart may still differ
-        centroids = cluster_means(space.points, labels, len(centroids))[1]
-    return labels, space.leave(centroids)
-
-
-def warn_if_short(found: int, k: int, converged: bool, max_iter: int) -> None:
-    if found < k:
-        rows = f"{found} distinct row{'s' * (found > 1)}"
-        warn(f"k is {k}, but fmatrix has only {rows}, as far as the distance can tell: each is a cluster of its own.")
-    if max_iter and not converged:
-        warn(f"k-means had not converged after max_iter={max_iter} updates. Raise max_iter.", ConvergenceWarning)
-
-
-def wanted_results(assignments: bool, centroids: bool) -> Any:
-    """The index that picks what the caller wants from (assignments, centroids)."""
-    if not (assignments or centroids):
-        raise ValueError("return_assignments and return_centroids are both false, which leaves nothing to return.")
-    return slice(None) if assignments and centroids else 0 if assignments else 1
-
-
-def check_k(k: Any, rows: int) -> int:
-    if (count := check_count("k", k)) > rows:
-        raise ValueError(f"k is {k}, but fmatrix has only {rows} rows. Ask for fewer clusters.")
-    return count
-
-
-def read_start(centroids: Any, k: int, matrix: Floats) -> Floats:
-    start, limit = as_matrix(centroids, "centroids", columns=matrix.shape[1]), np.finfo(matrix.dtype).max
-    if len(start) != k:
-        raise ValueError(f"centroids has {len(start)} rows, but k is {k}: give one for each cluster.")
-    return start if start.dtype == matrix.dtype else start.astype(np.float64).clip(-limit, limit).astype(matrix.dtype)
+    runs = Runs(Space.read(fmatrix, distance, icov, covmat), max_iter)
+    ks = [check_k(k, len(runs.space.points)) for k in ks]
+    with progress_bar("k-means", len(ks) * repeats, progress) as advance:
+        cheapest = runs.cheapest(ks, repeats, generator(R), executor, advance)
+        best = runs.best_by(criterion, cheapest) if criterion and len(ks) > 1 else 0
+    return runs.finish(runs.labelled(cheapest[best]), ks[best])[wanted]
 
 
 def _run_count(repeats: int | None, iterations: int | None) -> int:

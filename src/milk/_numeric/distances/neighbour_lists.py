@@ -1,6 +1,9 @@
-"""Keeping a query's nearest rows in order. Of rows equally far, the earlier is nearer.
+"""Keeping a query's k nearest rows so far: as a sorted list for a small k, and as a max-heap for a large one.
 
-A few `neighbours` and their `distances` are kept as a sorted list, and many as a heap.
+Of rows that are equally far, the earlier counts as nearer. The functions share these arguments:
+
+neighbours: (k,), row numbers.
+distances: (k,), their squared distances.
 """
 
 import numpy as np
@@ -11,7 +14,7 @@ from milk._runtime.types import Floats, Ints
 
 @inline
 def clear(distances: Floats, neighbours: Ints) -> None:
-    """Begin a list or a heap. A heap fills from its end, and until it is full its root names the next free place."""
+    """Empty a list or a heap. A heap fills from its end, and until it is full its root holds the next free position."""
     for rank in range(len(distances)):
         distances[rank] = np.inf
     neighbours[0] = len(distances) - 1
@@ -19,7 +22,7 @@ def clear(distances: Floats, neighbours: Ints) -> None:
 
 @inline
 def insert(distances: Floats, neighbours: Ints, distance: float, j: int) -> None:
-    """Put row `j` in its place in a sorted list, if it has one."""
+    """Insert row `j` into a sorted list, if it is nearer than the last entry."""
     for rank in range(len(distances) - 1, -1, -1):
         if _nearer(distances[rank], neighbours[rank], distance, j):
             break
@@ -48,7 +51,7 @@ def sort_heap(distances: Floats, neighbours: Ints) -> None:
 
 @inline
 def _sink(distances: Floats, neighbours: Ints, place: int, size: int, distance: float, j: int) -> None:
-    """Let row `j` take a `place`, and sink to its own."""
+    """Put row `j` at `place` in a heap of `size` entries, and sift it down."""
     child = 2 * place + 1
     while child < size:
         left, right = np.uint64(child), np.uint64(min(child + 1, size - 1))

@@ -1,12 +1,13 @@
 """The exact k nearest neighbours of each query.
 
-A panel of nearby queries, one to a lane, goes down a k-d tree together, and passes over each node whose box
-is out of reach of them all. Each lane keeps its k lowest scores in sorted vectors, so no query is handled
-alone until the end, when the few rows that scored within its limit are ranked by exact distance. With many
-columns the leaves grow, and the search becomes the full one at the engine's full speed.
+Nearby queries search a k-d tree in batches, one query in each SIMD lane. A node is skipped if its bounding box is too
+far from every query of the batch. Each query has a *limit*, above which a score cannot belong to one of its k nearest
+rows. Rows that score within some query's limit become candidates, which are finally ranked by exact distance. With
+many columns the leaves are large, and this becomes a brute-force search.
 
-A large k would make those vectors slow to keep sorted. Rows are then dealt out among several short `hands`,
-each of which keeps its own lowest scores. Together they hold k rows, so the worst of them is a limit too.
+The limit comes from the k lowest scores so far, which are kept sorted. A long sorted list is slow to update, so for
+a large k the scores go in turn to several short lists, the *buckets*. Together they hold at least k scores, so the
+highest of them all still gives a limit.
 """
 
 from typing import NamedTuple
@@ -15,16 +16,16 @@ import numpy as np
 
 from milk._numeric.distances.neighbour_lists import clear, insert, push, sort_heap
 from milk._numeric.distances.screening_loops import (
-    FAR,
+    INFINITY,
     Screen,
-    at_most,
     exact_distance,
     gather_panel,
     in_range,
     screened_products,
+    upper_bounds,
 )
-from milk._numeric.distances.tiles import GROUP, direct_distances
-from milk._runtime.jit import inline, kernel
+from milk._numeric.distances.tiles import PRODUCT_ROWS, direct_distances
+from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import (
     LANES,
     PART,
@@ -48,10 +49,13 @@ _LONGEST_LIST = 16  # more neighbours than this are kept in a heap
 
 
 class Tree(NamedTuple):
-    """The `points`, and their screened `rows` and `norms` in the tree's `order`.
+    """A complete binary k-d tree. Node 1 is the root, and node i has the children 2i and 2i + 1.
 
-    Node 1 is the root, and node i has children 2i and 2i + 1. `boxes[i]` is its lowest and highest corner.
-    Where boxes would rule nothing out, they have no columns.
+    points: (rows, columns), as the caller gave them.
+    order: (rows,), their row numbers, leaf by leaf.
+    rows: (rows, columns), the screened points in that order.
+    norms: (rows + PRODUCT_ROWS,), their squared lengths, padded with infinity.
+    boxes: (nodes, 2, columns), each node's lowest and highest corner. It has no columns if pruning would not pay.
     """
 
     points: Floats
@@ -62,27 +66,34 @@ class Tree(NamedTuple):
     leaf_size: int
 
 
-class Desk(NamedTuple):
-    """One thread's room: a panel of queries, its `hands`, nodes yet to visit, and rows on a shortlist.
+class Workspace(NamedTuple):
+    """One thread's scratch arrays.
 
-    A query that has the panel to itself is also laid out as a `lone` row.
+    panels: (1, columns, LANES), the screened batch of queries.
+    tile: (PART, LANES).
+    buckets: (buckets, scores in each, LANES), each query's lowest scores.
+    single_query: (columns,), the first query again, for a batch that has no other.
+    columns: (columns,), the columns in which some screened query is not zero.
+    stack, stack_distances: (depth,) and (depth, LANES), the nodes still to visit and their squared distances.
+    candidates, candidate_scores: (most,) and (most, LANES), positions in `Tree.rows` and their scores.
+    distances: (LANES, k), the exact squared distances of each query's neighbours so far.
     """
 
     panels: Floats
     tile: Floats
-    hands: Floats
-    lone: Floats
+    buckets: Floats
+    single_query: Floats
     columns: Ints
-    pending: Ints
-    pending_gaps: Floats
-    shortlist: Ints
-    shortlist_scores: Floats
+    stack: Ints
+    stack_distances: Floats
+    candidates: Ints
+    candidate_scores: Floats
     distances: Floats
 
 
-@kernel
+@compiled
 def fill_boxes(rows: Floats, leaf_size: int, boxes: Floats) -> None:
-    """Find each node's box. That of an empty node is inside out, and so infinitely far from everything."""
+    """Fill `Tree.boxes` from `Tree.rows`. An empty node's box is infinitely far from everything."""
     leaves = len(boxes) // 2
     for node in range(len(boxes) - 1, 0, -1):
         for f in range(boxes.shape[2]):
@@ -90,80 +101,87 @@ def fill_boxes(rows: Floats, leaf_size: int, boxes: Floats) -> None:
                 low = min(boxes[2 * node, 0, f], boxes[2 * node + 1, 0, f])
                 high = max(boxes[2 * node, 1, f], boxes[2 * node + 1, 1, f])
             else:
-                low, high, start = FAR, -FAR, (node - leaves) * leaf_size
+                low, high, start = INFINITY, -INFINITY, (node - leaves) * leaf_size
                 for j in range(start, min(start + leaf_size, len(rows))):
                     low, high = min(low, rows[j, f]), max(high, rows[j, f])
             boxes[node, 0, f], boxes[node, 1, f] = low, high
 
 
-@kernel
-def find_neighbours(screen: Screen, tree: Tree, queries: Floats, rows: Ints, desk: Desk, found: Ints) -> bool:
-    """Fill `found[i]`, nearest first, for each i in `rows`. Say whether all were within the screen's range.
+@compiled
+def find_neighbours(screen: Screen, tree: Tree, queries: Floats, rows: Ints, work: Workspace, found: Ints) -> bool:
+    """Fill `found[i]`, nearest first, for each i in `rows`. Return whether all were within the screen's range.
 
-    `rows` fills whole vectors, by repeating its last entry.
+    queries: (queries, columns).
+    rows: numbers of queries, with the last repeated to fill whole vectors.
+    found: (queries, k).
     """
     for first in range(0, len(rows), LANES):
-        lanes = rows[first : first + LANES]
-        norms = gather_panel(screen, queries, lanes, desk.tile, desk.panels, 0)
+        batch = rows[first : first + LANES]
+        norms = gather_panel(screen, queries, batch, work.tile, work.panels, 0)
         if not in_range(norms):
             return False
-        _search(screen, tree, queries, lanes, norms, desk, found)
+        _search(screen, tree, queries, batch, norms, work, found)
     return True
 
 
 @inline
-def _search(screen: Screen, tree: Tree, queries: Floats, lanes: Ints, norms: Vector, desk: Desk, found: Ints) -> None:
-    """Walk the tree depth first, nearer child first."""
-    far, lone = splat(desk.tile, FAR), lanes[0] == lanes[-1] and len(desk.lone) >= PART
-    for hand in range(len(desk.hands)):
-        for rank in range(desk.hands.shape[1]):
-            store(desk.hands, (hand, rank, 0), far)
+def _search(
+    screen: Screen, tree: Tree, queries: Floats, batch: Ints, norms: Vector, work: Workspace, found: Ints
+) -> None:
+    """Search the tree for one `batch` of query numbers, depth first and nearer child first."""
+    far, single = splat(work.tile, INFINITY), batch[0] == batch[-1] and len(work.single_query) >= PART
+    for bucket in range(len(work.buckets)):
+        for rank in range(work.buckets.shape[1]):
+            store(work.buckets, (bucket, rank, 0), far)
     for lane in range(LANES):
-        clear(desk.distances[lane], found[lanes[lane]])
-    used = desk.columns[: _list_columns(desk)]
+        clear(work.distances[lane], found[batch[lane]])
+    used = work.columns[: _list_used_columns(work)]
     leaves, limits, listed, depth = len(tree.boxes) // 2, far, 0, 1
-    desk.pending[0] = 1
-    store(desk.pending_gaps, (0, 0), splat(desk.tile, 0))
+    work.stack[0] = 1
+    store(work.stack_distances, (0, 0), splat(work.tile, 0))
     while depth:
         depth -= 1
-        node = desk.pending[depth]
-        reached = lane_bits(load(desk.pending_gaps, (depth, 0)) < limits)
+        node = work.stack[depth]
+        reached = lane_bits(load(work.stack_distances, (depth, 0)) < limits)
         if reached and node < leaves:
-            _push_children(tree, desk, node, depth)
+            _push_children(tree, work, node, depth)
             depth += 2
         elif reached:
-            before, listed = listed, _scan(tree, desk, node - leaves, used, lone, norms, limits, listed)
-            # The k-th neighbour is at most so far, and a row at most so far has at most this score.
-            limits = at_most(screen, norms, at_most(screen, norms, _deal(desk, before, listed)))
-        if not depth or listed + tree.leaf_size > len(desk.shortlist):
-            _settle(screen, tree, queries, lanes, desk, limits, listed, found)
+            before, listed = listed, _scan(tree, work, node - leaves, used, single, norms, limits, listed)
+            # Bound the k-th neighbour's true distance, and then the score of any row that is as near.
+            limits = upper_bounds(screen, norms, upper_bounds(screen, norms, _update_buckets(work, before, listed)))
+        if not depth or listed + tree.leaf_size > len(work.candidates):
+            _refine(screen, tree, queries, batch, work, limits, listed, found)
             listed = 0
     for lane in range(LANES if found.shape[1] > _LONGEST_LIST else 0):
-        if lane == 0 or lanes[lane] != lanes[lane - 1]:
-            sort_heap(desk.distances[lane], found[lanes[lane]])
+        if lane == 0 or batch[lane] != batch[lane - 1]:
+            sort_heap(work.distances[lane], found[batch[lane]])
 
 
 @inline
-def _list_columns(desk: Desk) -> int:
-    """Copy the first query to `lone`, then list and count the columns where any is off centre: few, in sparse data."""
+def _list_used_columns(work: Workspace) -> int:
+    """Fill `work.single_query` and `work.columns`. Return how many columns are listed, which is few in sparse data."""
     count = 0
-    for f in range(len(desk.lone)):
-        desk.lone[f], desk.columns[count] = desk.panels[0, f, 0], f
-        count += lane_bits(load(desk.panels, (0, f, 0)) == 0) != (1 << LANES) - 1
+    for f in range(len(work.single_query)):
+        work.single_query[f], work.columns[count] = work.panels[0, f, 0], f
+        count += lane_bits(load(work.panels, (0, f, 0)) == 0) != (1 << LANES) - 1
     return count
 
 
 @inline
-def _push_children(tree: Tree, desk: Desk, node: int, depth: int) -> None:
-    left, right = _gaps(tree.boxes, 2 * node, desk.panels), _gaps(tree.boxes, 2 * node + 1, desk.panels)
+def _push_children(tree: Tree, work: Workspace, node: int, depth: int) -> None:
+    left, right = (
+        _box_distances(tree.boxes, 2 * node, work.panels),
+        _box_distances(tree.boxes, 2 * node + 1, work.panels),
+    )
     left_on_top = int(total(left) < total(right))
-    desk.pending[depth + left_on_top], desk.pending[depth + 1 - left_on_top] = 2 * node, 2 * node + 1
-    store(desk.pending_gaps, (depth + left_on_top, 0), left)
-    store(desk.pending_gaps, (depth + 1 - left_on_top, 0), right)
+    work.stack[depth + left_on_top], work.stack[depth + 1 - left_on_top] = 2 * node, 2 * node + 1
+    store(work.stack_distances, (depth + left_on_top, 0), left)
+    store(work.stack_distances, (depth + 1 - left_on_top, 0), right)
 
 
 @inline
-def _gaps(boxes: Floats, node: int, panels: Floats) -> Vector:
+def _box_distances(boxes: Floats, node: int, panels: Floats) -> Vector:
     """The squared distance from each query to a node's box."""
     squares, low, high = splat(panels, 0), boxes[node, 0], boxes[node, 1]
     for f in range(len(low)):
@@ -174,29 +192,33 @@ def _gaps(boxes: Floats, node: int, panels: Floats) -> Vector:
 
 
 @inline
-def _scan(tree: Tree, desk: Desk, leaf: int, used: Ints, lone: bool, norms: Vector, limits: Vector, listed: int) -> int:
-    """Shortlist a leaf's rows that score within some query's limit. Give the new length of the list."""
+def _scan(
+    tree: Tree, work: Workspace, leaf: int, used: Ints, single: bool, norms: Vector, limits: Vector, listed: int
+) -> int:
+    """Add a leaf's rows that score within some query's limit to the `listed` candidates. Return the new count."""
     start, last = leaf * tree.leaf_size, len(tree.rows) - 1
     stop = min(start + tree.leaf_size, len(tree.rows))
     if tree.rows.shape[1] <= FEW_COLUMNS:
         for j in range(start, stop):
-            listed = _offer(desk, listed, j, direct_distances(desk.panels, 0, tree.rows, j), limits)
-    elif lone:
+            listed = _add_candidate(work, listed, j, direct_distances(work.panels, 0, tree.rows, j), limits)
+    elif single:
         for j in range(start, stop):
-            listed = _offer(desk, listed, j, splat(desk.tile, _lone_score(desk.lone, tree.rows, j)), limits)
+            listed = _add_candidate(
+                work, listed, j, splat(work.tile, _single_score(work.single_query, tree.rows, j)), limits
+            )
     else:
-        for j in range(start, stop, GROUP):
+        for j in range(start, stop, PRODUCT_ROWS):
             chosen = j, min(j + 1, last), min(j + 2, last), min(j + 3, last), min(j + 4, last), min(j + 5, last)
-            products = screened_products(desk.panels, 0, tree.rows, chosen, used, 0)
-            for offset in range(GROUP):
+            products = screened_products(work.panels, 0, tree.rows, chosen, used, 0)
+            for offset in range(PRODUCT_ROWS):
                 scores = fma(products[offset], -2, norms + tree.norms[np.uint64(j + offset)])
-                listed = _offer(desk, listed, j + offset, scores, limits)
+                listed = _add_candidate(work, listed, j + offset, scores, limits)
     return listed
 
 
 @inline
-def _lone_score(query: Floats, rows: Floats, j: int) -> float:
-    """A score with a column in each lane, where a panel would repeat one query in them all."""
+def _single_score(query: Floats, rows: Floats, j: int) -> float:
+    """The score of one query and row `j`, vectorised across the columns rather than across queries."""
     whole = len(query) - len(query) % LANES
     squares = splat(rows, 0)
     for f in range(0, whole, LANES):
@@ -210,52 +232,53 @@ def _lone_score(query: Floats, rows: Floats, j: int) -> float:
 
 
 @inline
-def _deal(desk: Desk, start: int, stop: int) -> Vector:
-    """Deal part of the shortlist into the hands, which keep their lowest scores. Give the highest that is kept."""
-    hands, size = desk.hands, desk.hands.shape[1]
-    hand = start % len(hands) if len(hands) > 1 else 0
+def _update_buckets(work: Workspace, start: int, stop: int) -> Vector:
+    """Insert the scores of candidates `start` to `stop` into the buckets. Return the highest score that is kept."""
+    buckets, size = work.buckets, work.buckets.shape[1]
+    bucket = start % len(buckets) if len(buckets) > 1 else 0
     for entry in range(start, stop):
-        scores, hand = load(desk.shortlist_scores, (entry, 0)), hand + 1 if hand + 1 < len(hands) else 0
+        scores, bucket = load(work.candidate_scores, (entry, 0)), bucket + 1 if bucket + 1 < len(buckets) else 0
         for rank in range(size):
-            held = load(hands, (hand, rank, 0))
-            store(hands, (hand, rank, 0), minimum(held, scores))
-            scores = maximum(held, scores)
-    highest = load(hands, (0, size - 1, 0))
-    for hand in range(1, len(hands)):
-        highest = maximum(highest, load(hands, (hand, size - 1, 0)))
+            kept = load(buckets, (bucket, rank, 0))
+            store(buckets, (bucket, rank, 0), minimum(kept, scores))
+            scores = maximum(kept, scores)
+    highest = load(buckets, (0, size - 1, 0))
+    for bucket in range(1, len(buckets)):
+        highest = maximum(highest, load(buckets, (bucket, size - 1, 0)))
     return highest
 
 
 @inline
-def _offer(desk: Desk, listed: int, j: int, scores: Vector, limits: Vector) -> int:
-    """Write a row at the end of the shortlist, and keep it if it is wanted: there is no branch to mispredict."""
-    desk.shortlist[np.uint64(listed)] = j
-    store(desk.shortlist_scores, (listed, 0), scores)
+def _add_candidate(work: Workspace, listed: int, j: int, scores: Vector, limits: Vector) -> int:
+    """Write row `j` after the candidates, and count it only if it is within a limit. That needs no branch."""
+    work.candidates[np.uint64(listed)] = j
+    store(work.candidate_scores, (listed, 0), scores)
     return listed + int(lane_bits(scores < limits) != 0)
 
 
 @inline
-def _settle(
-    screen: Screen, tree: Tree, queries: Floats, lanes: Ints, desk: Desk, limits: Vector, listed: int, found: Ints
+def _refine(
+    screen: Screen, tree: Tree, queries: Floats, batch: Ints, work: Workspace, limits: Vector, listed: int, found: Ints
 ) -> None:
-    """Merge the shortlist into each query's neighbours, by exact distance.
+    """Merge the candidates into each query's neighbours, by exact distance.
 
-    Once a query has k rows equal to itself, only earlier rows can displace them: the tile has its cut-off.
+    Once a query has k neighbours at distance 0, only earlier rows can displace them. The tile's first row holds the
+    last row number that is worth trying.
     """
     used, heap, last = 0, found.shape[1] > _LONGEST_LIST, found.shape[1] - 1
-    store(desk.tile, (0, 0), splat(desk.tile, FAR))
+    store(work.tile, (0, 0), splat(work.tile, INFINITY))
     for lane in range(LANES):
-        used |= int(lane == 0 or lanes[lane] != lanes[lane - 1]) << lane
+        used |= int(lane == 0 or batch[lane] != batch[lane - 1]) << lane
     for entry in range(listed):
-        j = tree.order[desk.shortlist[entry]]
-        wanted = lane_bits((load(desk.shortlist_scores, (entry, 0)) < limits) & (load(desk.tile, (0, 0)) >= j)) & used
+        j = tree.order[work.candidates[entry]]
+        wanted = lane_bits((load(work.candidate_scores, (entry, 0)) < limits) & (load(work.tile, (0, 0)) >= j)) & used
         while wanted:
             lane, wanted = lowest_bit(wanted), wanted & (wanted - 1)
-            distance = exact_distance(screen.weights, queries, lanes[lane], tree.points, j)
-            distances, neighbours = desk.distances[lane], found[lanes[lane]]
+            distance = exact_distance(screen.weights, queries, batch[lane], tree.points, j)
+            distances, neighbours = work.distances[lane], found[batch[lane]]
             if heap:
                 push(distances, neighbours, distance, j)
             else:
                 insert(distances, neighbours, distance, j)
             if distances[0 if heap else last] == 0:
-                desk.tile[0, lane] = neighbours[0 if heap else last]
+                work.tile[0, lane] = neighbours[0 if heap else last]

@@ -1,4 +1,4 @@
-"""Points laid out for the distance engine in `_numeric.distances.tiles`."""
+"""Points laid out as the panels that `tiles.py` describes."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -25,17 +25,17 @@ def padded(count: int, dtype: DTypeLike) -> int:
 
 
 def exact_centre(points: Floats) -> Floats:
-    """A centre that can be subtracted without rounding, so that differences keep every digit.
+    """A centre that can be subtracted from `points` without any rounding.
 
-    A column is shifted only if its spread is small beside its offset. That is when shifting matters, and
-    also when it is exact (Sterbenz's lemma).
+    A column is shifted only if its range is small beside its distance from zero. Those are the columns in which
+    centring saves digits, and in which the subtraction is exact (Sterbenz's lemma).
     """
     low, high = points.min(axis=0).astype(np.float64), points.max(axis=0).astype(np.float64)
     return np.where(high / 2 - low / 2 <= np.minimum(abs(low), abs(high)) / 4, low, 0.0)
 
 
 def as_panels(rows: Floats) -> Floats:
-    """Each vector's worth of `rows`, transposed. Lanes past the last row are zero."""
+    """`rows` as an array of shape (panels, features, lanes). Lanes past the last row are zero."""
     lanes = lane_count(rows.dtype)
     panels = aligned_empty((-(-len(rows) // lanes), rows.shape[1], lanes), rows.dtype)
     parallel_spans(
@@ -48,14 +48,14 @@ def as_panels(rows: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Centred points as `rows`, as `panels`, and as squared `norms` (zero-padded to whole vectors)."""
+    """Centred points as `rows` and as `panels`, and their squared `norms`, padded with zeros to whole vectors."""
 
     rows: Floats
     norms: Floats
 
     @classmethod
     def around(cls, centre: Floats, points: Floats, dtype: DTypeLike) -> Self:
-        """`points - centre` in the working precision `dtype`. Sets that are compared share one centre."""
+        """`points - centre` as `dtype`. Sets of points that will be compared must use the same centre."""
         rows, norms = np.empty(points.shape, dtype), np.zeros(padded(len(points), dtype), dtype)
         parallel_spans(
             lambda start, stop: centre_rows(points[start:stop], centre, rows[start:stop], norms[start:stop]),

@@ -1,8 +1,9 @@
-"""Screening in float32 and settling in float64: how k-means and kNN are both fast and exact.
+"""Filter and refine: how k-means and kNN search in float32, yet give the answers of float64.
 
-A search gathers rows into a panel, centred and scaled, and scores them against others as `|x|² + |c|² - 2 x·c`.
-A score is within `score_slack · score + norm_slack · |x|²` of the true squared distance (Higham, 2002, section
-3.1, with |c| ≤ |x| + |x - c|). Wherever that leaves the order in doubt, `exact_distance` decides.
+A *screened* row is centred, scaled and rounded to float32. The *score* of two screened rows x and c is their
+approximate squared distance, `|x|² + |c|² - 2 x·c`. Its error is at most `score_error · score + norm_error · |x|²`
+(Higham, 2002, section 3.1, with |c| ≤ |x| + |x - c|). Where two scores are too close for that bound to order them,
+`exact_distance` decides.
 """
 
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._numeric.distances.tiles import chosen_products
-from milk._runtime.jit import inline, reordering_kernel
+from milk._runtime.jit import compiled_fastmath, inline
 from milk._runtime.simd import (
     LANES,
     PART,
@@ -28,20 +29,23 @@ from milk._runtime.simd import (
 )
 from milk._runtime.types import Floats, Ints
 
-STRETCH = 512  # columns that are summed apart from the rest, so that rounding errors grow more slowly
-FAR = np.float32(np.inf)
+SUM_CHUNK = 512  # columns that are summed apart from the rest, so that rounding errors grow more slowly
+INFINITY = np.float32(np.inf)
 _OUT_OF_RANGE = np.float32(2.0**118)
 _UNDERFLOW = np.float32(2.0**-115)
 
 
 class Screen(NamedTuple):
-    """The distance is the length of `(x - y) · weights`. A screened row is `(x - centre) · scales`."""
+    """A weighted Euclidean distance, and its approximation in float32. The arrays have an entry for each column.
+
+    The distance is the length of `(x - y) · weights`. A screened row is `(x - centre) · scales`.
+    """
 
     weights: Floats
     centre: Floats
     scales: Floats
-    score_slack: float
-    norm_slack: float
+    score_error: float
+    norm_error: float
 
 
 @inline
@@ -58,15 +62,15 @@ def exact_distance(weights: Floats, points: Floats, i: int, others: Floats, j: i
 
 
 @inline
-def at_least(screen: Screen, norms: Vector, scores: Vector) -> Vector:
-    """Lower bounds on the squared distances behind some scores, given their rows' squared norms."""
-    return maximum(scores * (1 - screen.score_slack) - fma(norms, screen.norm_slack, _UNDERFLOW), 0)
+def lower_bounds(screen: Screen, norms: Vector, scores: Vector) -> Vector:
+    """Lower bounds on the true squared distances, given their scores and the rows' squared norms."""
+    return maximum(scores * (1 - screen.score_error) - fma(norms, screen.norm_error, _UNDERFLOW), 0)
 
 
 @inline
-def at_most(screen: Screen, norms: Vector, scores: Vector) -> Vector:
-    """Upper bounds likewise."""
-    return fma(scores, 1 + screen.score_slack, fma(norms, screen.norm_slack, _UNDERFLOW))
+def upper_bounds(screen: Screen, norms: Vector, scores: Vector) -> Vector:
+    """Upper bounds on the true squared distances, given their scores and the rows' squared norms."""
+    return fma(scores, 1 + screen.score_error, fma(norms, screen.norm_error, _UNDERFLOW))
 
 
 @inline
@@ -77,7 +81,12 @@ def in_range(norms: Vector) -> bool:
 
 @inline
 def gather_panel(screen: Screen, points: Floats, rows: Ints, tile: Floats, panels: Floats, p: int) -> Vector:
-    """Screen a vector's worth of `rows` into panel `p`, by way of a tile. Give their squared norms."""
+    """Screen `points[rows[:LANES]]` into panel `p`, and return their squared norms.
+
+    points: (rows, columns).
+    tile: (PART, LANES), scratch for transposing.
+    panels: (panels, at least columns, LANES).
+    """
     norms = splat(panels, 0)
     for f in range(0, points.shape[1], PART):
         left = points.shape[1] - f
@@ -100,28 +109,26 @@ def gather_panel(screen: Screen, points: Floats, rows: Ints, tile: Floats, panel
 def screened_products(
     panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], used: Ints | None, ahead: int
 ) -> tuple[Vector, ...]:
-    """Dot products of panel `p` with the `chosen` rows, a `STRETCH` at a time, in the `used` columns or else all."""
-    s = _stretch_products(panels, p, rows, chosen, used, 0, ahead)
-    for start in range(STRETCH, rows.shape[1], STRETCH):
-        t = _stretch_products(panels, p, rows, chosen, used, start, ahead)
+    """`chosen_products` over the `used` columns, or over all if that is `None`, summed `SUM_CHUNK` at a time."""
+    s = _chunk_products(panels, p, rows, chosen, used, 0, ahead)
+    for start in range(SUM_CHUNK, rows.shape[1], SUM_CHUNK):
+        t = _chunk_products(panels, p, rows, chosen, used, start, ahead)
         s = s[0] + t[0], s[1] + t[1], s[2] + t[2], s[3] + t[3], s[4] + t[4], s[5] + t[5]
     return s
 
 
 @inline
-def _stretch_products(
+def _chunk_products(
     panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], used: Ints | None, start: int, ahead: int
 ) -> tuple[Vector, ...]:
-    if used is None:  # a column that is known not to be negative needs no wrapping
-        return chosen_products(
-            panels, p, rows, chosen, range(max(start, 0), min(start + STRETCH, rows.shape[1])), ahead
-        )
-    return chosen_products(panels, p, rows, chosen, used[start : start + STRETCH], ahead)
+    if used is None:
+        return chosen_products(panels, p, rows, chosen, range(start, min(start + SUM_CHUNK, rows.shape[1])), ahead)
+    return chosen_products(panels, p, rows, chosen, used[start : start + SUM_CHUNK], ahead)
 
 
-@reordering_kernel
+@compiled_fastmath
 def screen_rows(screen: Screen, points: Floats, order: Ints, rows: Floats, norms: Floats) -> None:
-    """Screen `points[order]` into `rows` and squared `norms`."""
+    """Screen `points[order]` into `rows` (len(order), columns), and put their squared lengths in `norms`."""
     centre, scales = screen.centre, screen.scales
     for j in range(len(order)):
         i, norm = order[j], 0.0

@@ -1,26 +1,32 @@
-"""The distance engine: tiles of squared distances between rows and a panel.
+"""The inner loops of every distance computation: products and distances between rows and a panel.
 
-A panel is one vector's worth of points, transposed so that each point has a lane: `panels[p, f, lane]` is
-feature f of point `p * lanes + lane`. A reduction (minimum, top k, exp and dot) asks for a tile small
-enough for the first-level cache and consumes it at once, so no n×m matrix exists unless it is the answer.
+A *panel* holds as many points as a SIMD vector has lanes, transposed so that each point has a lane:
+`panels[p, f, lane]` is feature f of point `p * lanes + lane`. A *tile* holds the results of a few rows against one
+panel. It fits in the first-level cache and the caller uses it at once, so the full n×m matrix is never stored unless
+it is the answer.
+
+The functions share these arguments:
+
+panels: (panels, features, lanes).
+rows: (rows, features), the points on the other side.
 """
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from milk._runtime.jit import inline, kernel, reordering_kernel
+from milk._runtime.jit import compiled, compiled_fastmath, inline
 from milk._runtime.simd import Vector, fma, lane_bits, lanes, load, prefetch, splat, store, where
 from milk._runtime.types import Floats
 from milk._runtime.unrolling import never_unroll
 
-GROUP = 6  # rows that share one pass over a panel: twelve accumulating registers
-CANCELLED = 2.0**-10  # below this share of the norms, the dot-product form has lost too many digits
+PRODUCT_ROWS = 6  # rows that share one pass over a panel; their sums fill twelve registers
+CANCELLATION = 2.0**-10  # below this share of the norms, |x|² + |y|² - 2 x·y has lost too many digits
 
 
-@reordering_kernel
+@compiled_fastmath
 def centre_rows(points: Floats, centre: Floats, rows: Floats, norms: Floats) -> None:
-    """Fill `rows` with `points - centre` in their own precision, and `norms` with their squared lengths."""
+    """Fill `rows` with `points - centre`, and `norms` (rows,) with their squared lengths. `rows` may be float32."""
     for i in range(len(points)):
         norm = 0.0
         for f in range(len(centre)):
@@ -29,9 +35,9 @@ def centre_rows(points: Floats, centre: Floats, rows: Floats, norms: Floats) -> 
         norms[i] = norm
 
 
-@kernel
+@compiled
 def transpose_rows(rows: Floats, panels: Floats) -> None:
-    """Lay `rows` out as panels. Lanes past the last row are zero."""
+    """Fill `panels` from `rows`. Lanes past the last row are zero."""
     width = lanes(panels)
     for p in range(len(panels)):
         used = min(width, len(rows) - p * width)
@@ -42,8 +48,8 @@ def transpose_rows(rows: Floats, panels: Floats) -> None:
 
 
 @inline
-def group_products(panels: Floats, p: int, rows: Floats, first: int) -> tuple[Vector, ...]:
-    """Dot products of panel `p` with the `GROUP` rows from `first` on. Past the end, the last row repeats."""
+def tile_products(panels: Floats, p: int, rows: Floats, first: int) -> tuple[Vector, ...]:
+    """Dot products of panel `p` with the `PRODUCT_ROWS` rows from `first` on. Past the end, the last row repeats."""
     last = len(rows) - 1
     r1, r2, r3 = min(first + 1, last), min(first + 2, last), min(first + 3, last)
     chosen = first, r1, r2, r3, min(first + 4, last), min(first + 5, last)
@@ -54,9 +60,9 @@ def group_products(panels: Floats, p: int, rows: Floats, first: int) -> tuple[Ve
 def chosen_products(
     panels: Floats, p: int, rows: Floats, chosen: tuple[int, ...], columns: Iterable[int], ahead: int
 ) -> tuple[Vector, ...]:
-    """Dot products of panel `p` with any `GROUP` of the rows, in some of the `columns`.
+    """Dot products of panel `p` with the `PRODUCT_ROWS` rows numbered in `chosen`, summed over the given `columns`.
 
-    Panels that come from memory are fetched `ahead` columns early.
+    Unless `ahead` is 0, the panel is prefetched so many columns in advance.
     """
     r0, r1, r2, r3, r4, r5 = chosen
     s0 = s1 = s2 = s3 = s4 = s5 = splat(panels, 0)
@@ -72,7 +78,7 @@ def chosen_products(
 
 @inline
 def row_products(panels: Floats, p: int, rows: Floats, i: int) -> Vector:
-    """Dot products of panel `p` with row `i`: the same bits as `group_products` gives."""
+    """Dot products of panel `p` with row `i`: the same bits as `tile_products` gives."""
     products = splat(panels, 0)
     for f in range(rows.shape[1]):
         products = fma(load(panels, (p, f, 0)), rows[i, f], products)
@@ -92,24 +98,24 @@ def direct_distances(panels: Floats, p: int, rows: Floats, i: int) -> Vector:
 @inline
 def product_tile(panels: Floats, p: int, rows: Floats, start: int, stop: int, tile: Floats) -> None:
     """Fill `tile[i - start]` with the dot products of panel `p` and row i, for i from `start` to `stop`."""
-    grouped = stop - (stop - start) % GROUP
-    for first in range(start, grouped, GROUP):
-        products = group_products(panels, p, rows, first)
-        for offset in range(GROUP):
+    whole = stop - (stop - start) % PRODUCT_ROWS
+    for first in range(start, whole, PRODUCT_ROWS):
+        products = tile_products(panels, p, rows, first)
+        for offset in range(PRODUCT_ROWS):
             store(tile, (first + offset - start, 0), products[offset])
-    for i in range(grouped, stop):
+    for i in range(whole, stop):
         store(tile, (i - start, 0), row_products(panels, p, rows, i))
 
 
 @inline
-def settled_distances(products: Vector, norms: Vector, panels: Floats, p: int, rows: Floats, i: int) -> Vector:
-    """Squared distances from panel `p` to row `i`, given their dot products and summed squared norms.
+def distances_from_products(products: Vector, norms: Vector, panels: Floats, p: int, rows: Floats, i: int) -> Vector:
+    """Squared distances from panel `p` to row `i`, given their dot `products` and the sums of their squared `norms`.
 
-    Distances that are tiny beside the norms are taken by differences instead, so each is non-negative,
-    symmetric to the bit, zero between equal points, and has lost at most ten bits.
+    A distance that is tiny beside the norms is computed again from differences. So every result is non-negative,
+    exactly symmetric, zero between equal points, and has lost at most ten bits.
     """
     distances = fma(products, -2, norms)
-    sound = distances > norms * CANCELLED
-    if lane_bits(sound) == (1 << lanes(panels)) - 1:
+    accurate = distances > norms * CANCELLATION
+    if lane_bits(accurate) == (1 << lanes(panels)) - 1:
         return distances
-    return where(sound, distances, direct_distances(panels, p, rows, i))
+    return where(accurate, distances, direct_distances(panels, p, rows, i))

@@ -33,7 +33,7 @@ class Spectrum(NamedTuple):
 
 def noise_floor(size: float, dtype: DTypeLike = np.float64) -> float:
     """Below this, an eigenvalue keeps under a third of its digits if it comes from sums as large as `size`."""
-    return abs(float(size)) * float(np.finfo(dtype).eps) ** (2 / 3)
+    return float(abs(size) * float(np.finfo(np.dtype(dtype)).eps) ** (2 / 3))
 
 
 def eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:

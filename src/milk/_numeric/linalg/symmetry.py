@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from milk._runtime.jit import kernel
+from milk._runtime.jit import compiled
 from milk._runtime.simd import PART, convert, fma, largest, load, load_part, maximum, minimum, smallest, splat, total
 from milk._runtime.types import Floats
 
@@ -12,7 +12,7 @@ STRIP = PART  # rows whose mirror images are read together
 _LENGTH = 128  # of the part of a strip that is transposed at a time
 
 
-@kernel
+@compiled
 def scan_mirrored(matrix: Floats, start: int, stop: int) -> tuple[float, float, float]:
     """For these rows up to the diagonal: the least entry, the greatest, and the widest gap from a mirror image.
 

@@ -6,17 +6,17 @@ import operator
 import numpy as np
 
 from milk._numeric.distances.panels import as_panels, padded
-from milk._numeric.distances.tiles import GROUP
+from milk._numeric.distances.tiles import PRODUCT_ROWS
 from milk._numeric.linalg.eigen import Spectrum, gram_spectrum
 from milk._numeric.linalg.tall_matrix_loops import add_moments, fill_scores
-from milk._numeric.statistics import ROUNDING_ERRORS
+from milk._numeric.statistics import ROUNDING_ERRORS, median_of_three
 from milk._runtime.memory import aligned_empty
 from milk._runtime.simd import PART
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats
 
 MOST_COLUMNS = 128
-_BLOCK_ROWS = 8 * GROUP
+_BLOCK_ROWS = 8 * PRODUCT_ROWS
 
 
 class TallMatrix:
@@ -33,7 +33,7 @@ class TallMatrix:
         (rows, columns), self.transposed = matrix.shape, not matrix.flags.c_contiguous
         self.matrix = matrix.T if self.transposed else matrix
         self.origin = np.zeros(padded(columns, np.float64))
-        self.origin[:columns] = np.sort(matrix[[0, rows // 2, -1]], axis=0)[1]
+        self.origin[:columns] = median_of_three(matrix)
         with np.errstate(over="ignore", invalid="ignore"):
             summarise = functools.partial(self._moments, columns)
             parts = parallel_spans(summarise, rows, self._row_work(columns), multiple=8 * _BLOCK_ROWS)

@@ -7,7 +7,7 @@ origin: (columns, padded to whole vectors,), subtracted from every row. Z stands
 block: (block rows, at least the padded columns), scratch for a block of Z.
 """
 
-from milk._numeric.distances.tiles import GROUP, group_products
+from milk._numeric.distances.tiles import PRODUCT_ROWS, tile_products
 from milk._runtime.jit import compiled
 from milk._runtime.simd import PART, accumulate, convert, lanes, load, load_part, maximum, splat, store
 from milk._runtime.types import Floats
@@ -40,9 +40,9 @@ def _add_block_moments(columns: Floats, panels: Floats, moments: Floats) -> None
             sums, absolute_sums = sums + cells, absolute_sums + maximum(cells, 0 - cells)
         accumulate(moments, (count, f), sums)
         accumulate(moments, (count + 1, f), absolute_sums)
-        for first in range(f, count, GROUP):
-            products = group_products(panels, f // PART, columns, first)
-            for offset in range(GROUP):
+        for first in range(f, count, PRODUCT_ROWS):
+            products = tile_products(panels, f // PART, columns, first)
+            for offset in range(PRODUCT_ROWS):
                 if first + offset < count:
                     accumulate(moments, (first + offset, f), products[offset])
 
@@ -65,10 +65,10 @@ def add_moments(
 @compiled
 def _multiply_block(rows: Floats, axes: Floats, offsets: Floats, tile: Floats) -> None:
     """Fill `tile` with the products of `rows` (block rows, columns) and `axes`, less `offsets`."""
-    for first in range(0, len(rows), GROUP):
+    for first in range(0, len(rows), PRODUCT_ROWS):
         for p in range(len(axes)):
-            products = group_products(axes, p, rows, first)
-            for offset in range(GROUP):
+            products = tile_products(axes, p, rows, first)
+            for offset in range(PRODUCT_ROWS):
                 store(tile, (first + offset, p * lanes(axes)), products[offset] - load(offsets, p * lanes(axes)))
 
 

@@ -3,22 +3,17 @@
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from milk._core.inputs import as_matrix
 from milk._core.options import check_count, check_number
 from milk._core.randomness import generator
 from milk._core.record import record
-from milk._numeric.statistics import ColumnStatistics
-from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.ext.sklearn._base import Estimator
-from milk.unsupervised._kmeans.lloyd import Clustering, lloyd
-from milk.unsupervised._kmeans.nearest import row_costs
-from milk.unsupervised._kmeans.seeding import seeds
-from milk.unsupervised._kmeans.space import Space
-from milk.unsupervised.kmeans import assign_centroids, read_start, residual_sum_squares, warn_if_short
+from milk.unsupervised._kmeans.arguments import read_start
+from milk.unsupervised._kmeans.runs import euclidean_kmeans
+from milk.unsupervised.kmeans import assign_centroids, residual_sum_squares
 from milk.unsupervised.pdist import pdist
 
 
@@ -58,21 +53,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         k, max_iter = check_count("n_clusters", self.n_clusters), check_count("max_iter", self.max_iter)
         if k > len(matrix):
             raise ValueError(f"n_clusters is {k}, but n_samples={len(matrix)}. Ask for fewer clusters.")
-        given = None if isinstance(self.init, str) else read_start(self.init, k, matrix)
+        init = self.init if isinstance(self.init, str) else read_start(self.init, k, matrix)
+        tol, rng = check_number("tol", self.tol, least=0), generator(self.random_state, "random_state")
         with self._threads():
-            space = Space.read(matrix, centroids=given)
-            tol = self._least_move(space.points)
-
-            def run(rng: np.random.Generator) -> tuple[float, Clustering]:
-                start = self._start(space, k, rng) if given is None else space.enter(given)
-                found = lloyd(space.screen, space.points, start, max_iter, lambda: None, tol)
-                return float(row_costs(space.screen.weights, space.points, found.labels, found.centroids).sum()), found
-
-            streams = generator(self.random_state, "random_state").spawn(self._run_count())
-            cost, best = min(parallel_map(run, streams), key=lambda run: run[0])
-        warn_if_short(len(best.centroids), k, best.converged, max_iter)
-        self.labels_, self.inertia_, self.n_iter_ = best.labels, float(np.ldexp(cost, -2 * space.shift)), best.updates
-        self.cluster_centers_, self._n_features_out = space.leave(best.centroids), len(best.centroids)
+            best, self.inertia_ = euclidean_kmeans(matrix, k, init, self._run_count(), max_iter, tol, rng)
+        self.labels_, self.n_iter_ = best.labels, best.updates
+        self.cluster_centers_, self._n_features_out = best.centroids, len(best.centroids)
         return self
 
     def predict(self, X: Any) -> Ints:
@@ -109,13 +95,3 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if self.n_init == "auto":
             return 10 if drawn and self.init == "random" else 1
         return check_count("n_init", self.n_init)
-
-    def _start(self, space: Space, k: int, rng: np.random.Generator) -> Floats:
-        if self.init == "random":
-            return space.points[rng.choice(len(space.points), k, replace=False)]
-        return seeds(space.screen, space.points, k, rng)
-
-    def _least_move(self, points: Floats) -> float:
-        """`tol` is in units of the columns' mean variance."""
-        tol = check_number("tol", self.tol, least=0)
-        return tol and tol * float(np.square(ColumnStatistics.of(points).deviation).mean())

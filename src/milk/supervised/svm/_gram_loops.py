@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from milk._numeric.distances.tiles import GROUP, product_tile, row_products, settled_distances
+from milk._numeric.distances.tiles import PRODUCT_ROWS, distances_from_products, product_tile, row_products
 from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import Vector, exp, lanes, load, never_inline, store
 from milk._runtime.types import Floats, Index, Ints
 
-TILE_ROWS = 8 * GROUP
+TILE_ROWS = 8 * PRODUCT_ROWS
 
 
 class Formula(NamedTuple):
@@ -64,7 +64,7 @@ def _base(products: Vector, operands: Operands, p: int, i: int) -> Vector:
     formula, panels, panel_norms, rows, norms = operands
     if formula.degree:
         return products
-    return settled_distances(products, load(panel_norms, p * lanes(panels)) + norms[i], panels, p, rows, i)
+    return distances_from_products(products, load(panel_norms, p * lanes(panels)) + norms[i], panels, p, rows, i)
 
 
 @inline

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milk._numeric.distances.tiles import GROUP, centre_rows
+from milk._numeric.distances.tiles import PRODUCT_ROWS, centre_rows
 from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import accumulate, fma, lane, lanes, load, splat
 from milk._runtime.types import Floats, Ints
@@ -57,7 +57,7 @@ def add_terms(tile: Floats, first: int, terms: Terms, spans: Ints, k: int, fold:
 @inline
 def _chunk_rows(features: int, width: int) -> int:
     """How many rows fit in the second-level cache, together with their tile."""
-    return GROUP * (1 + 8192 // (features + width))
+    return PRODUCT_ROWS * (1 + 8192 // (features + width))
 
 
 @inline

@@ -11,8 +11,8 @@ import math
 
 import numpy as np
 
-from milk._numeric.distances.tiles import GROUP, group_products
-from milk._runtime.jit import inline, kernel, reordering_kernel
+from milk._numeric.distances.tiles import PRODUCT_ROWS, tile_products
+from milk._runtime.jit import compiled, compiled_fastmath, inline
 from milk._runtime.simd import Vector, fma, lanes, load, maximum, splat, store, total
 from milk._runtime.types import Floats
 from milk._runtime.unrolling import never_unroll
@@ -29,7 +29,7 @@ def gradient(factor: Floats, cross: Floats, gram: Floats, p: int, k: int) -> Vec
     return slope
 
 
-@kernel
+@compiled
 def hals_sweeps(factor: Floats, cross: Floats, gram: Floats, sweeps: int) -> None:
     """Set each component of `factor` in turn to its best value (Cichocki and Phan, 2009), `sweeps` times over."""
     for _ in range(sweeps):
@@ -56,7 +56,7 @@ def _stretch(factor: Floats, k: int, by: float) -> None:
         store(factor, (p, k, 0), load(factor, (p, k, 0)) * by)
 
 
-@kernel
+@compiled
 def balance(W: Floats, H: Floats) -> None:
     """Give the two sides of each component the same length, without changing their product."""
     for k in range(W.shape[1]):
@@ -66,7 +66,7 @@ def balance(W: Floats, H: Floats) -> None:
             _stretch(H, k, math.sqrt(W_length / H_length))
 
 
-@kernel
+@compiled
 def multiply_by_ratio(factor: Floats, above: Floats, below: Floats, floor: float) -> None:
     """Lee and Seung's update of one matrix. The `floor` keeps entries from sticking at zero or turning denormal."""
     for k in range(len(factor)):
@@ -75,7 +75,7 @@ def multiply_by_ratio(factor: Floats, above: Floats, below: Floats, floor: float
             store(factor, (k, i), maximum(load(factor, (k, i)) * ratio, floor))
 
 
-@reordering_kernel
+@compiled_fastmath
 def relative_change(old: Floats, new: Floats) -> float:
     """How far the update factors were from 1, on average, with each entry weighted by its size."""
     change = size = 0.0
@@ -89,13 +89,13 @@ def relative_change(old: Floats, new: Floats) -> float:
 @inline
 def _multiply(rows: Floats, panels: Floats, p: int, out: Floats, q: int) -> None:
     """`out[q] = rows @ panels[p]`."""
-    for first in range(0, len(rows), GROUP):
-        products = group_products(panels, p, rows, first)
-        for offset in range(GROUP):
+    for first in range(0, len(rows), PRODUCT_ROWS):
+        products = tile_products(panels, p, rows, first)
+        for offset in range(PRODUCT_ROWS):
             store(out, (q, min(first + offset, len(rows) - 1), 0), products[offset])
 
 
-@kernel
+@compiled
 def _add_products(left: Floats, right: Floats, out: Floats) -> None:
     """Add `left[p] @ right[p].T` to `out` for every panel, two rows by three columns at a time."""
     rows, columns = left.shape[1], right.shape[1]
@@ -132,14 +132,14 @@ def _block_size(V: Floats) -> int:
     return max(min(2**19 // V[0].nbytes, 16), 4)
 
 
-@kernel
+@compiled
 def multiply_panels(H: Floats, V: Floats, out: Floats) -> None:
     """Fill `out` with VHᵀ, laid out as W is."""
     for p in range(len(V)):
         _multiply(H, V, p, out, p)
 
 
-@kernel
+@compiled
 def add_sums(V: Floats, W: Floats, cross: Floats, gram: Floats) -> None:
     """Add WᵀV to `cross`, and WᵀW to `gram`."""
     size = _block_size(V)
@@ -148,7 +148,7 @@ def add_sums(V: Floats, W: Floats, cross: Floats, gram: Floats) -> None:
         _add_products(W[start : start + size], W[start : start + size], gram)
 
 
-@kernel
+@compiled
 def hals_pass(
     V: Floats, H: Floats, H_gram: Floats, old_W: Floats, W: Floats, sweeps: int, cross: Floats, gram: Floats
 ) -> None:
@@ -165,7 +165,7 @@ def hals_pass(
         add_sums(V[start:stop], W[start:stop], cross, gram)
 
 
-@kernel
+@compiled
 def squares_pass(V: Floats, H: Floats, H_gram: Floats, W: Floats, floor: float, cross: Floats, gram: Floats) -> None:
     """Lower ‖V − WH‖ by a multiplicative update of `W`. Add WᵀV to `cross`, and WᵀW to `gram`."""
     size, ratio = _block_size(V), _scratch(V, 2, len(H))
@@ -181,14 +181,14 @@ def squares_pass(V: Floats, H: Floats, H_gram: Floats, W: Floats, floor: float, 
 @inline
 def _divide_by_fit(V: Floats, W: Floats, p: int, columns: Floats, out: Floats, q: int) -> None:
     """`out[q] = V[p] / (columns @ W[p])`."""
-    for first in range(0, len(columns), GROUP):
-        fitted = group_products(W, p, columns, first)
-        for offset in range(GROUP):
+    for first in range(0, len(columns), PRODUCT_ROWS):
+        fitted = tile_products(W, p, columns, first)
+        for offset in range(PRODUCT_ROWS):
             if first + offset < len(columns):
                 store(out, (q, first + offset, 0), load(V, (p, first + offset, 0)) / fitted[offset])
 
 
-@kernel
+@compiled
 def divergence_pass(
     V: Floats, H: Floats, columns: Floats, W: Floats, floor: float, cross: Floats, sums: Floats
 ) -> None:

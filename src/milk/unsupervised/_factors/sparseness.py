@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from milk._runtime.jit import inline, kernel, reordering_kernel
+from milk._runtime.jit import compiled, compiled_fastmath, inline
 from milk._runtime.simd import lanes, load, store
 from milk._runtime.types import Floats
 from milk.unsupervised._factors.factor_loops import DEAD, gradient
 
 
-@reordering_kernel
+@compiled_fastmath
 def _moments_above(values: Floats, cut: float) -> tuple[float, float, float]:
     """The count, the mean, and the sum of squares about it, of the values above `cut`."""
     count = total = squares = 0.0
@@ -32,7 +32,7 @@ def _rank_ties(values: Floats, cut: float) -> None:
         rank += tied
 
 
-@kernel
+@compiled
 def project(target: Floats, l1: float, out: Floats) -> None:
     """Fill `out` with the non-negative unit vector of sum `l1` that is nearest to `target`.
 
@@ -59,7 +59,7 @@ def project(target: Floats, l1: float, out: Floats) -> None:
         out[i] = max(level + stretch * (out[i] - mean), 0.0) if out[i] > cut else 0.0
 
 
-@kernel
+@compiled
 def sparse_sweep(
     factor: Floats, cross: Floats, gram: Floats, components: tuple[int, int], size: int, l1: float
 ) -> None:

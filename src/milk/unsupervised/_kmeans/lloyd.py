@@ -7,39 +7,39 @@ from functools import partial
 
 import numpy as np
 
+from milk._numeric.distances.kdtree import spatial_order
 from milk._numeric.distances.panels import padded
-from milk._numeric.distances.screening import spatial_order
 from milk._numeric.distances.screening_loops import Screen
-from milk._numeric.distances.tiles import GROUP
+from milk._numeric.distances.tiles import PRODUCT_ROWS
 from milk._runtime.memory import aligned_empty, may_copy
 from milk._runtime.simd import LANES
-from milk._runtime.team import LONGEST_TASK, new_board, share_count, work_together
+from milk._runtime.team import LONGEST_TASK, new_queue, share_count, work_together
 from milk._runtime.threads import thread_count
 from milk._runtime.types import Floats, Ints
 from milk.unsupervised._kmeans.lloyd_loops import (
     CHANGED,
     EMPTIED,
-    MEMORY,
     PLACE,
-    SETTLED,
+    STATE_SIZE,
     UPDATES,
+    WITHIN_TOL,
     Plan,
     Run,
-    take_part,
+    run_tasks,
 )
 from milk.unsupervised._kmeans.means import Totals, fill_means, sum_rows
-from milk.unsupervised._kmeans.nearest import new_centroids, new_desk, row_costs, search_work
-from milk.unsupervised._kmeans.nearest_loops import Desk
-from milk.unsupervised._kmeans.yinyang import Blocks
+from milk.unsupervised._kmeans.nearest import new_centroids, new_workspace, row_costs, search_work
+from milk.unsupervised._kmeans.nearest_loops import Workspace
+from milk.unsupervised._kmeans.yinyang import RowBlocks
 
-_BOUND_CELLS = 2**22  # lower bounds that any table may have. A larger one has half as many as it has cells
+_BOUND_CELLS = 2**22  # how many lower bounds any table may keep; a large one may keep one for every two cells
 _MOST_GROUPS = 128
-_WINDOW = 2**16  # rows that are sorted together: near enough in a file to be read together
+_WINDOW = 2**16  # rows that are sorted together: few enough for a memory-mapped file to be read nearly in order
 
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """Each row's nearest centroid, and the centroids, none of them without a row."""
+    """Each row's nearest centroid, and the centroids, each of which has at least one row."""
 
     labels: Ints
     centroids: Floats
@@ -55,37 +55,37 @@ def lloyd(
     An update whose squared moves add up to less than `tol` is also the last.
     """
     run = _new_run(screen, points, start, max_iter, tol and math.sqrt(tol) * float(screen.scales.max()))
-    kind = _carry_on(run, advance)
-    while kind == EMPTIED and reseed(screen.weights, points, run.labels, run.means, run.totals.counts):
-        kind = _carry_on(run, advance)
-    kept = run.centroids.ranks.argsort()
+    kind = _iterate(run, advance)
+    while kind == EMPTIED and _reseed(screen.weights, points, run.labels, run.means, run.totals.counts):
+        kind = _iterate(run, advance)
+    kept = run.centroids.numbers.argsort()
     kept = kept[run.totals.counts[kept] > 0]
     numbers = np.empty(len(start), np.intp)
     numbers[kept] = np.arange(len(kept))
-    converged = kind == EMPTIED or run.memory[SETTLED] or not run.memory[CHANGED]
+    converged = kind == EMPTIED or run.state[WITHIN_TOL] or not run.state[CHANGED]
     labels = numbers.take(run.labels, out=run.labels, mode="clip")
-    return Clustering(labels, run.means[kept], bool(converged), int(run.memory[UPDATES]))
+    return Clustering(labels, run.means[kept], bool(converged), int(run.state[UPDATES]))
 
 
-def _carry_on(run: Run, advance: Callable[[], None]) -> int:
-    """Place the centroids at `run.means`, and go on until the run is done or a cluster is empty. Say which."""
-    reported = int(run.memory[UPDATES])
+def _iterate(run: Run, advance: Callable[[], None]) -> int:
+    """Place the centroids at `run.means`, and iterate. Return `DONE`, or `EMPTIED` if a cluster has lost its rows."""
+    reported = int(run.state[UPDATES])
 
-    def step(desk: Desk, seat: float, quota: int) -> bool:
+    def step(workspace: Workspace, position: float, quota: int) -> bool:
         nonlocal reported
-        busy = take_part(run, desk, seat, quota)
-        while not seat and reported < run.memory[UPDATES]:
+        busy = run_tasks(run, workspace, position, quota)
+        while not position and reported < run.state[UPDATES]:
             advance()
             reported += 1
         return busy
 
     first, work = (PLACE, run.plan.cluster_tasks), len(run.points) * search_work(*run.means.shape)
-    return work_together(run.board, first, run.plan.shares, work, lambda: partial(step, new_desk(run.centroids)))
+    return work_together(run.queue, first, run.plan.shares, work, lambda: partial(step, new_workspace(run.centroids)))
 
 
-def _new_run(screen: Screen, points: Floats, start: Floats, max_iter: int, least_move: float) -> Run:
+def _new_run(screen: Screen, points: Floats, start: Floats, max_iter: int, tolerance: float) -> Run:
     (count, columns), k, copies = points.shape, len(start), may_copy(points)
-    size, plan = _group_size(points, k, copies), _plan(count, columns, k, max_iter, least_move)
+    size, plan = _group_size(points, k, copies), _plan(count, columns, k, max_iter, tolerance)
     order = spatial_order(start.astype(np.float64, copy=False), screen.weights, size) if size > 1 else np.arange(k)
     groups, blocks = -(-k // size), -(-count // LANES)
     return Run(
@@ -95,7 +95,7 @@ def _new_run(screen: Screen, points: Floats, start: Floats, max_iter: int, least
         labels=np.empty(count, np.intp),
         means=start[order].astype(points.dtype, copy=False),
         centroids=new_centroids(order, columns, size),
-        blocks=Blocks(
+        blocks=RowBlocks(
             rows=np.empty(blocks * LANES, np.uint64),
             labels=np.empty(blocks * LANES, np.int32),
             bounds=aligned_empty((blocks, groups + 1, LANES), np.float32),
@@ -105,24 +105,26 @@ def _new_run(screen: Screen, points: Floats, start: Floats, max_iter: int, least
         totals=_new_totals(k, columns),
         moves=np.empty((count, 3), np.intp),
         move_counts=np.zeros(plan.shares, np.intp),
-        memory=np.zeros(MEMORY, np.int64),
-        board=new_board(max(plan.shares, count // plan.window + 1)),
+        state=np.zeros(STATE_SIZE, np.int64),
+        queue=new_queue(max(plan.shares, count // plan.window + 1)),
     )
 
 
 def _group_size(points: Floats, k: int, copies: bool) -> int:
-    """How many neighbouring centroids share a lower bound: the fewer, the more that distances cost."""
+    """How many neighbouring centroids share a lower bound. With more columns, distances cost more, so fewer do."""
     count, columns = points.shape
     affordable = max(_BOUND_CELLS // count, columns // 2, 16) if copies else max(points[0].nbytes // 40, 2)
     size = max(round(math.sqrt(150 / columns)), -(-k // min(affordable, _MOST_GROUPS)))
-    return size if size <= GROUP // 2 else GROUP * -(-size // GROUP)
+    return size if size <= PRODUCT_ROWS // 2 else PRODUCT_ROWS * -(-size // PRODUCT_ROWS)
 
 
-def _plan(count: int, columns: int, k: int, max_iter: int, least_move: float) -> Plan:
+def _plan(count: int, columns: int, k: int, max_iter: int, tolerance: float) -> Plan:
     shares = share_count(count * search_work(k, columns), -(-count // LANES))
-    stretch = min(max(int(shares * LONGEST_TASK / (8 * count * (columns + 16))), 1), shares)
+    shares_per_sum = min(max(int(shares * LONGEST_TASK / (8 * count * (columns + 16))), 1), shares)
     cluster_tasks = min(thread_count(), shares, k * columns // 256 + 1, k) if shares > 1 else 1
-    return Plan(min(max_iter, 2**62), float(least_move), shares, max(_WINDOW, 8 * LANES * k), stretch, cluster_tasks)
+    return Plan(
+        min(max_iter, 2**62), float(tolerance), shares, max(_WINDOW, 8 * LANES * k), shares_per_sum, cluster_tasks
+    )
 
 
 def _new_totals(k: int, columns: int) -> Totals:
@@ -139,16 +141,16 @@ def cluster_means(points: Floats, labels: Ints, k: int) -> tuple[Ints, Floats]:
     return totals.counts, means
 
 
-def reseed(weights: Floats, points: Floats, labels: Ints, centroids: Floats, counts: Ints) -> bool:
-    """Move the centroids that have no rows onto the rows farthest from theirs. Say whether there were any."""
+def _reseed(weights: Floats, points: Floats, labels: Ints, centroids: Floats, counts: Ints) -> bool:
+    """Move each centroid that has no rows onto a row that is far from its own centroid. Return whether any moved."""
     empty = np.flatnonzero(counts == 0)
-    far = costliest(row_costs(weights, points, labels, centroids), len(empty))
+    far = farthest_rows(row_costs(weights, points, labels, centroids), len(empty))
     centroids[empty[: len(far)]] = points[far]
     return len(far) > 0
 
 
-def costliest(costs: Floats, count: int) -> Ints:
-    """Up to `count` rows of positive cost, the costliest first."""
+def farthest_rows(costs: Floats, count: int) -> Ints:
+    """Up to `count` rows that lie farthest from their centroids, farthest first. Rows of cost 0 are left out."""
     least = np.partition(costs, -count)[-count] if count < len(costs) else 0
     far = np.flatnonzero((costs >= least) & (costs > 0))
     return far[np.argsort(-costs[far], kind="stable")[:count]]

@@ -1,41 +1,70 @@
-"""Lloyd's algorithm as rounds of tasks for a team of threads. No result depends on who does which, or on the cuts."""
+"""Lloyd's algorithm as rounds of tasks for a team of threads.
+
+The rounds run PLACE, LABEL, SORT and SUM, and then AVERAGE, RELABEL and TRANSFER until no label changes. The result
+does not depend on how the work is cut, or on which thread does which task.
+"""
 
 import math
 from typing import NamedTuple
 
 from milk._numeric.distances.screening_loops import Screen
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import LANES
-from milk._runtime.team_loops import WAITED, claim_task, finish_task, post
+from milk._runtime.team_loops import WAITED, claim_task, finish_task, open_round
 from milk._runtime.types import Floats, Ints
 from milk.unsupervised._kmeans.means import Totals, fill_means, sum_rows, transfer_rows
-from milk.unsupervised._kmeans.nearest_loops import Centroids, Desk, label_rows, move_centroids
-from milk.unsupervised._kmeans.yinyang import Blocks, follow_blocks, note_drifts, sort_rows
+from milk.unsupervised._kmeans.nearest_loops import Centroids, Workspace, balance_ties, label_rows, move_centroids
+from milk.unsupervised._kmeans.yinyang import RowBlocks, find_group_drifts, sort_rows, update_blocks
 
-# The kinds of round. Those before LABEL share out the clusters, and the last two leave nothing for the team to do.
-PLACE, AVERAGE, SUM, TRANSFER, LABEL, FOLLOW, SORT, EMPTIED, DONE = range(9)
+# The kinds of round. The first four share out the clusters, and the next three the rows. The last two end the work.
+PLACE = 0  # move the centroids to `Run.means`
+AVERAGE = 1  # compute `Run.means` from the sums, and move the centroids there
+SUM = 2  # sum each cluster's rows afresh
+TRANSFER = 3  # update the sums by the rows that changed label
+LABEL = 4  # the first search, of every centroid for every row
+RELABEL = 5  # a later search, which uses the bounds
+SORT = 6  # balance the first search's ties, and sort the rows into blocks
+EMPTIED = 7  # a cluster has no rows, and the driver must reseed it
+DONE = 8
 
-# What a run remembers between rounds.
-UPDATES, CHANGED, SETTLED, _FRESH, _SEARCHES, _SUMMED = range(6)
-MEMORY = 6
+# The entries of `Run.state`.
+UPDATES = 0  # how often the centroids have moved
+CHANGED = 1  # whether a label has changed since they last moved
+WITHIN_TOL = 2  # whether they last moved by less than the tolerance
+_FRESH = 3  # whether the means come from a SUM, with no TRANSFER since
+_SEARCHES = 4  # how many searches are done
+_SUMMED = 5  # how many shares of the rows the current SUM or TRANSFER has covered
+STATE_SIZE = 6
 
 
 class Plan(NamedTuple):
-    """When to stop, and how to cut the work.
+    """When to stop, and how to cut the work into tasks.
 
-    Rows are searched in `shares` and sorted in runs of `window`. A round of sums covers `stretch` of the shares.
+    tolerance: stop once the centroids move less than this in all, in screened units.
+    shares: into how many parts a search cuts the rows.
+    window: how many rows are sorted together.
+    shares_per_sum: how many of the shares one SUM or TRANSFER round covers, so that Ctrl-C stays prompt.
+    cluster_tasks: into how many parts the clusters are cut.
     """
 
     max_iter: int
-    least_move: float
+    tolerance: float
     shares: int
     window: int
-    stretch: int
+    shares_per_sum: int
     cluster_tasks: int
 
 
 class Run(NamedTuple):
-    """A run in progress. `moves` has each share's last changes of label, as many as `move_counts` says."""
+    """Everything about a run in progress.
+
+    points: (rows, columns).
+    labels: (rows,), positions in `centroids`.
+    means: (k, columns), where the centroids go next.
+    moves: (rows, 3). From each share's first row on, it lists that share's last changes of label.
+    move_counts: (shares,), how many changes each share listed.
+    state: (STATE_SIZE,).
+    """
 
     plan: Plan
     screen: Screen
@@ -43,61 +72,64 @@ class Run(NamedTuple):
     labels: Ints
     means: Floats
     centroids: Centroids
-    blocks: Blocks
+    blocks: RowBlocks
     totals: Totals
     moves: Ints
     move_counts: Ints
-    memory: Ints
-    board: Ints
+    state: Ints
+    queue: Ints
 
 
-@kernel
-def take_part(run: Run, desk: Desk, seat: float, quota: int) -> bool:
-    """Do up to `quota` tasks, and say whether the team has more to do."""
-    plan, screen, points, labels, k = run.plan, run.screen, run.points, run.labels, len(run.means)
+@compiled
+def run_tasks(run: Run, work: Workspace, position: float, quota: int) -> bool:
+    """Do up to `quota` of the team's tasks, and return whether it has more to do."""
     for _ in range(quota):
-        kind, task = claim_task(run.board, seat)
+        kind, task = claim_task(run.queue, position)
         if task < 0:
             return task == WAITED
-        low, high, summed = k * task // plan.cluster_tasks, k * (task + 1) // plan.cluster_tasks, run.memory[_SUMMED]
-        start, stop = _first_row(run, task), _first_row(run, task + 1)
-        if kind == LABEL:
-            label_rows(screen, points, run.centroids, desk, labels, start, stop)
-        elif kind == SORT:
-            sort_rows(
-                labels, task * plan.window, min((task + 1) * plan.window, len(points)), desk.members[:k], run.blocks
-            )
-        elif kind == FOLLOW:
-            first_time, moves = run.memory[_SEARCHES] == 1, run.moves[start:]
-            run.move_counts[task] = follow_blocks(
-                screen,
-                points,
-                run.centroids,
-                run.blocks,
-                desk,
-                start // LANES,
-                -(-stop // LANES),
-                first_time,
-                labels,
-                moves,
-            )
-        elif kind == SUM:
-            sum_rows(
-                points, labels, _first_row(run, summed), _first_row(run, summed + plan.stretch), run.totals, low, high
-            )
-        elif kind == TRANSFER:
-            for share in range(summed, min(summed + plan.stretch, plan.shares)):
-                transfer_rows(
-                    points, run.moves[_first_row(run, share) :][: run.move_counts[share]], run.totals, low, high
-                )
+        if kind < LABEL:
+            _cluster_task(run, kind, task)
         else:
-            if kind == AVERAGE:
-                fill_means(run.totals, run.means, low, high)
-            move_centroids(screen, run.centroids, run.means, low, high)
-        if finish_task(run.board):
-            kind = _after(run, kind)
-            post(run.board, kind, _task_count(run, kind))
+            _row_task(run, work, kind, task)
+        if finish_task(run.queue):
+            kind = _next_round(run, kind)
+            open_round(run.queue, kind, _task_count(run, kind))
     return True
+
+
+@inline
+def _cluster_task(run: Run, kind: int, task: int) -> None:
+    plan, k, first = run.plan, len(run.means), run.state[_SUMMED]
+    low, high = k * task // plan.cluster_tasks, k * (task + 1) // plan.cluster_tasks
+    last = min(first + plan.shares_per_sum, plan.shares)
+    if kind == SUM:
+        sum_rows(run.points, run.labels, _first_row(run, first), _first_row(run, last), run.totals, low, high)
+    elif kind == TRANSFER:
+        for share in range(first, last):
+            moves = run.moves[_first_row(run, share) :][: run.move_counts[share]]
+            transfer_rows(run.points, moves, run.totals, low, high)
+    else:
+        if kind == AVERAGE:
+            fill_means(run.totals, run.means, low, high)
+        move_centroids(run.screen, run.centroids, run.means, low, high)
+
+
+@inline
+def _row_task(run: Run, work: Workspace, kind: int, task: int) -> None:
+    screen, points, centroids, labels = run.screen, run.points, run.centroids, run.labels
+    start, stop = _first_row(run, task), _first_row(run, task + 1)
+    if kind == LABEL:
+        label_rows(screen, points, centroids, work, labels, start, stop, run.plan.max_iter > 0)
+    elif kind == RELABEL:
+        low, high, first_time = start // LANES, -(-stop // LANES), run.state[_SEARCHES] == 1
+        run.move_counts[task] = update_blocks(
+            screen, points, centroids, run.blocks, work, low, high, first_time, labels, run.moves[start:]
+        )
+    else:
+        start, stop = task * run.plan.window, min((task + 1) * run.plan.window, len(points))
+        scratch = work.members[: len(run.means)]
+        balance_ties(screen.weights, points[start:stop], centroids, labels[start:stop], scratch)
+        sort_rows(labels, start, stop, scratch, run.blocks)
 
 
 @inline
@@ -113,40 +145,41 @@ def _first_row(run: Run, share: int) -> int:
 
 
 @inline
-def _after(run: Run, kind: int) -> int:
-    """The kind of round that comes next. Only one thread is at work."""
-    memory = run.memory
+def _next_round(run: Run, kind: int) -> int:
+    """The kind of round that follows one of this `kind`. It runs while the other threads wait."""
+    state = run.state
     if kind < SUM:
-        note_drifts(run.centroids, run.blocks.group_drifts)
+        find_group_drifts(run.centroids, run.blocks.group_drifts)
         if kind == AVERAGE:
-            memory[CHANGED], memory[SETTLED] = False, _length(run.centroids.drifts) < run.plan.least_move
-        return FOLLOW if memory[_SEARCHES] else LABEL
-    if LABEL <= kind <= FOLLOW:
-        memory[_SEARCHES] += 1
+            state[CHANGED], state[WITHIN_TOL] = False, _length(run.centroids.drifts) < run.plan.tolerance
+        return RELABEL if state[_SEARCHES] else LABEL
+    if LABEL <= kind <= RELABEL:
+        state[_SEARCHES] += 1
         for count in run.move_counts:
-            memory[CHANGED] |= kind == LABEL or count > 0
+            state[CHANGED] |= kind == LABEL or count > 0
         return SORT if kind == LABEL else TRANSFER
     if kind == SORT:
         return SUM
-    memory[_SUMMED] += run.plan.stretch
-    if memory[_SUMMED] < run.plan.shares:
+    state[_SUMMED] += run.plan.shares_per_sum
+    if state[_SUMMED] < run.plan.shares:
         return kind
-    memory[_SUMMED] = 0
-    return AVERAGE if kind == SUM and memory[_FRESH] else _after_step(run)
+    state[_SUMMED] = 0
+    return AVERAGE if kind == SUM and state[_FRESH] else _after_assignment(run, kind == SUM)
 
 
 @inline
-def _after_step(run: Run) -> int:
-    memory, max_iter = run.memory, run.plan.max_iter
+def _after_assignment(run: Run, just_summed: bool) -> int:
+    """The kind of round that follows once the labels and the sums agree."""
+    state, max_iter = run.state, run.plan.max_iter
     for count in run.totals.counts:
         if not count:
             return EMPTIED
-    if memory[UPDATES] == max_iter or memory[SETTLED] or (memory[_FRESH] and not memory[CHANGED]):
+    if state[UPDATES] == max_iter or state[WITHIN_TOL] or (state[_FRESH] and not state[CHANGED]):
         return DONE
-    memory[UPDATES] += memory[CHANGED]
+    state[UPDATES] += state[CHANGED]
     # Rows that joined a sum and left it again leave rounding errors, so the last means come from fresh sums.
-    memory[_FRESH] = memory[UPDATES] == max_iter or not memory[CHANGED]
-    return SUM if memory[_FRESH] else AVERAGE
+    state[_FRESH] = just_summed or state[UPDATES] == max_iter or not state[CHANGED]
+    return SUM if state[_FRESH] and not just_summed else AVERAGE
 
 
 @inline

@@ -4,31 +4,36 @@ import numpy as np
 
 from milk._numeric.distances.screening import new_vectors
 from milk._numeric.distances.screening_loops import Screen
-from milk._numeric.distances.tiles import GROUP
+from milk._numeric.distances.tiles import PRODUCT_ROWS
 from milk._runtime.simd import LANES, PART
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
 from milk.unsupervised._kmeans.means import fill_costs
-from milk.unsupervised._kmeans.nearest_loops import Centroids, Desk, label_rows, move_centroids
+from milk.unsupervised._kmeans.nearest_loops import Centroids, Workspace, balance_ties, label_rows, move_centroids
 
 
-def nearest_centroids(screen: Screen, points: Floats, centroids: Floats) -> Ints:
-    """Each row's nearest centroid. A tie goes to the first. Rows beyond the screen's range are an `OverflowError`."""
+def nearest_centroids(screen: Screen, points: Floats, centroids: Floats, *, balanced: bool = False) -> Ints:
+    """Each row's nearest centroid. A tie goes to the first centroid or, if `balanced`, to the smallest cluster.
+
+    A row that is too large for the screen raises `OverflowError`.
+    """
     (k, columns), labels = centroids.shape, np.empty(len(points), np.intp)
-    placed = new_centroids(np.arange(k), columns, GROUP)
+    placed = new_centroids(np.arange(k), columns, PRODUCT_ROWS)
     move_centroids(screen, placed, centroids, 0, k)
 
     def run(start: int, stop: int) -> None:
         rows = slice(start, stop)
-        if not label_rows(screen, points[rows], placed, new_desk(placed), labels[rows], 0, stop - start):
+        if not label_rows(screen, points[rows], placed, new_workspace(placed), labels[rows], 0, stop - start, balanced):
             raise OverflowError
 
     parallel_spans(run, len(points), search_work(k, columns), multiple=LANES)
+    if balanced:
+        balance_ties(screen.weights, points, placed, labels, np.empty(k, np.uint32))
     return labels
 
 
 def search_work(k: int, columns: int) -> float:
-    """The simple operations of searching `k` centroids for one row."""
+    """The cost, in simple operations, of searching `k` centroids for one row."""
     return (k + 16) * (columns + 8) / 4
 
 
@@ -43,17 +48,17 @@ def row_costs(weights: Floats, points: Floats, labels: Ints, centroids: Floats) 
     return costs
 
 
-def new_centroids(ranks: Ints, columns: int, group_size: int) -> Centroids:
-    """Room for a centroid of each rank, to be filled by `move_centroids`."""
-    k = len(ranks)
+def new_centroids(numbers: Ints, columns: int, group_size: int) -> Centroids:
+    """Centroids with these `numbers`, which `move_centroids` must then place."""
+    k = len(numbers)
     rows, norms = np.zeros((k + group_size, columns), np.float32), np.full(k + group_size, np.inf, np.float32)
-    return Centroids(np.zeros((k, columns)), ranks, rows, norms, np.empty(k, np.float32), group_size)
+    return Centroids(np.zeros((k, columns)), numbers, rows, norms, np.empty(k, np.float32), group_size)
 
 
-def new_desk(centroids: Centroids) -> Desk:
-    """Room for one thread to search these centroids."""
+def new_workspace(centroids: Centroids) -> Workspace:
+    """Scratch arrays with which one thread can search these centroids."""
     count, columns = centroids.rows.shape
-    groups = count // centroids.group_size + GROUP
+    groups = count // centroids.group_size + PRODUCT_ROWS
     panel, tile, lowest = new_vectors(columns + 1, PART, groups)
-    members = np.empty(count + GROUP, np.uint32)
-    return Desk(panel[None], tile, lowest, np.empty(LANES, np.uint64), np.empty(groups, np.intp), members)
+    members = np.empty(count + PRODUCT_ROWS, np.uint32)
+    return Workspace(panel[None], tile, lowest, np.empty(LANES, np.uint64), np.empty(groups, np.intp), members)

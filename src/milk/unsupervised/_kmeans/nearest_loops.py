@@ -1,6 +1,7 @@
-"""Each row's nearest centroid, a panel of rows at a time. The answer is that of a search in float64.
+"""Each row's nearest centroid, for one panel of rows at a time. The answer is that of a search in float64.
 
-Centroids come in groups of equal size. A search covers the groups that are listed on its desk.
+The centroids are stored in groups of equal size, and a search covers the groups listed in `Workspace.groups`.
+`points` is always the data, of shape (rows, columns).
 """
 
 import math
@@ -9,41 +10,57 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._numeric.distances.screening_loops import (
-    FAR,
+    INFINITY,
     Screen,
-    at_most,
     exact_distance,
     gather_panel,
     in_range,
     screened_products,
+    upper_bounds,
 )
-from milk._numeric.distances.tiles import GROUP
-from milk._runtime.jit import inline, kernel, reordering_kernel
-from milk._runtime.simd import LANES, Vector, fma, lane_bits, lowest_bit, maximum, minimum, splat, store, where
+from milk._numeric.distances.tiles import PRODUCT_ROWS
+from milk._runtime.jit import compiled, compiled_fastmath, inline
+from milk._runtime.simd import LANES, Vector, fma, lane_bits, load, lowest_bit, maximum, minimum, splat, store, where
 from milk._runtime.types import Floats, Ints
 
-UP, DOWN = np.float32(1 + 2**-22), np.float32(1 - 2**-22)  # round every bound outwards
-WINNERS, SECONDS, _LIMITS = range(3)  # where a search leaves its results in the desk's tile
+ROUND_UP, ROUND_DOWN = (
+    np.float32(1 + 2**-22),
+    np.float32(1 - 2**-22),
+)  # factors that keep a bound valid in spite of rounding
+WINNERS, RUNNERS_UP, _LIMITS = range(3)  # the rows of `Workspace.tile` in which a search leaves its results
 
-_AHEAD = 32  # columns by which a panel is fetched early
+_AHEAD = 32  # how many columns in advance a panel is prefetched
+_TIE = 1 + 1e-12  # squared distances within this ratio count as tied when clusters are balanced
 
 
 class Centroids(NamedTuple):
-    """The centroids, `exact` and screened, and how far they last moved. The lower rank wins a tie.
+    """The centroids, in an order in which each run of `group_size` is a group.
 
-    The screened ones are followed by stand-ins, infinitely far from everything, that fill out the last group.
+    exact: (k, columns), in float64.
+    numbers: (k,), the number by which the caller knows each. The lower number wins a tie.
+    rows, norms: (k + group_size, columns) and (k + group_size,), the screened centroids and their squared lengths. They
+        are padded with centroids of infinite length.
+    drifts: (k,), how far each last moved, in screened units.
     """
 
     exact: Floats
-    ranks: Ints
+    numbers: Ints
     rows: Floats
     norms: Floats
     drifts: Floats
     group_size: int
 
 
-class Desk(NamedTuple):
-    """One thread's room: a panel and its `rows`, the `groups` to search, their `members` and `lowest` scores."""
+class Workspace(NamedTuple):
+    """One thread's scratch arrays.
+
+    panels: (1, columns + 1, LANES), the screened rows being searched for.
+    tile: (PART, LANES), scratch for transposing, and then a search's results.
+    lowest: (groups, LANES), the lowest score in each group that was searched.
+    rows: (LANES,), the row numbers of the panel.
+    groups: (groups,), the groups to search.
+    members: (at least k,), the centroids of those groups.
+    """
 
     panels: Floats
     tile: Floats
@@ -53,9 +70,9 @@ class Desk(NamedTuple):
     members: Ints
 
 
-@reordering_kernel
+@compiled_fastmath
 def move_centroids(screen: Screen, centroids: Centroids, targets: Floats, start: int, stop: int) -> None:
-    """Move centroids `start` to `stop` to their `targets`, noting how far each goes."""
+    """Move centroids `start` to `stop` to their rows of `targets` (k, columns), and record their drifts."""
     exact, rows, centre, scales = centroids.exact, centroids.rows, screen.centre, screen.scales
     for j in range(start, stop):
         drift = norm = 0.0
@@ -64,28 +81,68 @@ def move_centroids(screen: Screen, centroids: Centroids, targets: Floats, start:
             step, coordinate = (target - exact[j, f]) * scales[f], (target - centre[f]) * scales[f]
             exact[j, f], rows[j, f] = target, coordinate
             drift, norm = drift + step * step, norm + coordinate * coordinate
-        centroids.norms[j], centroids.drifts[j] = norm, math.sqrt(drift) * UP
+        centroids.norms[j], centroids.drifts[j] = norm, math.sqrt(drift) * ROUND_UP
 
 
-@kernel
+@compiled
 def label_rows(
-    screen: Screen, points: Floats, centroids: Centroids, desk: Desk, labels: Ints, start: int, stop: int
+    screen: Screen,
+    points: Floats,
+    centroids: Centroids,
+    work: Workspace,
+    labels: Ints,
+    start: int,
+    stop: int,
+    mark_ties: bool,
 ) -> bool:
-    """Search every group for the rows from `start` to `stop`. Say whether all were within the screen's range."""
+    """Fill `labels[start:stop]` by searching every group. Return whether all rows were within the screen's range.
+
+    With `mark_ties`, a row that may be tied between centroids gets the complement of its label, for `balance_ties`.
+    """
     groups = -(-len(centroids.exact) // centroids.group_size)
-    only = len(desk.panels) - 1  # a literal 0 would be compiled anew
+    only = len(work.panels) - 1  # a literal 0 would make Numba compile the callees again
     for group in range(groups):
-        desk.groups[group] = group
+        work.groups[group] = group
     for first in range(start, stop, LANES):
         for lane in range(LANES):
-            desk.rows[lane] = min(first + lane, stop - 1)
-        norms = gather_panel(screen, points, desk.rows, desk.tile, desk.panels, only)
+            work.rows[lane] = min(first + lane, stop - 1)
+        norms = gather_panel(screen, points, work.rows, work.tile, work.panels, only)
         if not in_range(norms):
             return False
-        search_panel(screen, points, desk.rows, desk.panels, only, norms, centroids, desk, groups)
+        best = search_panel(screen, points, work.rows, work.panels, only, norms, centroids, work, groups)
         for lane in range(min(LANES, stop - first)):
-            labels[np.uint64(first + lane)] = desk.tile[WINNERS, lane]
+            labels[np.uint64(first + lane)] = work.tile[WINNERS, lane]
+        ties = lane_bits(load(work.tile, (RUNNERS_UP, 0)) == best) if mark_ties else 0
+        for lane in range(min(LANES, stop - first) if ties else 0):
+            labels[first + lane] ^= -(ties >> lane & 1)
     return True
+
+
+@compiled
+def balance_ties(weights: Floats, points: Floats, centroids: Centroids, labels: Ints, sizes: Ints) -> None:
+    """Give each row that `label_rows` marked to the smallest cluster so far among those whose centroids are nearest.
+
+    On categories or a lattice, half the rows can be tied between the starting centroids. If the first centroid won
+    every tie, the clusters would start with very unequal sizes, and end at a higher cost.
+
+    labels: (rows,), changed in place.
+    sizes: (k,), scratch.
+    """
+    numbers = centroids.numbers
+    for j in range(len(sizes)):
+        sizes[j] = 0
+    for label in labels:
+        sizes[max(label, 0)] += label >= 0
+    for i in range(len(labels)):
+        if labels[i] < 0:
+            best = ~labels[i]
+            limit = exact_distance(weights, points, i, centroids.exact, best) * _TIE
+            for j in range(len(sizes)):
+                smaller = sizes[j] < sizes[best] or (sizes[j] == sizes[best] and numbers[j] < numbers[best])
+                if smaller and exact_distance(weights, points, i, centroids.exact, j) < limit:
+                    best = j
+            labels[i] = best
+            sizes[best] += 1
 
 
 @inline
@@ -97,60 +154,60 @@ def search_panel(
     p: int,
     norms: Vector,
     centroids: Centroids,
-    desk: Desk,
+    work: Workspace,
     groups: int,
 ) -> Vector:
-    """Search the first `groups` on the desk for the `rows` in panel `p`, and give their lowest scores.
+    """Search the first `groups` of `work.groups` for the `rows` in panel `p`, and return their lowest scores.
 
-    Scores are short of the rows' `norms`. The tile gets the `WINNERS`, and as `SECONDS` a score that no loser
-    is below.
+    The scores leave out the rows' own squared `norms`. `work.tile[WINNERS]` gets the nearest centroids, and
+    `work.tile[RUNNERS_UP]` a lower bound on every other centroid's score. In a near tie that is the lowest score.
     """
-    size, count, members = centroids.group_size, 0, desk.members
+    size, count, members = centroids.group_size, 0, work.members
     for slot in range(groups):
         for member in range(size):
-            members[np.uint64(count + member)] = desk.groups[slot] * size + member
+            members[np.uint64(count + member)] = work.groups[slot] * size + member
         count += size
-    for spare in range(GROUP):
+    for spare in range(PRODUCT_ROWS):
         members[np.uint64(count + spare)] = len(centroids.exact)
-    best = second = winners = lowest = splat(panels, FAR)
+    best = second = winners = lowest = splat(panels, INFINITY)
     slot, left = 0, size
-    for first in range(0, count, GROUP):
+    for first in range(0, count, PRODUCT_ROWS):
         chosen = members[np.uint64(first) :]
         products = screened_products(
             panels, p, centroids.rows, (chosen[0], chosen[1], chosen[2], chosen[3], chosen[4], chosen[5]), None, _AHEAD
         )
-        for offset in range(GROUP):
+        for offset in range(PRODUCT_ROWS):
             scores = fma(products[offset], -2, centroids.norms[chosen[offset]])
             second = minimum(second, maximum(best, scores))
             winners = where(scores < best, np.float32(chosen[offset]), winners)
             best, lowest, left = minimum(scores, best), minimum(scores, lowest), left - 1
             if not left:
-                store(desk.lowest, (slot, 0), lowest)
-                slot, left, lowest = slot + 1, size, splat(panels, FAR)
-    # The winner is at most so far, and a centroid at most so far has at most this score.
-    limits = at_most(screen, norms, at_most(screen, norms, best + norms)) - norms
-    store(desk.tile, (WINNERS, 0), winners)
-    store(desk.tile, (SECONDS, 0), where(second <= limits, best, second))
+                store(work.lowest, (slot, 0), lowest)
+                slot, left, lowest = slot + 1, size, splat(panels, INFINITY)
+    # Bound the winner's true distance, and then the score of any centroid that is as near.
+    limits = upper_bounds(screen, norms, upper_bounds(screen, norms, best + norms)) - norms
+    store(work.tile, (WINNERS, 0), winners)
+    store(work.tile, (RUNNERS_UP, 0), where(second <= limits, best, second))
     ties = lane_bits(second <= limits)
     if ties:
-        store(desk.tile, (_LIMITS, 0), limits)
-        _settle(screen, points, rows, centroids, desk, groups, ties)
+        store(work.tile, (_LIMITS, 0), limits)
+        _resolve_ties(screen, points, rows, centroids, work, groups, ties)
     return best
 
 
-@kernel
-def _settle(
-    screen: Screen, points: Floats, rows: Ints, centroids: Centroids, desk: Desk, groups: int, ties: int
+@compiled
+def _resolve_ties(
+    screen: Screen, points: Floats, rows: Ints, centroids: Centroids, work: Workspace, groups: int, ties: int
 ) -> None:
-    """Decide the near ties, a bit for each lane, by exact distances."""
-    size, ranks = centroids.group_size, centroids.ranks
+    """Decide the winners by exact distances, in the lanes whose bits are set in `ties`."""
+    size, numbers = centroids.group_size, centroids.numbers
     while ties:
         lane, ties = lowest_bit(ties), ties & (ties - 1)
         best, least = 0, np.inf
         for slot in range(groups):
-            if desk.lowest[slot, lane] <= desk.tile[_LIMITS, lane]:
-                for j in range(desk.groups[slot] * size, min((desk.groups[slot] + 1) * size, len(ranks))):
+            if work.lowest[slot, lane] <= work.tile[_LIMITS, lane]:
+                for j in range(work.groups[slot] * size, min((work.groups[slot] + 1) * size, len(numbers))):
                     distance = exact_distance(screen.weights, points, rows[lane], centroids.exact, j)
-                    if distance < least or (distance == least and ranks[j] < ranks[best]):
+                    if distance < least or (distance == least and numbers[j] < numbers[best]):
                         best, least = j, distance
-        desk.tile[WINNERS, lane] = best
+        work.tile[WINNERS, lane] = best

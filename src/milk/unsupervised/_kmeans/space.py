@@ -1,4 +1,4 @@
-"""The space in which k-means works, where each of its distances is a weighted Euclidean one."""
+"""Coordinates in which each of k-means' three distances is a weighted Euclidean distance."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,30 +20,30 @@ DISTANCES = ("euclidean", "seuclidean", "mahalanobis")
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """The rotation `(x - origin) * stretch @ axes`, along whose orthonormal axes a covariance is diagonal."""
+    """The map `(x - origin) * scales @ axes`, after which a covariance matrix is diagonal. `axes` is orthonormal."""
 
     origin: Floats
-    stretch: Floats
+    scales: Floats
     axes: Floats
 
-    def enter(self, rows: Floats) -> Floats:
+    def transform(self, rows: Floats) -> Floats:
         rotated = np.empty(rows.shape)
 
         def run(start: int, stop: int) -> None:
-            np.matmul((rows[start:stop] - self.origin) * self.stretch, self.axes, out=rotated[start:stop])
+            np.matmul((rows[start:stop] - self.origin) * self.scales, self.axes, out=rotated[start:stop])
 
         with serial_blas():
             parallel_spans(run, len(rows), self.axes.size + 16 * len(self.axes))
         return rotated
 
-    def leave(self, rows: Floats) -> Floats:
+    def inverse_transform(self, rows: Floats) -> Floats:
         with serial_blas():
-            return rows @ self.axes.T / self.stretch + self.origin
+            return rows @ self.axes.T / self.scales + self.origin
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """`points` are the caller's own rows, uncopied, unless they had to be rotated or scaled by 2^`shift`."""
+    """The rows as k-means sees them. `points` is a copy only if they had to be rotated or scaled by 2^`shift`."""
 
     points: Floats
     screen: Screen
@@ -61,9 +61,9 @@ class Space:
         centroids: Any = None,
         deviation: Floats | None = None,
     ) -> Self:
-        """Check the arguments of k-means, and make a space with room for the rows and any given `centroids`.
+        """Check the data and the distance, and make a space whose range covers the rows and any given `centroids`.
 
-        If these rows are only a part of the data, 'seuclidean' needs each column's `deviation` in the whole.
+        If the rows are only a block of the data, 'seuclidean' needs each column's standard `deviation` in the whole.
         """
         matrix = as_matrix(fmatrix, "fmatrix", allow="anything")
         if check_choice("distance", distance, DISTANCES) == "mahalanobis":
@@ -72,10 +72,10 @@ class Space:
             raise ValueError(f"icov and covmat are for distance='mahalanobis', but distance is {distance!r}.")
         else:
             basis, weights = None, np.ones(matrix.shape[1])
-        points = basis.enter(matrix) if basis else matrix
+        points = basis.transform(matrix) if basis else matrix
         largest = magnitude(points, "fmatrix")
         if centroids is not None:
-            largest = max(largest, magnitude(basis.enter(centroids) if basis else centroids, "centroids"))
+            largest = max(largest, magnitude(basis.transform(centroids) if basis else centroids, "centroids"))
         shift = safe_shift(largest, points.dtype)
         points = shifted(points, shift)
         if distance == "seuclidean":
@@ -84,18 +84,18 @@ class Space:
             )
         return cls(points, screen_for(points, float(np.ldexp(largest, shift)), weights), matrix.dtype, shift, basis)
 
-    def enter(self, centroids: Floats) -> Floats:
-        """Centroids from the caller's units."""
-        return shifted(self.basis.enter(centroids) if self.basis else centroids, self.shift)
+    def transform(self, centroids: Floats) -> Floats:
+        """Convert centroids from the caller's units."""
+        return shifted(self.basis.transform(centroids) if self.basis else centroids, self.shift)
 
-    def leave(self, centroids: Floats) -> Floats:
-        """Centroids in the caller's units and precision."""
+    def inverse_transform(self, centroids: Floats) -> Floats:
+        """Convert centroids back to the caller's units and precision."""
         centroids = shifted(centroids, -self.shift)
-        return (self.basis.leave(centroids) if self.basis else centroids).astype(self.dtype, copy=False)
+        return (self.basis.inverse_transform(centroids) if self.basis else centroids).astype(self.dtype, copy=False)
 
 
 def _mahalanobis(matrix: Floats, icov: Any, covmat: Any) -> tuple[Basis, Floats]:
-    """A basis and weights. Directions without variance get no weight, so a singular covariance is welcome."""
+    """The basis and column weights of the distance. Directions without variance get weight 0."""
     if icov is not None and covmat is not None:
         raise ValueError("Give icov or covmat, not both: one is the inverse of the other.")
     require_memory(8 * matrix.size, "The Mahalanobis distance", "Use 'seuclidean', which copies nothing.")
@@ -114,7 +114,7 @@ def _mahalanobis(matrix: Floats, icov: Any, covmat: Any) -> tuple[Basis, Floats]
 
 
 def zscore_scatter(matrix: Floats, statistics: ColumnStatistics) -> Floats:
-    """The sums of products of the z-scores."""
+    """ZᵀZ, where Z has the z-scores of `matrix` under these `statistics`."""
     zscores, step = statistics.to_zscores(), max(2**22 // matrix.shape[1], 1)
     blocks = (matrix[start : start + step].astype(np.float64, copy=False) for start in range(0, len(matrix), step))
     scatter = sum((gram(zscores.apply(block, "fmatrix").T) for block in blocks), np.zeros(1))
@@ -130,9 +130,9 @@ def _read_square(values: Any, name: str, columns: int) -> Floats:
 
 
 def _decompose(square: Floats, name: str) -> tuple[Floats, Floats, Floats]:
-    """The roots of the diagonal, and the eigenvalues and vectors once those are divided out of both sides.
+    """Scale `square` to a unit diagonal. Return the scales, and the result's eigenvalues and eigenvectors.
 
-    Whether a direction counts as empty then does not depend on the columns' units.
+    Negligible eigenvalues become 0. Because of the scaling, which are negligible does not depend on the columns' units.
     """
     units = np.sqrt(abs(square.diagonal()), dtype=np.float64)
     units[units == 0] = 1
