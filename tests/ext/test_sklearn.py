@@ -308,7 +308,9 @@ def test_fitted_attributes_say_that_there_was_no_fit():
 
 
 @pytest.mark.parametrize("category", [ConvergenceWarning, milk.ConvergenceWarning], ids=["scikit-learn", "milk"])
-@pytest.mark.parametrize("estimator", [SVC(max_iter=3), Lasso(1e-5, max_iter=1)], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [SVC(max_iter=3), Lasso(1e-5, max_iter=1), KMeans(9, max_iter=1, random_state=0)], ids=repr
+)
 def test_max_iter_is_a_limit_that_warns(estimator, category):
     with pytest.warns(category, match="max_iter"):
         estimator.fit(X, Y)

@@ -55,7 +55,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             raise ValueError(f"n_clusters is {k}, but n_samples={len(matrix)}. Ask for fewer clusters.")
         init = self.init if isinstance(self.init, str) else read_start(self.init, k, matrix)
         tol, rng = check_number("tol", self.tol, least=0), generator(self.random_state, "random_state")
-        with self._threads():
+        with self._fitting():
             best, self.inertia_ = euclidean_kmeans(matrix, k, init, self._run_count(), max_iter, tol, rng)
         self.labels_, self.n_iter_ = best.labels, best.updates
         self.cluster_centers_, self._n_features_out = best.centroids, len(best.centroids)
