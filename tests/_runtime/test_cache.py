@@ -147,12 +147,24 @@ def test_a_user_without_a_home_gets_a_temporary_cache_while_it_is_private(run, t
     assert run(ONE) == (1, False)
 
 
-def test_milk_runs_on_a_numba_that_lacks_names_that_it_uses():
-    script = """
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del core.compiler.CompileResult._rebuild, core.codegen.JITCodeLibrary",
+        "import milk; milk._runtime.numba_internals._CalleeLibrary.set_env = lambda self: None",
+    ],
+    ids=["a name is gone", "a signature has changed"],
+)
+def test_milk_runs_on_a_numba_whose_internals_have_changed(change, tmp_path):
+    script = f"""
         import numba.core as core
-        del core.compiler.CompileResult._rebuild, core.codegen.JITCodeLibrary
-        import milk
-        print(milk.pdist([[0, 0]], [[3, 4]], "euclidean"), len(milk._runtime.numba_internals._missing))
+        {change}
+        from milk._runtime import jit, numba_internals, simd
+        import numpy as np
+        double = jit.inline(lambda vector: vector + vector)
+        outer = jit.compiled(lambda x: simd.largest(double(simd.load(x, 0))))
+        print(outer(np.ones(64)), bool(numba_internals._missing))
     """
     command, source = [sys.executable, "-c", textwrap.dedent(script)], Path(milk.__file__).parents[1]
-    assert subprocess.check_output(command, cwd=source, text=True).split() == ["[[5.]]", "2"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output(command, cwd=source, env=environment, text=True).split() == ["2.0", "True"]

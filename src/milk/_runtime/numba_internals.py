@@ -1,7 +1,7 @@
 """Every use of a name that Numba does not document.
 
-They only save time, by milk's own cache and by compiling less. If a release of Numba lacks one of them, milk uses
-plain `numba.njit`, and compiles again in each process.
+They only save time, by milk's own cache and by compiling less. If a release of Numba lacks one of them, milk falls
+back on what `numba.njit` does, and at worst compiles again in each process.
 """
 
 import contextlib
@@ -51,16 +51,17 @@ def new_dispatcher(function: Callable[..., Any], *, python_calls: bool, counts_r
     """`numba.njit(function, **options)`. One that Python never calls may take and return SIMD vectors."""
     undocumented = {"no_cfunc_wrapper": True, "no_cpython_wrapper": not python_calls, "_nrt": counts_references}
     options |= {name: value for name, value in undocumented.items() if hasattr(_TargetOptions, name)}
-    if _missing or getattr(numba.config, "DISABLE_JIT", False):
-        return numba.njit(function, **options)
-    return _Dispatcher(function, {}, {"nopython": True, **options})
+    if not _missing and not getattr(numba.config, "DISABLE_JIT", False):
+        with contextlib.suppress(AttributeError, TypeError):
+            return _Dispatcher(function, {}, {"nopython": True, **options})
+    return numba.njit(function, **options)
 
 
 class _Dispatcher(_CPUDispatcher):  # type: ignore[misc]
     """Compiles a function to machine code, which it caches, only when Python calls it.
 
     Numba copies each callee into its compiled callers, and optimises it there. Yet it also gives the callee machine
-    code and a Python wrapper of its own, at every level of nesting. Here compiled callers get a twin that skips those.
+    code and a Python wrapper of its own, at every level of nesting. Here they call a second dispatcher that does not.
     """
 
     def __init__(self, function: Callable[..., Any], locals: dict[str, Any], options: dict[str, Any]) -> None:
@@ -68,13 +69,19 @@ class _Dispatcher(_CPUDispatcher):  # type: ignore[misc]
         self._cache = _Cache(self)
 
     def compile(self, signature: Any) -> Any:
-        with _compiler_lock, self._cache.locks, _garbage_collection_paused():
-            return super().compile(signature)
+        with _compiler_lock, _garbage_collection_paused():
+            try:
+                with self._cache.locks:
+                    return super().compile(signature)
+            except (AttributeError, TypeError) as error:  # a name that only an instance has, or a changed signature
+                _missing.append(str(error))
+            with self._cache.locks:
+                return super().compile(signature)
 
     @property
     def _numba_type_(self) -> Any:
-        """What compiled code sees in place of this dispatcher."""
-        return numba.types.Dispatcher(self if self.is_compiling else self._callee)  # the first is for recursion
+        """What compiled code sees in place of this dispatcher, unless the function is calling itself."""
+        return numba.types.Dispatcher(self if _missing or self.is_compiling else self._callee)
 
     @functools.cached_property
     def _callee(self) -> Any:
@@ -114,8 +121,9 @@ class _CalleeLibrary(_EntryPointLibrary):
 
 class _EntryPointCompiler(_Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _EntryPointLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
+        if not _missing:
+            self.state.library = _EntryPointLibrary(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
 
