@@ -1,12 +1,14 @@
 """Hostile shapes and values, thrown at everything that needs no classifier: a right answer, or a clear error.
 
+Each test says which inputs must be refused, and which may be. All others must be accepted.
 The oracle is decimal arithmetic, in which nothing overflows or vanishes.
 """
 
 import contextlib
 import decimal
 import itertools
-import traceback
+import math
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -59,28 +61,54 @@ def _many_digits():
 
 
 @contextlib.contextmanager
-def refusal(allowed):
-    """Let an error through only if it is `allowed`, and is a sentence that milk itself raised."""
+def refusal(must=(), may=()):
+    """Each argument is a list of patterns, one for each cause of refusal that applies to the input.
+
+    With any in `must`, the call has to fail. It may fail only with a message that names one of the causes. So an input
+    with no causes has to be accepted.
+    """
     try:
         yield
-    except (ValueError, TypeError, MemoryError) as error:
-        last = traceback.extract_tb(error.__traceback__)[-1]
-        if not (allowed and "milk" in last.filename and last.line.startswith("raise") and str(error)[-1] in ".?"):
+    except (ValueError, TypeError) as error:
+        if not any(re.search(cause, str(error)) for cause in [*must, *may]):
             raise
+    else:
+        assert not must, "The input was accepted."
 
 
-def bad(table):
-    return not table.size or not np.isfinite(table).all()
+def cause(applies, pattern):
+    return [pattern] if applies else []
+
+
+def faults(table, nan=True):
+    """The causes for which every function must refuse `table`. Some accept NaN."""
+    return (
+        cause(not table.size, "is empty")
+        + cause(np.isinf(table).any(), "has infinity")
+        + cause(nan and np.isnan(table).any(), "has NaN")
+    )
 
 
 def huge(table, power=1):
-    """Whether `table` is bad, or the result may be too large for its type."""
-    return bad(table) or float(abs(table).max()) > (float(np.finfo(table.dtype).max) / 1000) ** (1 / power)
+    """The cause for which `table` may be refused if its values to this `power` are near the limit of its type."""
+    largest = float(abs(table[np.isfinite(table)]).max(initial=0))
+    return cause(largest > (float(np.finfo(table.dtype).max) / 1000) ** (1 / power), "too large|too wide|overflows")
 
 
 def faint(table):
-    """Whether a column varies only among the last few denormals."""
-    return any(0 < span < 1e-310 for span in np.ptp(exact(table), axis=0))
+    """The cause for which `table` may be refused if a column varies only among the last few denormals."""
+    columns = [column[np.isfinite(column)] for column in table.T]
+    return cause(any(len(column) and 0 < np.ptp(exact(column)) < 1e-310 for column in columns), "varies too little")
+
+
+def label_faults(*sides):
+    labels = [label for side in sides for label in side]
+    missing = any(label is None or label != label for label in labels)
+    return cause(missing, "missing") + cause(len({isinstance(label, str) for label in labels}) > 1, "text|mix")
+
+
+def count_faults(name, value, most=np.inf):
+    return cause(type(value) is not int or not 0 <= value <= most, name)
 
 
 def exact(values):
@@ -107,17 +135,17 @@ def standardised(table, with_std=True):
 @example(table=np.array([[1e-323], [1.5e-323]]))
 @pytest.mark.parametrize("function", [unsupervised.zscore, preprocessing.scale])
 def test_zscores(function, table):
-    with refusal(huge(table) or faint(table)):
+    with refusal(faults(table, nan=False), huge(table) + faint(table)):
         scores = function(table)
         assert scores.dtype == table.dtype
         assert np.array_equal(np.isfinite(scores), ~np.isnan(table))
-        if not bad(table):
+        if not faults(table):
             assert_close(scores, standardised(table), table.dtype)
 
 
 @given(tables())
 def test_center(table):
-    with refusal(huge(table)):
+    with refusal(faults(table), huge(table)):
         centred, mean = unsupervised.center(table, can_have_nans=False)
         assert_close(centred, standardised(table, with_std=False), table.dtype)
         assert_close(mean, exact(table).mean(axis=0), float, abs(exact(table)).max(axis=0))
@@ -126,11 +154,11 @@ def test_center(table):
 @given(tables())
 @pytest.mark.parametrize("kind", [preprocessing.StandardScaler, preprocessing.MinMaxScaler])
 def test_scalers(kind, table):
-    with refusal(huge(table) or faint(table)):
+    with refusal(faults(table, nan=False), huge(table) + faint(table)):
         scaler = kind().partial_fit(table[:1]).partial_fit(table[1:])
         scaled = scaler.transform(table)
         assert np.array_equal(np.isfinite(scaled), ~np.isnan(table))
-        if not bad(table):
+        if not faults(table):
             assert np.allclose(scaled, kind().fit_transform(table), atol=1e-6)
             assert_close(scaler.inverse_transform(scaled), exact(table), table.dtype, abs(exact(table)).max(axis=0))
 
@@ -139,7 +167,9 @@ def test_scalers(kind, table):
 def test_train_test_split(pair, size, stratified, grouped):
     rows = list(range(len(pair[0])))
     options = {"stratify": pair[0] if stratified else None, "groups": pair[1] if grouped else None}
-    with refusal(len(rows) < 2 or size is not None or stratified or grouped):
+    valid = size is None or (size in (1, 2) and size < len(rows)) or size in (0.5, 1e-300, 5e-324)
+    must = cause(len(rows) < 2 or not valid, "test_size") + cause(grouped and len(set(pair[1])) < 2, "only one group")
+    with refusal(must + label_faults(pair[0] if stratified else []) + label_faults(pair[1] if grouped else [])):
         train, test = preprocessing.train_test_split(rows, test_size=size, random_state=0, **options)
         assert sorted(train + test) == rows
         assert 0 < len(test) < len(rows)
@@ -149,16 +179,16 @@ def test_train_test_split(pair, size, stratified, grouped):
 @given(tables(), st.sampled_from([1, 40]))
 def test_pdist(table, copies):
     table = np.tile(table, copies)
-    with refusal(huge(table.astype(float))):
-        wanted = np.sqrt(squared_distances(table, table)) if not bad(table) else None
+    with refusal(faults(table), huge(table.astype(float))):
+        wanted = None if faults(table) else np.sqrt(squared_distances(table, table))
         assert_close(unsupervised.pdist(table, distance="euclidean"), wanted, float)
-    with refusal(huge(table.astype(float), 2)):
-        assert_close(unsupervised.pdist(table, table[:1]), wanted[:, :1] ** 2 if not bad(table) else None, float)
+    with refusal(faults(table), huge(table.astype(float), 2)):
+        assert_close(unsupervised.pdist(table, table[:1]), None if faults(table) else wanted[:, :1] ** 2, float)
 
 
 @given(tables(), st.sampled_from([None, 1, 1e300, 1e-300]))
 def test_plike(table, sigma2):
-    with refusal(bad(table)):
+    with refusal(faults(table)):
         found, squares = unsupervised.plike(table, sigma2), squared_distances(table, table)
         bandwidth = Decimal(sigma2) if sigma2 else np.median(squares[squares > 0]) if squares.any() else 1
         assert ((found >= 0) & (found <= 1)).all()
@@ -184,7 +214,7 @@ def assert_nearest(table, assignments, centroids):
     ids=["once", "repeated", "selected"],
 )
 def test_kmeans(run, table, k, distance):
-    with refusal(bad(table) or k > len(table) or (distance == "mahalanobis" and huge(table))):
+    with refusal(faults(table) + cause(k > len(table), f"k is {k}"), huge(table) if distance == "mahalanobis" else []):
         assignments, centroids = run(table, k, distance=distance, R=0)
         assert set(assignments) == set(range(len(centroids)))
         means = np.array([exact(table)[assignments == each].mean(axis=0) for each in range(len(centroids))])
@@ -198,7 +228,7 @@ def test_kmeans(run, table, k, distance):
 @example(np.array([[1.0], [-3], [2]]), 1e308)
 def test_assign_centroids_and_their_cost(table, size):
     centroids = np.vstack([table[:2], np.full(table.shape[1], size)])
-    with refusal(huge(centroids, 2) or huge(table.astype(float), 2) or len(table) < 1):
+    with refusal(faults(table), huge(centroids, 2) + huge(table.astype(float), 2)):
         assignments = unsupervised.assign_centroids(table, centroids)
         assert len(assignments) == len(table)
         cost = residual_sum_squares(table, assignments, centroids)
@@ -208,13 +238,13 @@ def test_assign_centroids_and_their_cost(table, size):
 
 @given(tables(), st.sampled_from(MODELS), st.sampled_from([log_likelihood, unsupervised.AIC, unsupervised.BIC]))
 def test_gaussian_mixtures(table, model, criterion):
-    with refusal(bad(table)):
+    with refusal(faults(table)):
         assert np.isfinite(criterion(table, np.arange(len(table)) % 2, table[:2], model))
 
 
 @given(tables(), st.booleans())
 def test_pca(table, zscore):
-    with refusal(huge(table) or (zscore and faint(table))):
+    with refusal(faults(table), huge(table) + (faint(table) if zscore else [])):
         Y, V = unsupervised.pca(table, zscore)
         assert np.allclose(V @ V.T, np.eye(len(V)), atol=1e-4)
         assert_close(Y, standardised(table, zscore) @ exact(V).T, table.dtype)
@@ -222,7 +252,10 @@ def test_pca(table, zscore):
 
 @given(tables(), st.sampled_from(["features", "distances", "anything"]))
 def test_mds(table, given_as):
-    with refusal(huge(table) or given_as == "anything"):
+    not_distances = given_as == "anything" and not (
+        np.array_equal(table, table.T) and (table >= 0).all() and not table.diagonal().any()
+    )
+    with refusal(faults(table), huge(table) + cause(not_distances, "square|symmetric|negative|zero diagonal")):
         if given_as == "features":
             points = unsupervised.mds(table, 5)
         else:
@@ -236,7 +269,7 @@ def test_mds(table, given_as):
 
 @given(tables())
 def test_self_organising_maps(table):
-    with refusal(bad(table)):
+    with refusal(faults(table)):
         grid = unsupervised.som(table, (2, 2), 2, R=0)
         unsupervised.putpoints(grid, table, R=0)
         nodes, slack = grid.reshape(4, -1), exact(abs(table).max()) / 10**6
@@ -257,7 +290,7 @@ def test_self_organising_maps(table):
     ],
 )
 def test_factorisations(solver, options, table, rank):
-    with refusal(bad(table) or ("sparsenessW" in options and len(table) == 1)):
+    with refusal(faults(table) + cause("sparsenessW" in options and len(table) == 1, "sparsenessW has no meaning")):
         W, H = solver(table, rank, max_iter=8, R=0, **options)
         assert all(np.isfinite(factor).all() and factor.min() >= 0 for factor in (W, H))
         if table.any():
@@ -269,7 +302,7 @@ def test_factorisations(solver, options, table, rank):
 @given(tables(), st.none() | NUMBERS)
 def test_affinity_propagation(table, p):
     square = table[: min(table.shape), : min(table.shape)]
-    with refusal(bad(square) or p is not None):
+    with refusal(faults(square) + cause(p is not None and (p == "1" or not math.isfinite(p)), "^p ")):
         exemplars, labels = unsupervised.affinity_propagation(square, p, convit=3, maxit=10)
         assert labels[exemplars].tolist() == list(range(len(exemplars)))
         others = np.delete(np.arange(len(square)), exemplars)
@@ -281,7 +314,7 @@ def test_affinity_propagation(table, p):
 @given(label_pairs())
 def test_measures_of_labels(pair):
     truth, predicted = pair
-    with refusal(not len(truth) or any(label != label or label in ("1", None) for label in [*truth, *predicted])):
+    with refusal(cause(not len(truth), "empty") + label_faults(truth, predicted)):
         right = np.array([a == b for a, b in zip(truth, predicted, strict=True)])
         matrix = measures.confusion_matrix(truth, predicted)
         assert (matrix.trace(), matrix.sum()) == (right.sum(), len(right))
@@ -302,7 +335,7 @@ def test_measures_of_labels(pair):
 @example(np.array([[1e308, 1e308], [5e-324, 5e-324]]))
 def test_measures_of_a_confusion_matrix(table):
     matrix = table[: min(table.shape), : min(table.shape)]
-    with refusal(huge(matrix) or not matrix.any()):
+    with refusal(faults(matrix) + cause(not matrix.any(), "zero|empty"), huge(matrix)):
         found, counts = (measures.accuracy(matrix), measures.waccuracy(matrix)), exact(matrix)
         recalls = [row[i] / row.sum() for i, row in enumerate(counts) if row.any()]
         assert_close(found, np.array([counts.trace() / counts.sum(), np.mean(recalls)]), float, 1)
@@ -311,7 +344,7 @@ def test_measures_of_a_confusion_matrix(table):
 @given(tables())
 def test_curves(table):
     values, labels = table.ravel(), np.arange(table.size) % 2
-    with refusal(bad(table) or table.size < 2):
+    with refusal(faults(table) + cause(table.size < 2, "two")):
         area, (fpr, tpr) = curves.auc(values, labels), curves.roc(values, labels)
         positives, negatives = values[1::2, None], values[::2]
         assert area == pytest.approx((positives > negatives).mean() + (positives == negatives).mean() / 2)
@@ -323,16 +356,17 @@ def test_curves(table):
 @example(10**9, 10**9, 0)
 @example(2**70, 1, 2)
 def test_bayesian_significance(n, c0, c1):
-    with refusal(any(type(count) is not int or not 0 <= count <= n < 10**9 for count in (n, c0, c1))):
+    must = count_faults("^n ", n) or count_faults("^c0 ", c0, most=n) + count_faults("^c1 ", c1, most=n)
+    with refusal(must, cause(isinstance(n, int | float) and n >= 10**9, "^n ")):
         assert 0 <= measures.bayesian_significance(n, c0, c1) <= 0.5
 
 
 @given(NUMBERS)
 def test_seeds_threads_and_datasets(value):
-    with refusal(value is not None and (type(value) is not int or value < 0)):
+    with refusal(cause(value is not None and (type(value) is not int or value < 0), "^R ")):
         assert 0 <= utils.get_nprandom(value).random() < 1
         assert 0 <= utils.get_pyrandom(value).random() < 1
-    with refusal(type(value) is not int or value < 1):
+    with refusal(cause(value is not None and (type(value) is not int or value < 1), "must be")):
         utils.parallel.set_max_processors(value)
     utils.parallel.set_max_processors(None)
     for function in datasets.load, datasets.path:

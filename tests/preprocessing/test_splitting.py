@@ -158,5 +158,5 @@ def test_a_single_value_cannot_be_split():
 def test_a_long_table_is_dealt_in_chunks_to_the_same_sides(rng, monkeypatch, grouped):
     options = {"stratify": rng.integers(3, size=200), "groups": np.arange(200) // 3 if grouped else None}
     expected = train_test_split(list(range(200)), random_state=0, **options)
-    monkeypatch.setattr("milk.preprocessing._sides._CHUNK", 7)
+    monkeypatch.setattr("milk.preprocessing._partition._CHUNK", 7)
     assert train_test_split(list(range(200)), random_state=0, **options) == expected

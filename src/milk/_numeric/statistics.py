@@ -1,6 +1,6 @@
-"""The one set of column statistics, and the rescalings made from them.
+"""Column statistics, and the rescalings made from them, for every part of milk that needs them.
 
-Matrices here may be in C or Fortran order. Data frames come in the second, and so does `axis=1`.
+A matrix may be in C or Fortran order. Data frames usually arrive in Fortran order, and so does a transposed array.
 """
 
 import functools
@@ -48,7 +48,7 @@ class Rescaling(Record):
         return type(self)(self.terms[::-1].copy())
 
     def apply(self, matrix: Floats, name: str = "features", *, inplace: bool = False) -> Floats:
-        """Rescale `matrix`, computing in float64 and answering in its own precision. Infinity is refused."""
+        """Rescale `matrix`. The arithmetic is float64, and the result has the type of `matrix`. Infinity is refused."""
         if not inplace:
             require_room_to_rescale(matrix, name)
         out = matrix if inplace else np.empty_like(matrix)
@@ -116,7 +116,7 @@ class ColumnStatistics:
         return np.where(self.constant, 0.0, self.high - self.low)
 
     def check_deviation(self, name: str = "features") -> None:
-        """Refuse a column whose deviation is so far into the denormals that z-scores would lose their digits."""
+        """Refuse a column whose standard deviation is too small for float64 to hold accurately."""
         if (too_narrow := (self.deviation < 1e-312) & ~self.constant).any():
             raise ValueError(
                 f"{name} varies too little for float64 to measure, in column {too_narrow.argmax()}. "
@@ -124,7 +124,7 @@ class ColumnStatistics:
             )
 
     def to_zscores(self, *, with_mean: bool = True, with_std: bool = True) -> Rescaling:
-        """The rescaling to mean 0 and deviation 1."""
+        """The rescaling to mean 0 and standard deviation 1."""
         scale = self.scale if with_std else 1.0
         if with_mean:
             return Rescaling.of(self.mean, scale, 1.0, -self.residue / scale)

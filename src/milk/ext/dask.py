@@ -83,6 +83,8 @@ def kmeans(
 
 
 class _SendOnce(Executor):
+    """A Dask executor that puts each `WorkerTask`, with its data, on the cluster once for all its calls."""
+
     def __init__(self, client: Any) -> None:
         self.connected = isinstance(client, str)
         self.client = distributed.Client(client, set_as_default=False) if self.connected else client
@@ -101,7 +103,7 @@ class _SendOnce(Executor):
             self.client.close()
 
     def _on_cluster(self, task: WorkerTask[Any, Any]) -> Any:
-        """Scattered data dies with its last worker. This is a task's result, which the scheduler can make again."""
+        """A future for `task`. It is submitted rather than scattered, so that it survives the loss of its worker."""
         if task not in self.sent:
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
                 self.sent[task] = self.client.submit(pickle.loads, cloudpickle.dumps(task), pure=False)

@@ -1,4 +1,4 @@
-"""Giving results back in the kind of container that they came in. Rows are always taken by position."""
+"""Returning results in the kind of container that the input had. Rows are always taken by position."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from milk._core.inputs import as_sequence, take
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Array, Floats, Ints
 
-_ROW_WORK = 100  # a read from anywhere in memory
+_ROW_WORK = 100  # the cost of a read from a random place in memory
 
 
 def frame_library(table: Any) -> str | None:

@@ -15,7 +15,7 @@ from milk._runtime.errors import warn
 from milk._runtime.memory import require_memory
 from milk._runtime.types import Ints
 from milk.preprocessing._containers import as_container, gather, take_rows
-from milk.preprocessing._sides import grouped_sides, plain_sides, stratified_sides
+from milk.preprocessing._partition import grouped_split, plain_split, stratified_split
 
 __all__ = ["train_test_split"]
 
@@ -75,11 +75,11 @@ def train_test_split(
 
     rng = generator(random_state, "random_state") if shuffle else None
     if groups is not None:
-        sides = grouped_sides(groups, strata.codes if strata else None, trains, tests, rng)
+        sides = grouped_split(groups, strata.codes if strata else None, trains, tests, rng)
     elif strata and rng:
-        sides = stratified_sides(strata.codes, trains, tests, rng)
+        sides = stratified_split(strata.codes, trains, tests, rng)
     else:
-        sides = plain_sides(rows, trains, tests, rng)
+        sides = plain_split(rows, trains, tests, rng)
     if strata:
         _warn_of_absent_classes(strata, sides)
     return [take_rows(container, side) for container in containers for side in sides]

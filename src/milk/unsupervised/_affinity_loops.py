@@ -1,8 +1,13 @@
-"""The messages of affinity propagation (Frey and Dueck, 2007).
+"""The message passing of affinity propagation (Frey and Dueck, 2007).
 
-A row's new availabilities need only the column sums of the responsibilities, and its next responsibilities
-need only that row. So one visit, while the row is in cache, does both, and memory is read once an iteration.
-Rows are padded to whole vectors, with similarities too low ever to be chosen.
+A row's new availabilities need only the column sums of the responsibilities, and its next responsibilities need only
+that row. So both are updated while the row is in the cache, and memory is read once an iteration.
+
+The names are the paper's, and `width` is n, padded to whole vectors:
+
+S: (n, width), the similarities, with the preferences on the diagonal. The padding is too low ever to be chosen.
+R, A: (n, width), the responsibilities and the availabilities.
+column_sums: (width,), the sums of R's positive entries, and of its diagonal whatever the sign.
 """
 
 import math
@@ -14,18 +19,18 @@ from milk._runtime.types import Floats
 
 @inline
 def _update_availabilities(
-    S: Floats, R: Floats, A: Floats, i: int, support: Floats, damping: float
+    S: Floats, R: Floats, A: Floats, i: int, column_sums: Floats, damping: float
 ) -> tuple[float, float]:
-    """Update row `i` of `A`, and give the highest and second highest of `A + S` in it."""
-    own = damping * A[i, i] + (1 - damping) * (support[i] - R[i, i])
+    """Update row `i` of `A`, and return the highest and second highest of `A + S` in it."""
+    own = damping * A[i, i] + (1 - damping) * (column_sums[i] - R[i, i])
     preference, S[i, i] = S[i, i], -math.inf
     highest = second = splat(S, -math.inf)
     for k in range(0, S.shape[1], lanes(S)):
-        others = minimum(load(support, k) - maximum(load(R, (i, k)), 0), 0)
+        others = minimum(load(column_sums, k) - maximum(load(R, (i, k)), 0), 0)
         available = fma(others, 1 - damping, load(A, (i, k)) * damping)
         store(A, (i, k), available)
-        appeal = available + load(S, (i, k))
-        highest, second = maximum(highest, appeal), maximum(second, minimum(highest, appeal))
+        combined = available + load(S, (i, k))
+        highest, second = maximum(highest, combined), maximum(second, minimum(highest, combined))
     A[i, i], S[i, i] = own, preference
 
     best = largest(highest)
@@ -36,16 +41,16 @@ def _update_availabilities(
 
 @inline
 def _update_responsibilities(
-    S: Floats, R: Floats, A: Floats, i: int, best: float, runner_up: float, damping: float, support: Floats
+    S: Floats, R: Floats, A: Floats, i: int, best: float, runner_up: float, damping: float, column_sums: Floats
 ) -> None:
-    """Update row `i` of `R`, and add it to `support`: its positive entries, and its diagonal one in any case."""
+    """Update row `i` of `R`, and add it to `column_sums`."""
     for k in range(0, S.shape[1], lanes(S)):
         similar = load(S, (i, k))
-        rival = where(load(A, (i, k)) + similar == best, splat(S, runner_up), best)
-        responsible = fma(similar - rival, 1 - damping, load(R, (i, k)) * damping)
+        best_other = where(load(A, (i, k)) + similar == best, splat(S, runner_up), best)
+        responsible = fma(similar - best_other, 1 - damping, load(R, (i, k)) * damping)
         store(R, (i, k), responsible)
-        store(support, k, load(support, k) + maximum(responsible, 0))
-    support[i] += min(R[i, i], 0)
+        store(column_sums, k, load(column_sums, k) + maximum(responsible, 0))
+    column_sums[i] += min(R[i, i], 0)
 
 
 @compiled
@@ -55,15 +60,19 @@ def pass_messages(
     A: Floats,
     start: int,
     stop: int,
-    support: Floats,
+    column_sums: Floats,
     damping: float,
     evidence: Floats,
-    next_support: Floats,
+    next_column_sums: Floats,
 ) -> None:
-    """For these rows: finish an iteration, noting the `evidence` that each is an exemplar, and begin the next."""
-    for k in range(len(next_support)):
-        next_support[k] = 0
+    """For rows `start` to `stop`, finish one iteration and begin the next.
+
+    evidence: (n,), filled with the diagonal of A + R, which is positive for an exemplar.
+    next_column_sums: (width,), filled with these rows' part of the next `column_sums`.
+    """
+    for k in range(len(next_column_sums)):
+        next_column_sums[k] = 0
     for i in range(start, stop):
-        best, runner_up = _update_availabilities(S, R, A, i, support, damping)
+        best, runner_up = _update_availabilities(S, R, A, i, column_sums, damping)
         evidence[i] = A[i, i] + R[i, i]
-        _update_responsibilities(S, R, A, i, best, runner_up, damping, next_support)
+        _update_responsibilities(S, R, A, i, best, runner_up, damping, next_column_sums)

@@ -1,4 +1,8 @@
-"""Online training of a self-organising map (Kohonen, 1982), whose nodes are laid out as distance panels."""
+"""Online training of a self-organising map (Kohonen, 1982).
+
+panels: (panels, features, lanes), the nodes, row by row of the grid (see `tiles.py`).
+positions: (3, panels × lanes).
+"""
 
 import math
 
@@ -6,16 +10,16 @@ from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import Vector, fma, lane_bits, lanes, load, lowest_bit, maximum, smallest, store, where
 from milk._runtime.types import Floats, Ints
 
-ROW, COLUMN, HANDICAP = range(3)
-"""The rows of `places`, which has a column for each lane. Lanes that hold no node have an infinite handicap."""
+ROW, COLUMN, PADDING = range(3)
+"""The rows of `positions`: where each lane's node is on the grid, and 0, or infinity for a lane without a node."""
 
-_STRIDE = 16  # features between looks at whether a panel can still win
+_STRIDE = 16  # features between checks of whether a panel can still hold the nearest node
 
 
 @inline
-def _distances(panels: Floats, places: Floats, p: int, point: Floats, bound: float) -> Vector:
+def _distances(panels: Floats, positions: Floats, p: int, point: Floats, bound: float) -> Vector:
     """Squared distances from panel `p` to `point`, abandoned once all are above `bound`."""
-    distances = load(places, (HANDICAP, p * lanes(panels)))
+    distances = load(positions, (PADDING, p * lanes(panels)))
     for first in range(0, len(point), _STRIDE):
         for f in range(first, min(first + _STRIDE, len(point))):
             difference = load(panels, (p, f, 0)) - point[f]
@@ -26,11 +30,11 @@ def _distances(panels: Floats, places: Floats, p: int, point: Floats, bound: flo
 
 
 @inline
-def _winner(panels: Floats, places: Floats, point: Floats, guess: int) -> int:
-    """The first of the nearest nodes. The search starts at `guess`, since a good one cuts the rest short."""
+def _winner(panels: Floats, positions: Floats, point: Floats, guess: int) -> int:
+    """The nearest node, or the first of them. The search starts at `guess`, since a near node cuts the rest short."""
     winner, bound, p = guess, math.inf, guess // lanes(panels)
     for _ in range(len(panels)):
-        distances = _distances(panels, places, p, point, bound)
+        distances = _distances(panels, positions, p, point, bound)
         if lane_bits(distances <= bound):
             least = smallest(distances)
             node = p * lanes(panels) + lowest_bit(lane_bits(distances == least))
@@ -40,10 +44,12 @@ def _winner(panels: Floats, places: Floats, point: Floats, guess: int) -> int:
 
 
 @inline
-def _pull(panels: Floats, places: Floats, p: int, winner: int, point: Floats, rate: float, radius: float) -> None:
+def _move_neighbours(
+    panels: Floats, positions: Floats, p: int, winner: int, point: Floats, rate: float, radius: float
+) -> None:
     """Move the nodes of panel `p` that are within `radius` steps of the winner."""
-    down = load(places, (ROW, p * lanes(panels))) - places[ROW, winner]
-    across = load(places, (COLUMN, p * lanes(panels))) - places[COLUMN, winner]
+    down = load(positions, (ROW, p * lanes(panels))) - positions[ROW, winner]
+    across = load(positions, (COLUMN, p * lanes(panels))) - positions[COLUMN, winner]
     steps = maximum(down, 0 - down) + maximum(across, 0 - across)
     if lane_bits(steps <= radius):
         shares = where(steps <= radius, rate / (1 + steps), 0)
@@ -53,14 +59,26 @@ def _pull(panels: Floats, places: Floats, p: int, winner: int, point: Floats, ra
 
 
 @compiled
-def present_points(
-    panels: Floats, places: Floats, width: int, points: Floats, order: Ints, rates: Floats, radii: Floats, winners: Ints
+def train_map(
+    panels: Floats,
+    positions: Floats,
+    width: int,
+    points: Floats,
+    order: Ints,
+    rates: Floats,
+    radii: Floats,
+    winners: Ints,
 ) -> None:
-    """Train a map `width` nodes wide on `points[order]`. `winners` remembers the node that each point last chose."""
+    """Train a map that is `width` nodes wide on `points[order]`, one point at a time.
+
+    points: (points, features).
+    order, rates, radii: (updates,).
+    winners: (points,), the node that was last nearest to each point.
+    """
     for step in range(len(order)):
         i = order[step]
-        winner = winners[i] = _winner(panels, places, points[i], winners[i])
+        winner = winners[i] = _winner(panels, positions, points[i], winners[i])
         reach = int(radii[step]) * width
         first, last = max(winner - reach, 0) // lanes(panels), (winner + reach) // lanes(panels)
         for p in range(first, min(last + 1, len(panels))):
-            _pull(panels, places, p, winner, points[i], rates[step], radii[step])
+            _move_neighbours(panels, positions, p, winner, points[i], rates[step], radii[step])

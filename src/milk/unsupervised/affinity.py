@@ -23,7 +23,7 @@ from milk.unsupervised._affinity_loops import pass_messages
 __all__ = ["affinity_propagation"]
 
 _JITTER = 1e-12  # the relative change in similarities that breaks their ties
-_EXPONENT = 900  # of the largest similarity: sums stay finite, and a -1e300 for "never" leaves the rest their digits
+_EXPONENT = 900  # the largest similarity is scaled to 2^900: sums stay finite, and tiny entries keep their digits
 
 
 def affinity_propagation(
@@ -90,7 +90,7 @@ def _exemplars(similarities: Floats, convit: int, maxit: int, damping: float) ->
 
 
 def _similarities(matrix: Floats, p: Any, rng: np.random.Generator) -> Floats:
-    """`matrix` in a safe unit, with preferences on its diagonal, its ties broken, and rows of whole vectors."""
+    """`matrix` in a safe unit, with the preferences on its diagonal, and tiny noise to break ties."""
     size = len(matrix)
     given = None if p is None else _preferences(p, size)
     largest = max(magnitude(matrix, "S"), 0 if given is None else abs(given).max())
@@ -122,19 +122,16 @@ def _iterations(similarities: Floats, damping: float) -> Iterator[Floats]:
     size, width = similarities.shape
     messages = aligned_empty((2, size, width), np.float64)
     parallel_spans(lambda start, stop: messages[:, start:stop].fill(0), size, 64 * width)
-    responsibilities, availabilities = messages
-    tasks = spans(size, 16 * width)
-    support, evidence, parts = np.zeros(width), np.empty(size), aligned_empty((len(tasks), width), np.float64)
+    (R, A), tasks = messages, spans(size, 16 * width)
+    column_sums, evidence, parts = np.zeros(width), np.empty(size), aligned_empty((len(tasks), width), np.float64)
 
-    def visit(task: int) -> None:
-        pass_messages(
-            similarities, responsibilities, availabilities, *tasks[task], support, damping, evidence, parts[task]
-        )
+    def update_rows(task: int) -> None:
+        pass_messages(similarities, R, A, *tasks[task], column_sums, damping, evidence, parts[task])
 
-    parallel_map(visit, range(len(tasks)))  # the availabilities stay zero, and the first responsibilities follow
+    parallel_map(update_rows, range(len(tasks)))  # this only finds the first responsibilities
     while True:
-        parts.sum(axis=0, out=support)
-        parallel_map(visit, range(len(tasks)))
+        parts.sum(axis=0, out=column_sums)
+        parallel_map(update_rows, range(len(tasks)))
         yield evidence
 
 
@@ -149,10 +146,10 @@ def _assign(similarities: Floats, exemplars: Ints) -> Ints:
 
 
 def _medoid(similarities: Floats, members: Ints) -> int:
-    """The member of a cluster that stands best for the whole of it."""
+    """The member of a cluster to which all its members are most similar in total."""
 
-    def merits(start: int, stop: int) -> Floats:
+    def total_similarities(start: int, stop: int) -> Floats:
         sums: Floats = similarities[members[start:stop, None], members].sum(axis=0)
         return sums
 
-    return int(members[np.argmax(sum(parallel_spans(merits, len(members), 64 * len(members))))])
+    return int(members[np.argmax(sum(parallel_spans(total_similarities, len(members), 64 * len(members))))])

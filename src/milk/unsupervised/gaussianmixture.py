@@ -34,7 +34,7 @@ __all__ = ["AIC", "BIC", "log_likelihood"]
 
 MODELS = ("one_variance", "diagonal_covariance", "full_covariance")
 
-_FLOOR = 1e-6  # a cluster's least variance, as a share of that within all clusters
+_FLOOR = 1e-6  # a cluster's least variance, as a share of the pooled within-cluster variance
 _BLOCK_CELLS = 2**16
 
 Density: TypeAlias = Callable[[Floats], Floats]
@@ -137,7 +137,7 @@ def _log_sum(log_densities: Floats, log_weights: Floats) -> float:
 
 
 def _spherical(points: Floats, labels: Ints, centroids: Floats) -> Density:
-    """A row of log-densities for each component, where all have one variance."""
+    """A function that gives a row of log-densities for each component, where all components share one variance."""
     columns = points.shape[1]
     variance = row_costs(np.ones(columns), points, labels, centroids).mean() / columns
     variance = variance or _least_variances(points).mean()
@@ -152,7 +152,7 @@ def _spherical(points: Floats, labels: Ints, centroids: Floats) -> Density:
 
 
 def _ellipsoidal(points: Floats, labels: Ints, centroids: Floats, fit: Callable[[Floats], Density]) -> Density:
-    """Likewise for components that each have their own covariance, which `fit` finds from offsets to their mean."""
+    """Like `_spherical`, where `fit` estimates each component's own covariance from its rows' offsets from its mean."""
     require_memory(32 * points.size, "Fitting a covariance to each cluster", "Use model='one_variance', or a sample.")
     clusters = list(zip(rows_by_code(labels), centroids, strict=True))
     within = sum(_column_squares(_offsets(points, rows, mean, 1.0)) for rows, mean in clusters)
@@ -185,7 +185,7 @@ def _diagonal(members: Floats) -> Density:
 
 
 def _full(members: Floats) -> Density:
-    """Likewise along principal axes. Few members have few axes, and all other directions have the least variance."""
+    """Like `_diagonal`, along the principal axes. Directions that the members do not span get the least variance."""
     scores = np.empty((len(members), min(members.shape)))
     axes = principal_axes(Standardised(members), scores)
     along_axes, others = _diagonal(scores), members.shape[1] - len(axes)

@@ -29,7 +29,7 @@ from milk.unsupervised._factors.factors import (
 __all__ = ["hals_nnmf", "lee_seung", "sparse_nnmf"]
 
 _WINDOW = 4  # iterations over which a fall in the error is averaged
-_NEGLIGIBLE = 1e-6  # of ‖V‖: an error whose square is close to being lost in rounding
+_NEGLIGIBLE = 1e-6  # a relative error so small that its square is nearly lost in rounding
 
 
 def hals_nnmf(V: Any, r: int, max_iter: int = 1000, tol: float = 1e-4, R: RandomSource = None) -> tuple[Floats, Floats]:
@@ -44,7 +44,7 @@ def hals_nnmf(V: Any, r: int, max_iter: int = 1000, tol: float = 1e-4, R: Random
     max_iter : int
         The most iterations.
     tol : float
-        Stop once the error falls by less than this share of itself an iteration. With 0, run all `max_iter`.
+        Stop once an iteration lowers the error by less than this fraction. With 0, run all `max_iter`.
     R : int or generator, optional
         The source of randomness for the starting point.
 
@@ -64,14 +64,14 @@ def hals_nnmf(V: Any, r: int, max_iter: int = 1000, tol: float = 1e-4, R: Random
     matrix, unit = _read(V, r, max_iter, tol)
     with serial_blas():
         factors = Factors(matrix, unit, lambda scaled: singular_start(scaled, r, generator(R)), np.float64)
-        _iterate("hals_nnmf", _falls(hals_errors(factors)), max_iter, tol)
+        _iterate("hals_nnmf", _relative_decreases(hals_errors(factors)), max_iter, tol)
     return factors.result(matrix.dtype)
 
 
 def lee_seung(
     V: Any, r: int, cost: str = "norm2", *, max_iter: int = 10000, tol: float = 1e-8, R: RandomSource = None
 ) -> tuple[Floats, Floats]:
-    """Factorise by multiplicative updates (Lee and Seung, 2001). The rest is as in `hals_nnmf`.
+    """Factorise by multiplicative updates (Lee and Seung, 2001). Other arguments are as in `hals_nnmf`.
 
     Parameters
     ----------
@@ -104,7 +104,7 @@ def sparse_nnmf(
     *,
     tol: float = 1e-6,
 ) -> tuple[Floats, Floats]:
-    """Minimise ‖V − WH‖ with factors of a given sparseness (Hoyer, 2004). The rest is as in `hals_nnmf`.
+    """Minimise ‖V − WH‖ with factors of a given sparseness (Hoyer, 2004). Other arguments are as in `hals_nnmf`.
 
     The sparseness of n numbers is (√n − L1/L2) / (√n − 1): 0 if they are all equal, and 1 if all but one are zero.
 
@@ -126,7 +126,7 @@ def sparse_nnmf(
     H_l1 = _l1_norm("sparsenessH", sparsenessH, matrix.shape[1])
     with serial_blas():
         factors = Factors(matrix, unit, lambda scaled: singular_start(scaled, r, generator(R)), np.float64)
-        _iterate("sparse_nnmf", _falls(sparse_errors(factors, W_l1, H_l1)), max_iter, tol)
+        _iterate("sparse_nnmf", _relative_decreases(sparse_errors(factors, W_l1, H_l1)), max_iter, tol)
     return factors.result(matrix.dtype)
 
 
@@ -156,8 +156,8 @@ def _l1_norm(name: str, sparseness: float | None, length: int) -> float:
     return math.sqrt(length) - sparseness * (math.sqrt(length) - 1)
 
 
-def _falls(errors: Iterator[float]) -> Iterator[float]:
-    """The share of itself by which the error has lately been falling, an iteration, or 0 once it is negligible."""
+def _relative_decreases(errors: Iterator[float]) -> Iterator[float]:
+    """The error's relative decrease in an iteration, averaged over the last few, or 0 once the error is negligible."""
     earlier = deque([math.inf] * _WINDOW, _WINDOW)
     for error in errors:
         yield (earlier[0] - error) / (_WINDOW * error) if error > _NEGLIGIBLE else 0.0

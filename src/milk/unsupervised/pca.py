@@ -12,7 +12,7 @@ from milk._core.options import check_choice, check_count
 from milk._numeric.linalg.eigen import leading_eigenpairs
 from milk._numeric.linalg.principal_axes import Standardised, largest_signs, principal_axes
 from milk._numeric.linalg.products import product, safe_unit
-from milk._numeric.linalg.symmetry import STRIP, scan_mirrored
+from milk._numeric.linalg.symmetry import STRIP, scan_symmetry
 from milk._numeric.linalg.tall_matrix import MOST_COLUMNS, TallMatrix
 from milk._numeric.statistics import ColumnStatistics, Rescaling
 from milk._runtime.errors import warn
@@ -22,7 +22,7 @@ from milk._runtime.types import Floats, Ints
 
 __all__ = ["mds", "mds_dists", "pca"]
 
-_ROUNDING = 1e-6  # the share of the largest distance by which a matrix may miss being a distance matrix
+_ROUNDING = 1e-6  # the asymmetry or negative entry that is tolerated, as a share of the largest distance
 
 
 def pca(X: Any, zscore: bool = True, *, n_components: int | None = None) -> tuple[Floats, Floats]:
@@ -130,6 +130,7 @@ def mds_dists(distances: Any, ndims: int, *, distance: str = "euclidean2") -> Fl
 
 
 def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -> tuple[Floats, Floats]:
+    """The scores and the axes. A tall table is read twice, and any other is copied only if it must be."""
     if not isinstance(zscore, bool | np.bool_):
         raise TypeError(f"zscore must be True or False, not {zscore!r}. Pass any further arguments by name.")
     rows, columns = matrix.shape
@@ -155,7 +156,7 @@ def _principal_components(matrix: Floats, name: str, zscore: bool, count: int) -
 
 
 def _times_unit(coordinates: Floats, unit: float, name: str, dtype: np.dtype[Any]) -> Floats:
-    """Return `coordinates` to the caller's units and precision."""
+    """`coordinates` in the caller's units and precision."""
     if unit != 1:
         if float(abs(coordinates).max(initial=0)) * unit > float(np.finfo(dtype).max):
             raise ValueError(f"{name} is too large: the result would overflow {dtype}. Scale it down first.")
@@ -164,7 +165,7 @@ def _times_unit(coordinates: Floats, unit: float, name: str, dtype: np.dtype[Any
 
 
 def _needs_no_copy(matrix: Floats, statistics: ColumnStatistics, count: int) -> bool:
-    """Whether the products can be centred afterwards, losing only a few bits, and with little to gain by a copy."""
+    """Whether the Gram matrix of the uncentred data can be centred afterwards, at the cost of only a few bits."""
     (rows, columns), deviation = matrix.shape, statistics.deviation
     in_range = safe_unit(float(deviation.max())) == 1 and statistics.scale.min() > 1e-12
     if not in_range or rows < columns or np.count_nonzero(deviation) < count:
@@ -187,7 +188,7 @@ def _with_constants(find: Callable[[Floats], Floats], varying: Ints, columns: in
 
 def _axes_of_copy(matrix: Floats, varying: Ints, standardise: Rescaling, scores: Floats) -> Floats:
     """`principal_axes` of a standardised copy of the `varying` columns."""
-    # Fresh memory is slow to touch, so the copy goes where the scores will be, if it fits.
+    # Newly allocated memory is slow to write, so the copy reuses the array of scores if that is as wide.
     copy = scores if scores.shape[1] == len(varying) else np.empty((len(matrix), len(varying)), matrix.dtype)
 
     def fill(start: int, stop: int) -> None:
@@ -198,10 +199,10 @@ def _axes_of_copy(matrix: Floats, varying: Ints, standardise: Rescaling, scores:
 
 
 def _check_distances(matrix: Floats) -> float:
-    """Refuse what is not a matrix of distances, and give the largest."""
+    """Refuse a matrix that cannot hold distances, and return its largest entry."""
     if len(matrix) != matrix.shape[1]:
         raise ValueError(f"distances must be square, but has shape {matrix.shape}. For features, use mds.")
-    scans = parallel_spans(partial(scan_mirrored, _by_rows(matrix)), len(matrix), 16 * len(matrix), multiple=STRIP)
+    scans = parallel_spans(partial(scan_symmetry, _by_rows(matrix)), len(matrix), 16 * len(matrix), multiple=STRIP)
     lows, highs, gaps = zip(*scans, strict=True)
     if max(gaps) == math.inf:
         check_values(matrix, "distances")

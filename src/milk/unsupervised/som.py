@@ -16,11 +16,11 @@ from milk._runtime.memory import require_memory
 from milk._runtime.progress import progress_bar
 from milk._runtime.threads import checkpoint
 from milk._runtime.types import Floats, Ints
-from milk.unsupervised._som_loops import COLUMN, HANDICAP, ROW, present_points
+from milk.unsupervised._som_loops import COLUMN, PADDING, ROW, train_map
 
 __all__ = ["closest", "putpoints", "som"]
 
-_BATCH = 2**14  # the most updates between returns to Python
+_BATCH = 2**14  # the most updates in one compiled call, which Ctrl-C cannot interrupt
 
 
 def som(
@@ -46,7 +46,7 @@ def som(
     L : float
         The share of the way to a point that its nearest node moves, at first.
     radius : float
-        How many steps along the grid a point's pull reaches, at first.
+        Nodes up to this many grid steps from the nearest one move too, at first.
     R : int or generator, optional
         The source of randomness.
 
@@ -129,7 +129,7 @@ def closest(grid: Any, point: Any) -> tuple[int, int]:
     if len(point) != nodes.shape[2]:
         raise ValueError(f"point must have {nodes.shape[2]} features, as the grid's nodes do, not {len(point)}.")
     require_memory(16 * nodes.size, "Searching grid", "Search a few of its rows at a time.")
-    shift = _headroom(np.float64, nodes, point)
+    shift = _largest_safe_shift(np.float64, nodes, point)
     differences = np.ldexp(nodes, shift, dtype=np.float64) - np.ldexp(point, shift)
     return divmod(int(np.vecdot(differences, differences).argmin()), len(nodes[0]))
 
@@ -155,7 +155,7 @@ def _require_room(height: int, width: int, points: Floats, dtype: np.dtype[Any])
     require_memory(size, what, "Choose a smaller shape, or pass some of the points at a time to putpoints.")
 
 
-def _headroom(dtype: Any, *arrays: Floats) -> int:
+def _largest_safe_shift(dtype: Any, *arrays: Floats) -> int:
     """The power of two that makes these values as large as they can be while squared distances stay finite."""
     size = max(magnitude(array, "data") for array in arrays)
     return int(np.finfo(dtype).maxexp // 2 - 16 - math.frexp(size)[1])
@@ -171,12 +171,12 @@ def _trained(
     """A trained copy of `grid`. `schedule` gives each update's rate and radius, from the share of the run left."""
     height, width, depth = grid.shape
     dtype, count = np.result_type(grid, points), height * width
-    shift = _headroom(dtype, grid, points)
+    shift = _largest_safe_shift(dtype, grid, points)
     points, nodes = np.ldexp(points, shift, dtype=dtype), np.ldexp(grid, shift, dtype=dtype).reshape(count, depth)
     panels = as_panels(nodes)
-    places = np.full((3, padded(count, dtype)), np.inf, dtype)
-    places[ROW, :count], places[COLUMN, :count] = np.divmod(np.arange(count), width)
-    places[HANDICAP, :count] = 0
+    positions = np.full((3, padded(count, dtype)), np.inf, dtype)
+    positions[ROW, :count], positions[COLUMN, :count] = np.divmod(np.arange(count), width)
+    positions[PADDING, :count] = 0
 
     winners, done, total = np.zeros(len(points), np.intp), 0, passes * len(points)
     batch = min(_BATCH, max(2**28 // panels.size, 1))
@@ -184,7 +184,7 @@ def _trained(
         for order in _batches(len(points), passes, batch, rng):
             checkpoint()
             rates, radii = schedule(1 - np.arange(done, done + len(order)) / total)
-            present_points(panels, places, width, points, order, rates, radii.clip(max=count), winners)
+            train_map(panels, positions, width, points, order, rates, radii.clip(max=count), winners)
             done += len(order)
             advance()
     return np.ldexp(panels.transpose(0, 2, 1).reshape(-1, depth)[:count], -shift).reshape(grid.shape)

@@ -69,7 +69,7 @@ def leading_eigenpairs(
 
     `multiply(rows)` must return `rows @ matrix`.
     """
-    if size > 150 + 16 * (count + _OVERSAMPLING) and (found := _block_lanczos(multiply, size, count)):
+    if size > 40 + 16 * (count + _OVERSAMPLING) and (found := _block_lanczos(multiply, size, count)):
         return found
     # The matrix, LAPACK's copy and workspace, and the eigenvectors.
     require_memory(8 * size * (5 * size + count), f"Decomposing a {size}×{size} matrix", _CURE)

@@ -17,23 +17,23 @@ _TASKS = 32  # enough to keep sixteen threads evenly busy
 
 
 def safe_unit(size: float) -> float:
-    """What to divide values of this size by, to keep their squares in range: 1, or a power of two, which is exact."""
+    """A power of two by which to divide values of this size, so that their squares stay in range: usually 1."""
     return 1.0 if 1e-3 < size < 1e12 else math.ldexp(0.5, math.frexp(size)[1])
 
 
-def product(left: Floats, right: Floats, out: Floats | None = None, less: Floats | None = None) -> Floats:
-    """`left @ right - less`, in `left`'s precision. `out` may be `left`. The caller holds `serial_blas`."""
+def product(left: Floats, right: Floats, out: Floats | None = None, offsets: Floats | None = None) -> Floats:
+    """`left @ right - offsets`, in `left`'s precision. `out` may be `left`. The caller holds `serial_blas`."""
     right = np.ascontiguousarray(right, left.dtype)
     if len(left) * right.size <= _UNPACKED:
-        return np.matmul(left, right, out=out) if less is None else np.subtract(left @ right, less, out=out)
+        return np.matmul(left, right, out=out) if offsets is None else np.subtract(left @ right, offsets, out=out)
     result = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
     height = _UNPACKED // right.size if 16 * right.size <= _UNPACKED else min(_LONGEST // right.size + 1, _BLOCK)
 
     def fill(start: int, stop: int) -> None:
         for first in range(start, stop, height):
             block = np.matmul(left[first : first + height], right, out=result[first : first + height])
-            if less is not None:
-                block -= less
+            if offsets is not None:
+                block -= offsets
 
     parallel_spans(fill, len(left), right.size / 2 + 4 * sum(right.shape), multiple=height)
     return result
@@ -51,7 +51,7 @@ def cross(rows: Floats, others: Floats) -> Floats:
 
 
 def _tiled_products(rows: Floats, others: Floats) -> Floats:
-    """Where tiles are too few to share out, each is a sum over stretches of the columns."""
+    """`cross`, one tile of the result at a time. If the tiles are too few to share out, the columns are cut too."""
     depth, symmetric = rows.shape[1], others is rows
     products = np.empty((len(rows), len(others)), rows.dtype)
     tiles = [(a, b) for a in _blocks(len(rows)) for b in _blocks(len(others)) if not symmetric or a.start <= b.start]
@@ -68,7 +68,7 @@ def _tiled_products(rows: Floats, others: Floats) -> Floats:
 
 
 def _summed_products(a: Floats, b: Floats, shortest: int) -> Floats:
-    """`a @ b.T`, as a sum over stretches of their long axis."""
+    """`a @ b.T`, as a sum over runs of at least `shortest` columns."""
 
     def part(start: int, stop: int) -> Floats:
         return a[:, start:stop] @ b[:, start:stop].T

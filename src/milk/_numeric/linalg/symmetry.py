@@ -1,4 +1,4 @@
-"""Comparing a square matrix with its transpose, without making one."""
+"""Comparing a square matrix with its transpose, without copying it."""
 
 import math
 
@@ -8,18 +8,19 @@ from milk._runtime.jit import compiled
 from milk._runtime.simd import PART, convert, fma, largest, load, load_part, maximum, minimum, smallest, splat, total
 from milk._runtime.types import Floats
 
-STRIP = PART  # rows whose mirror images are read together
+STRIP = PART  # rows that are compared with their columns at once
 _LENGTH = 128  # of the part of a strip that is transposed at a time
 
 
 @compiled
-def scan_mirrored(matrix: Floats, start: int, stop: int) -> tuple[float, float, float]:
-    """For these rows up to the diagonal: the least entry, the greatest, and the widest gap from a mirror image.
+def scan_symmetry(matrix: Floats, start: int, stop: int) -> tuple[float, float, float]:
+    """Scan rows `start` to `stop` of `matrix` (n, n), as far as the diagonal.
 
-    NaN or infinity makes the gap infinite.
+    Return the least entry, the greatest, and the largest |matrix[i, j] - matrix[j, i]|. The last is infinite if
+    there is a NaN or an infinity.
     """
     tile = np.empty((_LENGTH, STRIP))
-    low = high = widest = poison = splat(tile, 0)
+    low = high = widest = non_finite = splat(tile, 0)
     for first in range(start, stop, STRIP):
         count = min(STRIP, stop - first)
         tile.fill(0)
@@ -33,5 +34,5 @@ def scan_mirrored(matrix: Floats, start: int, stop: int) -> tuple[float, float, 
                 entries = load(tile, (j, 0))
                 gaps = entries - convert(load_part(matrix, (left + j, first), count), tile)
                 low, high = minimum(low, entries), maximum(high, entries)
-                widest, poison = maximum(widest, maximum(gaps, 0 - gaps)), fma(gaps, 0, poison)
-    return smallest(low), largest(high), largest(widest) if total(poison) == 0 else math.inf
+                widest, non_finite = maximum(widest, maximum(gaps, 0 - gaps)), fma(gaps, 0, non_finite)
+    return smallest(low), largest(high), largest(widest) if total(non_finite) == 0 else math.inf

@@ -1,10 +1,18 @@
-"""Steps towards V ≈ WH with W and H non-negative.
+"""The compiled updates of non-negative matrix factorisation, V ≈ WH.
 
-Rows of W do not depend on one another. So a pass takes a block of V's rows, updates their part of W, and adds
-their share of the sums that H's update needs, all while the block is in cache: V is read once an iteration.
+The rows of W do not depend on one another. So a pass takes a block of V's rows, updates those rows of W, and adds
+their part of the sums that H's update needs, all while the block is in the cache. V is read once an iteration.
 
-V and W are laid out as distance panels, so `W[p]` has a row for each component, as H does. The sweeps take a
-stack of panels, and serve both factors, since H can be seen as one too.
+V and W are stored as panels (see `tiles.py`), with one row of the data in each SIMD lane:
+
+V: (panels, columns, lanes).
+W: (panels, rank, lanes).
+H: (rank, columns), and `H_gram`, (rank, rank), is HHᵀ.
+cross, gram: (rank, padded columns) and (rank, rank), to which a pass adds WᵀV and WᵀW.
+floor: the least value of an entry, which keeps it from sticking at zero or becoming denormal.
+
+`gradient` and `hals_sweeps` serve both factors. Their `factor` is W, or H viewed as panels. With X for the other
+factor, their `gram` is XᵀX, and their `cross` is XᵀV, laid out as `factor` is.
 """
 
 import math
@@ -17,16 +25,16 @@ from milk._runtime.simd import Vector, fma, lanes, load, maximum, splat, store, 
 from milk._runtime.types import Floats
 from milk._runtime.unrolling import never_unroll
 
-DEAD = 1e-100  # the squared length of a component that no longer tells the other factor anything
+VANISHED = 1e-100  # a component with a smaller squared length counts as zero
 
 
 @inline
 def gradient(factor: Floats, cross: Floats, gram: Floats, p: int, k: int) -> Vector:
-    """Of ‖V − WH‖²/2, in component `k` of panel `p`. With X for the other factor, `gram` is XᵀX and `cross` XᵀV."""
-    slope = 0 - load(cross, (p, k, 0))
+    """The gradient of ‖V − WH‖² / 2 with respect to component `k` in panel `p` of `factor`."""
+    derivative = 0 - load(cross, (p, k, 0))
     for j in range(len(gram)):
-        slope = fma(load(factor, (p, j, 0)), gram[k, j], slope)
-    return slope
+        derivative = fma(load(factor, (p, j, 0)), gram[k, j], derivative)
+    return derivative
 
 
 @compiled
@@ -34,7 +42,7 @@ def hals_sweeps(factor: Floats, cross: Floats, gram: Floats, sweeps: int) -> Non
     """Set each component of `factor` in turn to its best value (Cichocki and Phan, 2009), `sweeps` times over."""
     for _ in range(sweeps):
         for k in range(len(gram)):
-            if gram[k, k] < DEAD:  # any value is as good, and keeping this one lets the other factor's revive
+            if gram[k, k] < VANISHED:  # any value fits equally well, and keeping this one lets the other factor recover
                 continue
             step = 1 / gram[k, k]
             for p in range(len(factor)):
@@ -51,33 +59,33 @@ def _length(factor: Floats, k: int) -> float:
 
 
 @inline
-def _stretch(factor: Floats, k: int, by: float) -> None:
+def _scale_component(factor: Floats, k: int, by: float) -> None:
     for p in range(len(factor)):
         store(factor, (p, k, 0), load(factor, (p, k, 0)) * by)
 
 
 @compiled
 def balance(W: Floats, H: Floats) -> None:
-    """Give the two sides of each component the same length, without changing their product."""
+    """Rescale each component so that it is as long in W as in H, which leaves WH unchanged. Both are panels."""
     for k in range(W.shape[1]):
         W_length, H_length = _length(W, k), _length(H, k)
         if W_length and H_length:
-            _stretch(W, k, math.sqrt(H_length / W_length))
-            _stretch(H, k, math.sqrt(W_length / H_length))
+            _scale_component(W, k, math.sqrt(H_length / W_length))
+            _scale_component(H, k, math.sqrt(W_length / H_length))
 
 
 @compiled
-def multiply_by_ratio(factor: Floats, above: Floats, below: Floats, floor: float) -> None:
-    """Lee and Seung's update of one matrix. The `floor` keeps entries from sticking at zero or turning denormal."""
+def multiply_by_ratio(factor: Floats, numerator: Floats, denominator: Floats, floor: float) -> None:
+    """Lee and Seung's update: multiply `factor` by `numerator / denominator`. All are (rank, whole vectors)."""
     for k in range(len(factor)):
         for i in range(0, factor.shape[1], lanes(factor)):
-            ratio = load(above, (k, i)) / load(below, (k, i))
+            ratio = load(numerator, (k, i)) / load(denominator, (k, i))
             store(factor, (k, i), maximum(load(factor, (k, i)) * ratio, floor))
 
 
 @compiled_fastmath
 def relative_change(old: Floats, new: Floats) -> float:
-    """How far the update factors were from 1, on average, with each entry weighted by its size."""
+    """The sum of |new - old| over the sum of `old`: how far the update factors were from 1, on a weighted average."""
     change = size = 0.0
     for k in range(len(old)):
         for i in range(old.shape[1]):
@@ -110,7 +118,7 @@ def _add_products(left: Floats, right: Floats, out: Floats) -> None:
                 x, y, z = load(right, (p, f0, 0)), load(right, (p, f1, 0)), load(right, (p, f2, 0))
                 a0, a1, a2 = fma(a, x, a0), fma(a, y, a1), fma(a, z, a2)
                 b0, b1, b2 = fma(b, x, b0), fma(b, y, b1), fma(b, z, b2)
-            # At the edges an index repeats. Reading all before writing any then adds its sum just once.
+            # At the edges an index repeats. All are read before any is written, so its sum is added only once.
             upper = out[k0, f0] + total(a0), out[k0, f1] + total(a1), out[k0, f2] + total(a2)
             lower = out[k1, f0] + total(b0), out[k1, f1] + total(b1), out[k1, f2] + total(b2)
             out[k0, f0], out[k0, f1], out[k0, f2] = upper
@@ -118,8 +126,8 @@ def _add_products(left: Floats, right: Floats, out: Floats) -> None:
 
 
 @inline
-def _scratch(panels: Floats, count: int, rows: int) -> Floats:
-    """Panels that start on a cache line."""
+def _new_panels(panels: Floats, count: int, rows: int) -> Floats:
+    """An empty array of shape (count, rows, lanes) that starts on a cache line."""
     size = count * rows * lanes(panels)
     cells = np.empty(size + lanes(panels), panels.dtype)
     skip = -np.intp(cells.ctypes.data) % 64 // panels.itemsize
@@ -128,7 +136,7 @@ def _scratch(panels: Floats, count: int, rows: int) -> Floats:
 
 @inline
 def _block_size(V: Floats) -> int:
-    """Panels enough to repay summing across lanes, but few enough for the second-level cache."""
+    """The panels in a block: enough to make the final sums across lanes cheap, and few enough to stay in the cache."""
     return max(min(2**19 // V[0].nbytes, 16), 4)
 
 
@@ -154,7 +162,7 @@ def hals_pass(
 ) -> None:
     """Fill `W` with `old_W` after `sweeps` of HALS. Add WᵀV to `cross`, and WᵀW to `gram`."""
     size = _block_size(V)
-    products = _scratch(V, size, len(H))
+    products = _new_panels(V, size, len(H))
     for start in range(0, len(V), size):
         stop = min(start + size, len(V))
         for p in range(start, stop):
@@ -168,7 +176,7 @@ def hals_pass(
 @compiled
 def squares_pass(V: Floats, H: Floats, H_gram: Floats, W: Floats, floor: float, cross: Floats, gram: Floats) -> None:
     """Lower ‖V − WH‖ by a multiplicative update of `W`. Add WᵀV to `cross`, and WᵀW to `gram`."""
-    size, ratio = _block_size(V), _scratch(V, 2, len(H))
+    size, ratio = _block_size(V), _new_panels(V, 2, len(H))
     for start in range(0, len(V), size):
         stop = min(start + size, len(V))
         for p in range(start, stop):
@@ -192,9 +200,13 @@ def _divide_by_fit(V: Floats, W: Floats, p: int, columns: Floats, out: Floats, q
 def divergence_pass(
     V: Floats, H: Floats, columns: Floats, W: Floats, floor: float, cross: Floats, sums: Floats
 ) -> None:
-    """Lower the I-divergence by an update of `W`. Add Wᵀ(V / WH) to `cross`, and Wᵀ1 to `sums`. `columns` is Hᵀ."""
-    size, ratio = _block_size(V), _scratch(V, 2, len(H))
-    quotients = _scratch(V, size, len(columns))
+    """Lower the I-divergence by a multiplicative update of `W`. Add Wᵀ(V / WH) to `cross`.
+
+    columns: (columns, rank), Hᵀ.
+    sums: (rank, rank), to whose first column the sums of W's components are added.
+    """
+    size, ratio = _block_size(V), _new_panels(V, 2, len(H))
+    quotients = _new_panels(V, size, len(columns))
     for k in range(len(H)):
         store(ratio, (1, k, 0), splat(V, H[k].sum()))
     for start in range(0, len(V), size):

@@ -26,18 +26,18 @@ from milk.unsupervised._factors.factor_loops import (
 )
 from milk.unsupervised._factors.sparseness import sparse_sweep
 
-_W_SWEEPS, _H_SWEEPS = 3, 6  # a sweep is cheap beside a pass over V (Gillis and Glineur, 2012)
-_PARTS = 16  # of a pass, unless they would then be too long for Ctrl-C
+_W_SWEEPS, _H_SWEEPS = 3, 6  # sweeps for each pass over V, which costs far more (Gillis and Glineur, 2012)
+_PARTS = 16  # the tasks of a pass, unless they would then take too long for Ctrl-C
 _LONGEST_PART = 2000 * TASK_WORK
 
 Start: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
-"""Given a matrix, its first W and H, each with a row for each component."""
+"""Given a matrix, returns the starting Wᵀ and H."""
 
 
 class Factors:
-    """`matrix / unit` as panels `V`, and its factors: `W` as panels, and `H` with its rows padded to whole vectors.
+    """The data `V`, divided by `unit`, and its factors `W` and `H`, laid out as `factor_loops.py` describes.
 
-    H's update is the dearer, so a wide matrix is transposed.
+    H's update costs more for each entry than W's, so a matrix that is wider than it is tall is transposed.
     """
 
     def __init__(self, matrix: Floats, unit: float, start: Start, dtype: DTypeLike) -> None:
@@ -52,7 +52,7 @@ class Factors:
         self.panel_work = 2 * self.W[0].size * (self.columns + 2 * len(H))
 
     def result(self, dtype: DTypeLike) -> tuple[Floats, Floats]:
-        """W and H for the caller's `matrix`, with the two sides of each component of the same length."""
+        """W and H for the caller's `matrix`. Each column of W is as long as its row of H."""
         balance(self.W, _stacked(self.H))
         tall, wide = self.W.transpose(0, 2, 1).reshape(-1, len(self.H))[: self.rows], self.H[:, : self.columns]
         W, H = (wide.T, tall.T) if self.transposed else (tall, wide)
@@ -60,7 +60,7 @@ class Factors:
         return (W * root).astype(dtype, order="C", copy=False), (H * root).astype(dtype, order="C", copy=False)
 
     def summed(self, run: Callable[[slice, Floats, Floats], None], passes: int = 1) -> tuple[Floats, Floats]:
-        """Call `run(panels, cross, gram)` on all the panels, in few enough parts that adding up their sums is cheap."""
+        """Call `run(panels, cross, gram)` on each of a few slices of the panels, and add up their sums."""
 
         def part(start: int, stop: int) -> tuple[Floats, Floats]:
             sums = np.zeros(self.H.shape, self.H.dtype), np.zeros((len(self.H), len(self.H)), self.H.dtype)
@@ -126,13 +126,13 @@ def singular_start(matrix: Floats, rank: int, rng: np.random.Generator) -> tuple
 
 
 def hals_errors(factors: Factors) -> Iterator[float]:
-    """Improve `factors` by HALS, yielding the relative error after each iteration.
+    """Improve `factors` by HALS with extrapolation (Ang and Gillis, 2019), yielding the relative error each iteration.
 
-    Each W is fitted to an H that runs on ahead of the last. The momentum grows while that pays, and a step that
-    would raise the error is taken back (Ang and Gillis, 2019).
+    W is fitted to an H that is extrapolated along its last step. The momentum grows while the error falls. A step that
+    would raise the error is undone, and the momentum is cut.
     """
     H, W = factors.H.copy(), aligned_empty(factors.W.shape, np.float64)
-    error, momentum, ceiling = math.inf, 0.5, 1.0
+    error, momentum, most_momentum = math.inf, 0.5, 1.0
 
     def fit_W(panels: slice, cross: Floats, gram: Floats) -> None:
         hals_pass(factors.V[panels], rows, H_gram, factors.W[panels], W[panels], _W_SWEEPS, cross, gram)
@@ -144,9 +144,9 @@ def hals_errors(factors: Factors) -> Iterator[float]:
         if (trial := factors.error(H, cross, gram)) < error:
             error, factors.W, W = trial, W, factors.W
             factors.H, H = H, np.maximum(H + momentum * (H - factors.H), 0)
-            momentum, ceiling = min(1.1 * momentum, ceiling), min(1.01 * ceiling, 1)
+            momentum, most_momentum = min(1.1 * momentum, most_momentum), min(1.01 * most_momentum, 1)
         else:
-            H, momentum, ceiling = factors.H.copy(), momentum / 1.5, momentum
+            H, momentum, most_momentum = factors.H.copy(), momentum / 1.5, momentum
         yield error
 
 
@@ -170,7 +170,7 @@ def sparse_errors(factors: Factors, W_l1: float, H_l1: float) -> Iterator[float]
 
     while True:
         rows, H_gram = H[:, : factors.columns].copy(), product(H, H.T)
-        if W_l1:  # which ties its rows together, so that V must be read twice
+        if W_l1:  # the constraint couples W's rows, so V must be read twice
             parallel_spans(multiply, len(V), factors.panel_work / 2)
             _sweep_sparse(W, products, H_gram, factors.rows, W_l1)
         cross, gram = factors.summed(fit_W)
@@ -179,14 +179,14 @@ def sparse_errors(factors: Factors, W_l1: float, H_l1: float) -> Iterator[float]
         else:
             _sweep_H(H, cross, gram)
         yield factors.error(H, cross, gram)
-        balance(W, H_panels)  # or a component that had all but vanished from one side would swell in the other
+        balance(W, H_panels)  # otherwise a component that shrank in one factor would grow without bound in the other
 
 
 def _sweep_sparse(panels: Floats, cross: Floats, gram: Floats, size: int, l1: float) -> None:
     step = int(_LONGEST_PART / (16 * panels.size)) + 1
     for first in range(0, len(gram), step):
         checkpoint()
-        sparse_sweep(panels, cross, gram, (first, min(first + step, len(gram))), size, l1)
+        sparse_sweep(panels, cross, gram, first, min(first + step, len(gram)), size, l1)
 
 
 def multiplicative_changes(factors: Factors, divergence: bool) -> Iterator[float]:

@@ -7,7 +7,7 @@ import numpy as np
 from milk._runtime.jit import compiled, compiled_fastmath, inline
 from milk._runtime.simd import lanes, load, store
 from milk._runtime.types import Floats
-from milk.unsupervised._factors.factor_loops import DEAD, gradient
+from milk.unsupervised._factors.factor_loops import VANISHED, gradient
 
 
 @compiled_fastmath
@@ -24,7 +24,7 @@ def _moments_above(values: Floats, cut: float) -> tuple[float, float, float]:
 
 @inline
 def _rank_ties(values: Floats, cut: float) -> None:
-    """Make the values above `cut` fall from 0, in order, and put the rest out of reach."""
+    """Break the tie among the values above `cut`, by making them 0, -1, -2, ... Make all others -infinity."""
     rank = 0
     for i in range(len(values)):
         tied = values[i] > cut
@@ -34,10 +34,10 @@ def _rank_ties(values: Floats, cut: float) -> None:
 
 @compiled
 def project(target: Floats, l1: float, out: Floats) -> None:
-    """Fill `out` with the non-negative unit vector of sum `l1` that is nearest to `target`.
+    """Fill `out` (n,) with the non-negative unit vector of sum `l1` that is nearest to `target` (n,).
 
-    On its support the answer is `target`, shifted and stretched to meet both norms. Entries that this makes
-    negative leave the support for good, and the rest are fitted again.
+    On its support the answer is `target`, shifted and scaled to have both norms. Entries that this makes negative are
+    removed from the support, and the rest are fitted again.
     """
     top = -math.inf
     for i in range(len(target)):
@@ -60,19 +60,18 @@ def project(target: Floats, l1: float, out: Floats) -> None:
 
 
 @compiled
-def sparse_sweep(
-    factor: Floats, cross: Floats, gram: Floats, components: tuple[int, int], size: int, l1: float
-) -> None:
-    """Like a sweep of HALS, but each component keeps a ratio of `l1` between its L1 and L2 norms.
+def sparse_sweep(factor: Floats, cross: Floats, gram: Floats, first: int, last: int, size: int, l1: float) -> None:
+    """Like one of `hals_sweeps`, for components `first` to `last`, but each keeps `l1` as its ratio of L1 to L2 norm.
 
-    The best one points along the projection of the unconstrained one (Potluru et al., 2013). It has `size` entries.
+    The best such component is a multiple of the projection of the unconstrained one (Potluru et al., 2013). `size` is a
+    component's number of entries, without padding.
     """
     width = lanes(factor)
     target, direction = np.empty(len(factor) * width), np.zeros(len(factor) * width)
-    for k in range(*components):
+    for k in range(first, last):
         for p in range(len(factor)):
             store(target, p * width, load(factor, (p, k, 0)) * gram[k, k] - gradient(factor, cross, gram, p, k))
         project(target[:size], l1, direction[:size])
-        length = np.dot(target, direction) / gram[k, k] if gram[k, k] > DEAD else 0.0
+        length = np.dot(target, direction) / gram[k, k] if gram[k, k] > VANISHED else 0.0
         for p in range(len(factor)):  # a component of zeros would have no sparseness
             store(factor, (p, k, 0), load(direction, p * width) * max(length, 1e-16))
