@@ -9,7 +9,10 @@ from typer import Argument, Option
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-File = Annotated[Path, Argument(metavar="FILE", help="CSV or TSV (gzipped or not), a workbook, or Parquet.")]
+File = Annotated[
+    Path,
+    Argument(metavar="FILE", help="CSV or TSV (gzipped or not), a workbook, Parquet or ARFF; - for standard input."),
+]
 Target = Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
 Groups = Annotated[str | None, Option(metavar="COL", help="A column, such as the patient, that no split may part.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")]
@@ -25,8 +28,9 @@ _READING: dict[str, tuple[Any, str | None, str]] = {
     "decimal": (str, ".|,", "The decimal mark, if 1,234 is in doubt."),
     "dates": (str, "ORDER", "day-first, month-first or year-first, if 03/04/20 is in doubt."),
     "missing": (list[str], "TEXT", "A marker of missing values, in place of NA, ? and the like. May be repeated."),
-    "encoding": (str, "NAME", "For text that is neither Unicode nor Windows-1252."),
-    "separator": (str, "CHAR", "What parts the fields, or 'tab'."),
+    "encoding": (str, "NAME", "The code page, if letters look wrong."),
+    "separator": (str, "CHAR", "What separates the fields, or 'tab'."),
+    "header": (bool, None, "Whether the first row names the columns. Without one, they are 1, 2, ..."),
     "sheet": (str, "NAME", "Which sheet of a workbook."),
     "skip_rows": (list[int], "N", "Leave out this line of the file. May be repeated."),
     "keep_rows": (list[int], "N", "This line is data, though it looks like units or totals."),
@@ -47,6 +51,7 @@ def reads_table(*without: str) -> Callable[[Command], Command]:
 
 
 def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
-    option = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+    flag = "--header/--no-header" if name == "header" else f"--{name.replace('_', '-')}"
+    option = Option(flag, metavar=metavar, help=text)
     annotation = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

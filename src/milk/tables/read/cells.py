@@ -23,8 +23,8 @@ def cell_readings(text: str, feature: TableFeature) -> dict[str, float]:
     >>> cell_readings("8.500 kg", TableFeature("mass", "number", [], "kg"))
     {'.': 8.5, ',': 8500.0}
     """
-    if feature.kind == "date":
-        moments = read_date(text)
+    if feature.kind == "date":  # in milk 1.0, a workbook's times of day were moments of the last day of 1899
+        moments = read_date(text) or (read_date(f"1899-12-31 {text}") if feature.notation is None else {})
         return {order: microseconds(moments[order]) for order in notations(feature) if order in moments}
     if feature.notation in CLOCKS:
         seconds = read_clock(text, feature.notation)

@@ -18,6 +18,7 @@ CYCLES = {"hour": DAY, "weekday": 7 * DAY, "month": 365 * DAY}
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
+_MONTH_NUMBERS |= {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
 
 _DAY, _YEAR, _GAP = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)", r"[-/., ]+"
 _TIME = (
@@ -28,6 +29,8 @@ _SPELLINGS = [
     (re.compile(date + _TIME), orders)
     for date, orders in [
         (rf"(?P<year>\d{{4}})([-/.])(?P<month>\d\d?)\2{_DAY}", DATE_ORDERS),
+        (r"(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d)/[-\d]{10})?", DATE_ORDERS),  # a month, or a week
+        (r"(?P<year>\d{4})[- ]?(?P<month>q[1-4])(?P<day>)", DATE_ORDERS),
         (r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)", DATE_ORDERS),
         (rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_YEAR}", DATE_ORDERS),
         (rf"(?P<month>[a-z]+){_GAP}{_DAY}{_GAP}{_YEAR}", DATE_ORDERS),
@@ -67,7 +70,7 @@ def _moment(parts: re.Match[str]) -> datetime:
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
     month = _MONTH_NUMBERS.get(parts["month"]) or int(parts["month"])
-    local = datetime(year, month, int(parts["day"]), hour, int(parts["minute"] or 0))
+    local = datetime(year, month, int(parts["day"] or 1), hour, int(parts["minute"] or 0))
     zone = timedelta(hours=int(parts["zone_hour"] or 0), minutes=int(parts["zone_minute"] or 0))
     return local + timedelta(seconds=float(parts["second"] or 0)) + (zone if parts["east"] == "-" else -zone)
 

@@ -15,6 +15,7 @@ from milk.tables.read.feature import Kind
 from milk.tables.read.numbers import read_clock, read_number, shows_minutes_first
 
 _SAMPLE = 400
+_GRADES = 5
 _TWO_CHOICES = re.compile(r"([1-9]),([1-9])")
 
 
@@ -40,6 +41,8 @@ class Survey:
         units = Counter(number.unit for text, number in written.items() for _ in range(sample[text]))
         unit = max(sorted(units), key=units.__getitem__, default="")
         numbers = {text: set(number.values) for text, number in written.items() if number.unit in ("", unit)}
+        if 0 < len(numbers) <= _GRADES and all(map(str.isdigit, numbers)) and cells.is_in(["None", "none"]).sum() > 1:
+            return cls("category")  # among a few grades, 'None' is the lowest
         if _prevail(numbers, sample):
             return cls("number", unit, habits=set() if _are_choices(numbers) else _habits(numbers, sample))
         if _prevail((text for text in sample if read_clock(text, "h:m") is not None), sample):

@@ -21,8 +21,8 @@ TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1.0) | dict.fromkeys(["fa
 NEW_LEVEL = -1.0
 
 _NUMERAL = re.compile(r"(-?\d+)(?:[.,]0{1,2}|[.,](\d+))")
-_CODE = re.compile(r"[^a-z]*[a-z]{1,2}[^a-z]*|(?:([a-z])\1)+")  # 'a', 'mW', 'b2', or a genotype such as 'AaBb'
-_SHORT_WORDS = frozenset([*TRUTHS, "m", "ok", "on"])
+_CODE = re.compile(r"[\W\d]*[^\W\d]{1,2}[\W\d]*|(?:([a-z])\1)+")  # 'a', 'mW', 'b2', or a genotype such as 'AaBb'
+_SHORT_WORDS = frozenset([*TRUTHS, "m", "ok", "on", "ja", "si", "sí", "да"])
 
 
 def markers(missing: Iterable[str] | None) -> frozenset[str]:
@@ -106,7 +106,13 @@ class LevelCodes:
 
     @derived
     def _by_key(self) -> dict[str, float]:
-        return _unambiguous((level_key(level, self.keep_case), code) for level, code in self.exact.items())
+        quotes = "'" if self.feature.notation is None else ""  # milk 1.0 left them on its levels
+        pairs = {
+            (level_key(text, self.keep_case), code)
+            for level, code in self.exact.items()
+            for text in (level, level.strip(quotes))
+        }
+        return _unambiguous(pairs)
 
     @derived
     def _by_number(self) -> dict[str, float]:

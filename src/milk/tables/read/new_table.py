@@ -53,22 +53,22 @@ class NewTable:
     ) -> None:
         self.features, self.keep_case = features, keep_case
         self.reading = Reading.of({"keep_case": keep_case, **keywords})
-        self.source = Source(table, self.reading, every_record=True, names=[feature.name for feature in features])
+        self.source = Source(table, self.reading, wanted=[feature.name for feature in features])
         self.notes: list[str] = []
         self.losses: list[str] = []
         self.sample: Rows
         self._is_text = np.array([feature.kind == "text" for feature in features])[sources(features)]
 
     def whole(self) -> Rows:
-        return self._joined(list(self.batches()))
+        return self._joined(list(self.batches(limited=True)))
 
-    def batches(self) -> Iterator[Rows]:
+    def batches(self, *, limited: bool = False) -> Iterator[Rows]:
         """A long file is read twice, since its last cell may be the one that settles a column's notation."""
-        with self.source:
+        with self.source.opened(limited=limited):
             is_short, parsed = self._settle_notations()
             keys, count = np.empty(0), 0
             for sheet in [self._first] if is_short else self.source.sheets():
-                rows = self._read(sheet, parsed if is_short else None)
+                rows = self._read(self.source.without_empty_columns(sheet), parsed if is_short else None)
                 keys, count = self._add_to_sample(rows, keys, count), count + len(rows.cells)
                 yield rows
             self._write_notes()

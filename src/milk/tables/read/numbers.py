@@ -16,7 +16,7 @@ CLOCKS = ("h:m", "m:s")
 _WRITTEN = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>[{CURRENCIES}]?) ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)(?P<last_sign>-?)"
-    rf" ?(?P<after>[%‰{CURRENCIES}]|°?[^\W\d_]{{1,7}}[23]?(?:/[^\W\d_]{{1,4}}[23]?)?|°)?"
+    rf" ?(?P<after>[%‰{CURRENCIES}]|°?(?!Q\d)[^\W\d_]{{1,7}}[23]?(?:/[^\W\d_]{{1,4}}[23]?)?|°)?"
 )
 _VALID = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{groups}' ])(\d{{2,3}}\2)*\d{{3}})([{mark}]\d*)?([eE][-+]?\d+)?")

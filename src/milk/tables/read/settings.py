@@ -9,6 +9,7 @@ from milk._runtime.memory import format_size
 from milk.tables.wording import option
 
 MAX_BYTES = 2**29
+MAX_ROW_BYTES = 2**26
 MAX_COLUMNS = 25_000
 MAX_CELLS = 100_000_000
 

@@ -1,10 +1,8 @@
-"""A table's cells before they have kinds, and how the table is found among titles and empty rows."""
+"""A table's cells before they have kinds."""
 
 import difflib
-import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from milk._core.record import derived
 from milk._runtime.types import Bools, Ints
-from milk.tables.wording import count, option, quoted, some
-
-HEAD_ROWS = 200
-"""How many rows are looked at to find the header."""
-
-_NUMERIC = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
+from milk.tables.wording import count, quoted, some
 
 
 @dataclass
@@ -37,14 +31,21 @@ class Sheet:
     handmade: bool = True
     """Whether the cells were typed by people, as in CSV and workbooks, and not by a program."""
     path: Path | None = None
+    unnamed: Collection[str] = ()
+    """The columns that had no name in the file, and were given one."""
     guessed_encoding: bool = False
     """Whether the code page was guessed, so that letters beyond ASCII may not be the ones that were meant."""
 
-    def __post_init__(self) -> None:
-        self._exact = {name: name for name in self.cells.columns}
-        self._alike: dict[str, list[str]] = {}
+    @derived
+    def _exact(self) -> dict[str, str]:
+        return {name: name for name in self.cells.columns}
+
+    @derived
+    def _alike(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
         for name in self._exact:
-            self._alike.setdefault(name_key(name), []).append(name)
+            alike.setdefault(name_key(name), []).append(name)
+        return alike
 
     @property
     def is_long(self) -> bool:
@@ -68,22 +69,26 @@ class Sheet:
         columns = some([quoted(column) for column in self._exact], most=12)
         raise ValueError(f"{role} {name!r} is not a column of {self.name}.{hint} Its columns are {columns}.")
 
+    def rows(self, start: int, stop: int) -> "Sheet":
+        if stop - start >= len(self.cells) and not start:
+            return self
+        return replace(self, cells=self.cells[start:stop], places=self.places[start:stop])
+
     def take(self, rows: Ints) -> "Sheet":
         return replace(self, cells=self.cells[rows], places=self.places[rows])
 
-    def drop_rows(self, unwanted: Bools, why: str | None = None) -> None:
-        """Leave out the rows in a mask, saying `why` unless the caller asked for it."""
-        if unwanted.any():
-            rows = np.flatnonzero(unwanted)
-            if why:
-                self.notes.append(f"Left out {self.list_rows(rows, why)}.")
-            self.cells, self.places = self.cells.filter(~unwanted), self.places[~unwanted]
+    def without(self, unwanted: Bools) -> "Sheet":
+        """The rows that are not in a mask."""
+        return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
 
-    def drop_empty_rows(self, *, only_at_end: bool) -> None:
-        empty = _rows_where(self.cells, _is_blank)
-        if only_at_end:
-            empty[: np.flatnonzero(~empty).max(initial=0)] = False
-        self.drop_rows(empty, "without any value")
+    def empty_rows(self) -> Bools:
+        return _rows_where(self.cells, is_blank, len(self.cells))
+
+    def repeated_headers(self) -> Bools:
+        """The rows in which each column holds its own name, as where several files were put end to end."""
+        named = [column for column in self.cells if column.name not in self.unnamed]
+        found = _rows_where(named, lambda column: column.cast(pl.String) == column.name, len(self.cells))
+        return found & bool(named)
 
     def list_rows(self, rows: Ints, what: str) -> str:
         """Such as '2 rows without a label (line 4, line 9)'."""
@@ -129,53 +134,6 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
-def find_header(head: Sequence[Sequence[str]]) -> int:
-    """Which of a file's first rows, none of them empty, holds the column names.
-
-    It is the first that is more than half as full as the data, unless a fuller row of names follows:
-    then it was a title, a detail of the export, or a row of headings over groups of columns.
-    """
-    # R and pandas give their column of row names no name.
-    filled = [len(row) if len(row) > 1 and all(row[1:]) else sum(map(bool, row)) for row in head]
-    usual = sorted(filled)[len(filled) * 3 // 4]
-    header = next(row for row, cells in enumerate(filled) if 2 * cells > usual)
-    for row in range(header + 1, len(head) - 1):
-        if filled[row] > filled[header]:
-            if not _could_be_names(head[row], head[row + 1 :]) or any(map(_NUMERIC.fullmatch, head[header][2:])):
-                break
-            return row
-    return header
-
-
-def _could_be_names(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    if len(row) != len(below[0]) or any(map(_NUMERIC.fullmatch, row)):
-        return False
-    return not any(cell and cell == other for later in below for cell, other in zip(row, later, strict=False))
-
-
-def under_header(name: str, header: Sequence[str], at: int, body: pl.DataFrame, places: Ints, unit: str) -> Sheet:
-    """The table that `body` makes under `header`, which stands at place `at`, without its empty columns."""
-    header = [unicodedata.normalize("NFC", cell) for cell in header]
-    if twice := [cell for cell, uses in Counter(header).items() if cell and uses > 1]:
-        raise ValueError(
-            f"{name} has a duplicate column name in its header ({unit} {at}): {quoted(twice[0])}. Give each column "
-            f"a name of its own or, if this is not the header, pass over it with {option('skip_rows', at)}."
-        )
-    names = [literal_name(cell) or unused_name(f"column {number}", header) for number, cell in enumerate(header, 1)]
-    body = pl.DataFrame(
-        [
-            column.alias(label)
-            for column, cell, label in zip(body, header, names, strict=True)
-            if cell or not _is_blank(column).all()
-        ]
-    )
-    sheet = Sheet(name, body, places, unit)
-    if sum(map(bool, map(_NUMERIC.fullmatch, header))) > len(header) / 2:
-        sheet.notes.append(f"Took {unit} {at} as the header, though it holds numbers. If it is data, add a header.")
-    sheet.drop_rows(_rows_where(sheet.cells, _is_own_name), "repeating the header")
-    return sheet
-
-
 def literal_name(name: str) -> str:
     """A name that Polars will not take for a pattern, as it does '*' and '^x$'. It still matches the original."""
     return f"{name}_" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
@@ -186,27 +144,16 @@ def unused_name(name: str, taken: Sequence[str]) -> str:
     return unused_name(f"{name}_", taken) if name in taken else name
 
 
-def _is_blank(column: pl.Series) -> pl.Series:
+def is_blank(column: pl.Series) -> pl.Series:
     return column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()
 
 
-def _is_own_name(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String) == column.name
-
-
-def _rows_where(cells: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> Bools:
+def _rows_where(columns: Iterable[pl.Series], test: Callable[[pl.Series], pl.Series], height: int) -> Bools:
     """The rows whose every cell passes `test`. Few get past their first cell, so few cells are looked at."""
-    rows = np.arange(len(cells))
-    for column in cells:
-        rows = rows[test(column if len(rows) == len(cells) else column.gather(rows)).fill_null(False).to_numpy()]
+    rows, passed = np.arange(height), np.zeros(height, bool)
+    for column in columns:
+        rows = rows[test(column if len(rows) == height else column.gather(rows)).fill_null(False).to_numpy()]
         if not len(rows):
             break
-    return np.isin(np.arange(len(cells)), rows)
-
-
-def title_notes(titles: Sequence[Sequence[str]], header_place: str) -> list[str]:
-    """A note on the rows above the header, if there are any."""
-    if not titles:
-        return []
-    first = quoted(next(filter(None, titles[0])))
-    return [f"The header is {header_place}. Passed over {count(len(titles), 'row')} above it, starting {first}."]
+    passed[rows] = True
+    return passed
