@@ -1,9 +1,14 @@
 import csv
 import io
+import re
 
 import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
 
 from milk.tables.output import write_csv
+from milk.tables.read.settings import Reading
+from milk.tables.read.sources import open_sheet
 
 
 def written(frame):
@@ -24,3 +29,12 @@ def test_a_csv_in_pieces_defuses_each_cell_in_its_place(monkeypatch):
     monkeypatch.setattr("milk.tables.output._PIECE", 4)
     frame = pl.DataFrame({"a": ["x", "=1", None], "n": [1, -2, 3], "b": ["@y", "-3", "+z"]})
     assert written(frame) == "a,n,b\nx,1,'@y\n'=1,-2,-3\n,3,'+z\n"
+
+
+@given(st.lists(st.text("=+-';\t\n\"@1aC. ", min_size=1, max_size=7).map(str.strip).filter(bool), min_size=1))
+def test_no_separator_exposes_a_formula_and_the_reader_undoes_the_apostrophes(tmp_path_factory, cells):
+    frame = pl.DataFrame({"n": 1, "=x": cells})
+    (path := tmp_path_factory.mktemp("output") / "t.csv").write_text(text := written(frame), newline="")
+    assert not re.search(r'[;\t\n][ "]*[=@]', text)
+    read = open_sheet(path, Reading(separator=",", header=True)).cells
+    assert (read.columns, read["=x"].to_list()) == (frame.columns, cells)

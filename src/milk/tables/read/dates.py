@@ -86,10 +86,10 @@ def date_part(values: Floats, part: str) -> Floats:
     [14.5, 7.0, 3.0]
     """
     if part == "hour":
-        return values % DAY / (DAY / 24)
-    if part == "weekday":
-        return (values // DAY + 3) % 7 + 1
-    if part == "month":
+        values = values % DAY / (DAY / 24)
+    elif part == "weekday":
+        values = (values // DAY + 3) % 7 + 1
+    elif part == "month":
         months = (values // DAY).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-        return np.where(np.isnan(values), np.nan, months % 12 + 1)
+        values = months % 12 + 1 + 0 * values  # which keeps NaN
     return values

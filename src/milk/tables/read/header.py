@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -99,7 +99,7 @@ def _repeated(row: Row) -> list[str]:
 
 def _stacked(upper: Row, lower: Row) -> list[str]:
     """Names from two rows. A heading in the upper one covers the blanks to its right."""
-    headings = itertools.accumulate(upper, lambda heading, cell: cell or heading)
+    headings: Iterable[str] = itertools.accumulate(upper, lambda heading, cell: cell or heading)
     return [
         f"{heading}_{cell}" if heading and cell else cell or own
         for heading, own, cell in zip(headings, upper, lower, strict=False)

@@ -66,7 +66,8 @@ class NewTable:
         """A long file is read twice, since its last cell may be the one that settles a column's notation."""
         with self.source.opened(limited=limited):
             is_short, parsed = self._settle_notations()
-            keys, count = np.empty(0), 0
+            keys: Floats = np.empty(0)
+            count = 0
             for sheet in [self._first] if is_short else self.source.sheets():
                 rows = self._read(self.source.without_empty_columns(sheet), parsed if is_short else None)
                 keys, count = self._add_to_sample(rows, keys, count), count + len(rows.cells)

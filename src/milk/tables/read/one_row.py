@@ -31,7 +31,9 @@ class RowReader:
     def read(self, row: Mapping[str, Any]) -> tuple[Floats, list[str]] | None:
         """A matrix of one row, and its texts; or `None` if the row must be read as a table."""
         try:
-            values = [math.nan if (cell := row[name]) is None else read(cell) for name, read in self._readers]
+            values: list[Any] = [
+                math.nan if (cell := row[name]) is None else read(cell) for name, read in self._readers
+            ]
         except (KeyError, _Unusual):
             return None
         texts: list[str] = []

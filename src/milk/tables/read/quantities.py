@@ -71,9 +71,9 @@ class QuantityReader:
 
     def _readings(self, cells: pl.Series) -> tuple[Floats, Ints, list[str], list[str]]:
         """Notations × cells of values; which cells are unreadable; and the `words` and `limits` among them."""
-        readings, times = np.full((len(self.notations), len(cells)), np.nan), 0.0
+        readings, times = np.full((len(self.notations), len(cells)), np.nan), np.zeros(len(cells))
         if self.feature.kind == "date":
-            cells, times = days_and_times(cells)
+            cells, times[:] = days_and_times(cells)
         elif self.notations == DECIMAL_MARKS and cells.head(_HEAD).n_unique() > _HEAD // 2:
             readings = np.array([numbers_with_mark(cells, self.feature.unit, mark) for mark in DECIMAL_MARKS])
         rest = np.flatnonzero(np.isnan(readings).all(axis=0))
