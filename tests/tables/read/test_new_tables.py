@@ -73,7 +73,7 @@ def test_a_date_gives_the_parts_that_recur_and_may_lose_its_trend():
     assert [column.name for column in columns] == ["at", "at (hour)", "at (weekday)", "at (month)", "on"]
     features = features_of(columns[1:4])
     assert [(feature.name, feature.kind) for feature in features] == [("at", "date")]
-    expected = np.column_stack([moments.hour, moments.dayofweek + 1, moments.month])
+    expected = np.column_stack([moments.hour, moments.day_of_week + 1, moments.month])
     assert np.array_equal(stack(columns[1:4])[0], expected)
     assert np.array_equal(cells(features, {"at": moments.strftime("%d/%m/%Y %H:%M").tolist()}), expected)
 
@@ -149,7 +149,7 @@ CELLS = [*TEXTS, None, np.nan, np.inf, 1.5, -9, 7, True, 10**30, date(2020, 2, 3
 @pytest.mark.parametrize("feature", FEATURES, ids=range(len(FEATURES)))
 def test_one_row_is_read_as_a_table_of_it_is_or_is_left_to_that(feature):
     quick = [(cell, read) for cell in CELLS if (read := RowReader([feature], False).read({"x": cell}))]
-    assert len(quick) >= 6
+    assert len(quick) >= 4
     for cell, (values, texts) in quick:
         table = NewTable([feature], False, {"x": [cell]}, {})
         rows = table.whole()

@@ -87,7 +87,7 @@ def test_classes(file, labels, keywords, classes):
 
 @pytest.mark.parametrize("labels", [["EU", "NA", "APAC"], ["EMEA", "NA", "LATAM"], ["eu", "na"]])
 def test_na_among_abbreviations_is_a_question(file, labels):
-    with pytest.raises(ValueError, match="line 3, is ambiguous. Give --missing ''"):
+    with pytest.raises(ValueError, match=r"line 3, is ambiguous\. Give --missing ''"):
         target(file, labels * 4)
 
 

@@ -163,7 +163,7 @@ class NewTable:
             self.sample = self._joined([self.sample, rows]) if before else rows
             return np.concatenate([keys, new])
         limit = np.partition(np.concatenate([keys, new]), _SAMPLE)[_SAMPLE]
-        parts = [(self.sample, keys)] * bool(before) + [(rows, new)]
+        parts = [(self.sample, keys), (rows, new)] if before else [(rows, new)]
         self.sample = self._joined([self._taken(part, np.flatnonzero(each < limit)) for part, each in parts])
         return np.concatenate([each[each < limit] for _, each in parts])
 

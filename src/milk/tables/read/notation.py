@@ -112,7 +112,8 @@ class Evidence:
 
     def _suggested(self, names: list[str], doubt: Doubt, context: Context) -> str | None:
         """The notation of training, unless the other columns show that this file is written in a new way."""
-        shown, trained = context.habits.intersection(names), set(names).intersection(context.trained)
+        shown = set() if "year-first" in names else context.habits.intersection(names)  # habits leave that open
+        trained = set(names).intersection(context.trained)
         if self.feature.notation in names and shown <= trained:
             return self.feature.notation
         is_point = self.feature.kind == "number" and "." in doubt.cell
