@@ -77,8 +77,8 @@ def partition(grower: Grower, bins: Ints, tree: Ints, bit: int, shard: int) -> N
         start, stop = bounds[node, 0], bounds[node, 1]
         left, right = np.uint64(start), np.uint64(stop - 1)
         for row in source[start:stop]:
-            destination[left] = destination[right] = row
             moves = np.uint64(goes_right(column[row], low, count))
+            destination[right if moves else left] = row
             left, right = left + np.uint64(1) - moves, right - moves
         bounds[node, 1] = bounds[node + half, 0] = left
         bounds[node + half, 1] = stop

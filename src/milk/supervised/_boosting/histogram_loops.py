@@ -14,7 +14,7 @@ from milk._runtime.simd import LANES, PART, load, splat, store
 from milk._runtime.simd_integers import add, subtract
 from milk._runtime.types import Ints
 
-SPARE = LANES  # slots at the end of each group, which take the cells that no split needs
+SPARE = LANES  # slots at the end of each group, to which lists of cells are padded
 
 
 class Layout(NamedTuple):
@@ -53,7 +53,7 @@ def list_slots(
     """Write the `cells` of the rows from `start` to `stop`, and fill what is left of each list with spare slots.
 
     bins: (columns, padded rows).
-    slots: (columns, 256), each bin's slot in its group, or -1 to leave it out.
+    slots: (columns, 256), each bin's slot in its group, or a negative number to leave it out.
     first_columns, groups: (groups + 1), each group's first column and first slot.
     """
     rows = (len(row_starts) - 1) // (len(groups) - 1)

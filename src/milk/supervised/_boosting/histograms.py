@@ -2,9 +2,10 @@
 
 A histogram has a slot for each split that a node could make. A split takes a range of one column's bins, and its slot
 holds the sum of the gradients in that range. The ranges of a numeric column grow inwards from both ends, and stop short
-of the median's bin. So they form two *runs*, along each of which the slots are cumulative sums. Three things follow.
+of a *pivot*: its most frequent bin, or else its median's. So they form two *runs*, along each of which the slots are
+cumulative sums. Three things follow.
 
-- The median's bin is never needed. A sparse table lists only its other cells, and is counted in a fraction of the time.
+- The pivot is never counted. A row lists only its other cells, so a sparse table takes a fraction of the time.
 - Missing values join the run from below. Copies of both runs, in which they join the run from above, try them on the
   other side. Each level of a category is a run by itself.
 - Runs are dealt among the lanes of a SIMD vector, so one pass of vector additions sums all of them.
@@ -26,7 +27,7 @@ from milk.supervised._boosting.histogram_loops import SPARE, Layout, count_bins,
 __all__ = ["Layout", "lay_out"]
 
 _GROUP_SLOTS = 3600
-_LEAST_SAVING = 6  # cells left out of an average row, which repay the mispredicted branch at its end
+_MISPREDICTION = 14  # of a branch takes as long as counting so many cells
 
 
 class _Run(NamedTuple):
@@ -44,7 +45,9 @@ def lay_out(bins: Ints, rows: int, categorical: Bools) -> Layout:
     parallel_spans(lambda start, stop: count_bins(bins[start:stop], rows, counts[start:stop]), len(bins), 10 * rows)
     sizes = 256 - (counts[:, ::-1] > 0).argmax(axis=1)
     medians = 1 + (2 * counts[:, 1:].cumsum(axis=1) >= rows - counts[:, :1]).argmax(axis=1)
-    facts = zip(sizes.tolist(), medians.tolist(), counts[:, 0].tolist(), categorical.tolist(), strict=True)
+    modes = 1 + counts[:, 1:].argmax(axis=1)
+    pivots = np.where(categorical, -1, np.where(4 * counts[:, 1:].max(axis=1) > rows, modes, medians))
+    facts = zip(sizes.tolist(), pivots.tolist(), counts[:, 0].tolist(), strict=True)
     runs = [_runs(column, *each) for column, each in enumerate(facts)]
     first_columns = _groups(np.array([max(sum(run.length for run in each), 16) for each in runs]))
     first_slots, starts = [0], []
@@ -54,15 +57,15 @@ def lay_out(bins: Ints, rows: int, categorical: Bools) -> Layout:
         first_slots.append(first_slots[-1] + size + SPARE)
     groups = np.array(first_slots)
     splits, continues, homes, copies = _slots([run for each in runs for run in each], starts, sizes, groups[-1])
-    shares = np.where(categorical, 0, counts[np.arange(len(bins)), medians] / rows)
-    cells, row_starts = _cells(bins, rows, homes, first_columns, groups, medians, shares)
+    cells, row_starts = _cells(bins, rows, homes, first_columns, groups, pivots)
     return Layout(cells, row_starts, groups, continues, copies, np.searchsorted(copies[:, 0], groups), splits)
 
 
-def _runs(column: int, size: int, median: int, missing: int, categorical: bool) -> list[_Run]:
-    if categorical:
+def _runs(column: int, size: int, pivot: int, missing: int) -> list[_Run]:
+    """The runs of a column of so many bins. A category has no pivot."""
+    if pivot < 0:
         return [_Run(1, column, level, 1) for level in range(size)]
-    below, above = median - 1, max(size - 1 - median, 0)
+    below, above = pivot - 1, max(size - 1 - pivot, 0)
     runs = [_Run(below, column, 1, 1), _Run(above, column, size - 1, -1)]
     if missing:
         runs += [_Run(below + 1, column, 0, 1), _Run(above + 1, column, 0, -1)]
@@ -102,22 +105,16 @@ def _slots(runs: list[_Run], starts: list[int], sizes: Ints, total: int) -> tupl
 
 
 def _cells(
-    bins: Ints, rows: int, homes: Ints, first_columns: list[int], groups: Ints, medians: Ints, shares: Ints
+    bins: Ints, rows: int, homes: Ints, first_columns: list[int], groups: Ints, pivots: Ints
 ) -> tuple[Ints, Ints]:
-    """The layout's `cells` and `row_starts`, given the share of each column's cells that lie in its median's bin."""
-    columns, widths = np.arange(len(bins)), np.diff(first_columns)
-    group = np.repeat(np.arange(len(widths)), widths)
-    spare = groups[group + 1] - SPARE + columns % SPARE
-    slots = (np.where(homes < 0, spare[:, None], homes) - groups[group, None]).astype(np.int32)
-    sparse = np.bincount(group, shares * (shares > 0.5)) >= _LEAST_SAVING
-    omitted = columns[sparse[group] & (shares > 0.5)]
-    slots[omitted, medians[omitted]] = -1
-    lengths = np.zeros(len(widths) * rows + 1, np.intp)
-    for each, listed in enumerate(lengths[1:].reshape(-1, rows)):
-        missing = np.zeros(rows, np.uint16)
-        for column in omitted[group[omitted] == each]:
-            missing += bins[column, :rows] == medians[column]
-        listed[:] = (widths[each] - missing + 3) // 4 * 4 if sparse[each] else widths[each]
+    """The layout's `cells` and `row_starts`."""
+    slots, lengths = homes.astype(np.int32), np.zeros((len(groups) - 1) * rows + 1, np.intp)
+    for group, (start, stop) in enumerate(itertools.pairwise(first_columns)):
+        slots[start:stop] -= groups[group]  # a pivot stays negative
+        listed = np.zeros(rows, np.uint16)
+        for column in range(start, stop):
+            listed += bins[column, :rows] != int(pivots[column])
+        lengths[1 + group * rows : 1 + (group + 1) * rows] = _padded_lengths(np.bincount(listed))[listed]
     row_starts = np.cumsum(lengths, out=lengths)
     cells, bounds = np.empty(row_starts[-1], np.uint16), np.array(first_columns)
 
@@ -126,3 +123,15 @@ def _cells(
 
     parallel_spans(fill, rows, 20 * len(bins))
     return cells, row_starts
+
+
+def _padded_lengths(frequencies: Ints) -> Ints:
+    """What each length of list is padded to, given how many lists have it.
+
+    Most lists get one length, so that the processor can predict where they end. Longer ones grow by fours.
+    """
+    lengths = np.arange(len(frequencies))
+    usual = lengths[:, None]
+    options = usual - np.minimum(usual - lengths, 0) // 4 * 4
+    best: Ints = options[((options + _MISPREDICTION * (lengths > usual)) @ frequencies).argmin()]
+    return best
