@@ -25,8 +25,8 @@ from milk.supervised.multi import ecoc_learner, one_against_one
 from milk.supervised.multi_label import one_by_one
 from milk.supervised.normalise import zscore_normalise
 from milk.supervised.perceptron import perceptron_learner
-from milk.supervised.randomforest import rf_learner
-from milk.supervised.tree import stump_learner
+from milk.supervised.randomforest import rf_learner, rf_regressor
+from milk.supervised.tree import stump_learner, tree_regressor
 
 FOLDER = Path(__file__).parent
 
@@ -69,6 +69,7 @@ SPECIMENS = {
     "default-robust": of(milk.defaultlearner(), queries=np.where(np.eye(8, 3, -4), -999, GAPPY)),
     "ecoc": of(ecoc_learner(logistic_learner(alpha=1.0))),
     "forest": of(rf_learner(5, R=0), queries=GAPPY),
+    "forest-regressor": of(rf_regressor(3, R=0), ROWS[:, 0], queries=GAPPY),
     "grid": of(gridsearch(one_against_one(svm.svm_raw(svm.rbf_kernel(4.0))), params={"C": [1, 4]}, annotate=True)),
     "group-mean": of(mean_learner(logistic_learner(alpha=1.0)), BINARY, groups(ROWS), groups(QUERIES)),
     "group-vote": of(ctransforms(filter_outliers(0.5, 2), voting_learner(kNN())), NAMES, groups(ROWS), groups(QUERIES)),
@@ -86,6 +87,7 @@ SPECIMENS = {
     "svm-precomputed": of(svm.svm_raw(svm.precomputed_kernel(ROWS @ ROWS.T)), BINARY[:10], range(10), range(10, 18)),
     "table": Specimen(lambda: milk.train(table(ROWS) | {"kind": NAMES}, "kind", learner=kNN(3)), table(QUERIES)),
     "tree": of(tree_learner(return_label=False), BINARY, queries=GAPPY),
+    "tree-regressor": of(tree_regressor(), ROWS[:, 0], queries=GAPPY),
 }
 
 

@@ -172,3 +172,8 @@ def _summary(matrix: Floats, moments: bool) -> Floats:
 def _merge_into(table: Floats, part: Floats) -> Floats:
     merge_tables(part, part.shape[1], table, 0)
     return table
+
+
+def power_of_two_unit(values: Floats) -> float:
+    """A divisor that brings `values` between -2 and 2 without rounding them."""
+    return float(np.ldexp(0.5, np.frexp(abs(values).max())[1]))

@@ -97,6 +97,9 @@ def _trees(features: Floats, labels: Ints) -> None:
     for learner in *trees, supervised.randomforest.rf_learner(1, R=0):
         _train_and_apply(learner, features, labels)
         learner.train(tall, tall[:, 0] > 0.5)
+    for regressor in supervised.tree.tree_regressor(), supervised.randomforest.rf_regressor(1, R=0):
+        _apply(regressor.train(features, labels), features)
+        regressor.train(tall, tall[:, 0] > 0.5)
     _train_and_apply(supervised.adaboost.boost_learner(supervised.tree.stump_learner(), 3), features, labels)
 
 

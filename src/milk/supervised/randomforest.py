@@ -3,39 +3,37 @@
 import math
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from milk._core.answers import Answers
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.metrics import root_mean_square
+from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
-from milk._runtime.memory import require_memory
-from milk._runtime.threads import parallel_map
+from milk._core.targets import Numbers
+from milk._numeric.statistics import power_of_two_unit
 from milk._runtime.types import Bools, Floats, Ints
-from milk.supervised._trees.bagging_loops import Bagging, bootstrap, grow_bagged
+from milk.supervised._trees.bagging_loops import Bagging
 from milk.supervised._trees.criteria import compiled_code, gini_gain
 from milk.supervised._trees.cut_loops import ENTROPY, GINI
 from milk.supervised._trees.ensemble import (
+    RegressionTrees,
     ShareOrLabelLearner,
     ShareOrLabelModel,
+    TreeLearner,
     Trees,
-    empty_nodes,
-    join,
+    gather_votes,
     rows_by_class,
     scaled_weights,
-    workspace,
 )
-from milk.supervised._trees.grower import Grower
+from milk.supervised._trees.forest import ForestGrower, drawn_by_weight, require_room
 from milk.supervised._trees.ranks import rank_columns
-from milk.supervised._trees.structures import Ranked, Rules, Sample, Workspace
-
-_BATCH_VISITS = 500_000  # of a row in a column: about a millisecond, which repays a call from Python
-_MOST_VISITS = 50_000_000  # in a tree that is grown in one call, which Ctrl-C cannot stop
-_NODE_BYTES = 24
+from milk.supervised._trees.structures import Rules
 
 
 @record
@@ -55,8 +53,47 @@ class ForestModel(ShareOrLabelModel):
     oob_accuracy: float | None = None
 
 
+class _ForestLearner(TreeLearner):
+    """What forests for classes and for numbers share."""
+
+    rf: int
+    frac: float
+    R: RandomSource
+    min_leaf: int
+    bootstrap: bool
+
+    def _check(self) -> None:
+        check_count("rf", self.rf, most=sys.maxsize)
+        check_number("frac", self.frac, above=0, most=100)
+        check_count("min_leaf", self.min_leaf, most=sys.maxsize // 2)
+        if not isinstance(self.bootstrap, bool | np.bool_):
+            raise TypeError(f"bootstrap must be True or False, not {self.bootstrap!r}.")
+        super()._check()
+
+    def _fit(self, data: TrainingSet) -> Model:
+        return self._fit_with_held_out(data)[0]
+
+    def _bagging(self, data: TrainingSet, order: Ints, weights: Floats) -> Bagging:
+        units = np.arange(len(data)) if data.origins is None else np.unique(data.origins, return_inverse=True)[1]
+        count = int(units.max()) + 1
+        draws = max(1, round(self.frac * count)) if self.bootstrap else 0
+        return Bagging(order, units, count, draws, weights, np.empty(0, np.intp))
+
+    def _grow(
+        self, data: TrainingSet, targets: Floats | None, bagging: Bagging, rules: Rules
+    ) -> tuple[Trees, Floats, Bools]:
+        """The trees, the features' importances, and which rows each tree saw."""
+        self._check_data(data)
+        require_room(int(self.rf), len(data), nodes=1)
+        ranked, orders = rank_columns(data, exact=rules.criterion != GINI)
+        in_bag, classes = np.empty((self.rf, len(data)), bool), len(data.classes) if targets is None else 1
+        grower = ForestGrower(ranked, orders, targets, bagging, rules, classes, draw_seed(self.R), in_bag)
+        trees, gains = grower.forest()
+        return trees, gains / (gains.sum() or 1), in_bag
+
+
 @record
-class rf_learner(ShareOrLabelLearner):
+class rf_learner(_ForestLearner, ShareOrLabelLearner):
     """A random forest: fully grown trees on bootstraps, each split chosen among √d of the d features.
 
     NaN is a missing value. With `origins`, whole origins are drawn. Weights count in every split and every vote.
@@ -106,24 +143,17 @@ class rf_learner(ShareOrLabelLearner):
     bootstrap: bool = field(default=True, kw_only=True)
 
     def _check(self) -> None:
-        check_count("rf", self.rf, most=sys.maxsize)
-        check_number("frac", self.frac, above=0, most=100)
-        check_count("min_leaf", self.min_leaf, most=sys.maxsize // 2)
         if compiled_code(self.criterion or gini_gain) is None:
             raise ValueError(f"criterion must be gini_gain, information_gain or z1_loss, not {self.criterion!r}.")
-        if not isinstance(self.bootstrap, bool | np.bool_):
-            raise TypeError(f"bootstrap must be True or False, not {self.bootstrap!r}.")
         check_class_weight(self.class_weight)
         super()._check()
 
-    def _fit(self, data: TrainingSet) -> ForestModel:
-        return self._fit_with_held_out(data)[0]
-
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[ForestModel, Answers | None]:
-        self._check_data(data)
-        _require_room(int(self.rf), len(data), nodes=1)
-        weights = scaled_weights(self._weights(data), len(data))
-        model, in_bag = self._grow(data, weights)
+        weights, width = scaled_weights(self._weights(data), len(data)), data.features.shape[1]
+        bagging = self._bagging(data, rows_by_class(data), weights)
+        heaviest_tree = (bagging.draws or bagging.unit_count) if data.origins is None else 0
+        trees, importances, in_bag = self._grow(data, None, bagging, self._rules(width, weights, heaviest_tree))
+        model = ForestModel(data.classes, *trees, self.return_label, importances, width=width)
         held_out = model._probabilities(data.features, skip=in_bag)
         judged = held_out.any(axis=1)
         held_out[~judged] = np.nan
@@ -132,79 +162,70 @@ class rf_learner(ShareOrLabelLearner):
             model.oob_accuracy = float(np.average(right[judged], weights=weights[judged]))
         return model, Answers.of_probabilities(held_out) if data.times is None else None  # trees see later rows
 
-    def _grow(self, data: TrainingSet, weights: Floats) -> tuple[ForestModel, Bools]:
-        """The forest, and which rows each tree saw."""
-        width = data.features.shape[1]
-        units = np.arange(len(data)) if data.origins is None else np.unique(data.origins, return_inverse=True)[1]
-        unit_count = int(units.max()) + 1
-        draws = max(1, round(self.frac * unit_count)) if self.bootstrap else 0
-        bagging = Bagging(rows_by_class(data), units, unit_count, draws, weights)
-        rules = self._rules(width, weights, heaviest_tree=(draws or unit_count) if data.origins is None else 0)
-        ranked, orders = rank_columns(data, exact=rules.criterion != GINI)
-        in_bag = np.empty((self.rf, len(data)), bool)
-        trees, gains = _ForestGrower(
-            ranked, orders, bagging, rules, len(data.classes), draw_seed(self.R), in_bag
-        ).forest()
-        importances = gains / (gains.sum() or 1)
-        return ForestModel(data.classes, *trees, self.return_label, importances, width=width), in_bag
-
     def _rules(self, width: int, weights: Floats, heaviest_tree: int) -> Rules:
         """Entropy is looked up in a table if rows weigh 1, and a tree's rows are known to weigh `heaviest_tree`."""
-        min_split, max_depth, tried = self._limits(math.isqrt(width))
-        criterion, lightest, min_leaf = compiled_code(self.criterion) or GINI, float(weights.min()), int(self.min_leaf)
+        criterion, lightest = compiled_code(self.criterion) or GINI, float(weights.min())
         counts = np.arange(heaviest_tree + 1.0 if heaviest_tree and criterion == ENTROPY and lightest == 1 else 0.0)
         table = counts * np.log(np.maximum(counts, 1))
-        return Rules(max(min_split, 2 * min_leaf), max_depth, tried, criterion, lightest, table, min_leaf)
+        return Rules(*self._limits(math.isqrt(width), self.min_leaf), criterion, lightest, table, int(self.min_leaf))
 
 
-@dataclass
-class _ForestGrower:
-    """Grows a tree for each row of `in_bag`, in which it marks the tree's bootstrap."""
+@record
+class RegressionForestModel(RegressionTrees):
+    """A trained regression forest.
 
-    data: Ranked
-    orders: Ints  # the rows sorted by each column, which only criteria other than Gini's need
-    bagging: Bagging
-    rules: Rules
-    classes: int
-    seed: int
-    in_bag: Bools
+    Attributes
+    ----------
+    importances : ndarray
+        Each feature's share of the fall in squared error.
+    oob_r2 : float or None
+        R² on the training rows, each predicted by the trees that never saw it or its origin. None if every tree saw
+        every row, or the target is constant.
+    """
 
-    def forest(self) -> tuple[Trees, Floats]:
-        """The trees, and each feature's total gain."""
-        count, rows = self.in_bag.shape
-        visits = rows * rows.bit_length() * (self.rules.max_features + 3)
-        if visits > _MOST_VISITS or len(self.orders):
-            parts = parallel_map(self._large_tree, range(count))
-        else:
-            size = 1 + _BATCH_VISITS // visits
-            parts = parallel_map(lambda first: self._batch(first, min(size, count - first)), range(0, count, size))
-        trees, gains = zip(*parts, strict=True)
-        return join(trees), np.sum(gains, axis=0)
-
-    def _batch(self, first: int, count: int) -> tuple[Trees, Floats]:
-        (rows, width), (sample, work) = self.data.features.shape, self._scratch(first)
-        nodes, roots = empty_nodes(rows * count, width), np.empty(count, np.intp)
-        used = grow_bagged(self.data, self.bagging, sample, self.rules, work, nodes, roots, self.in_bag[first:])
-        if first == 0:
-            _require_room(len(self.in_bag), rows, used / count)
-        return (nodes.links[:used].copy(), nodes.values[:used].copy(), roots), nodes.gains
-
-    def _large_tree(self, tree: int) -> tuple[Trees, Floats]:
-        sample, work = self._scratch(tree)
-        size = bootstrap(self.bagging, work.random, work.scratch, sample, self.in_bag[tree])
-        orders = self.orders[self.in_bag[tree][self.orders]].reshape(-1, size) if len(self.orders) else None
-        nodes = Grower(self.data, orders, sample, self.rules, self.classes, hash((self.seed, tree))).tree(size)
-        if tree == 0:
-            _require_room(len(self.in_bag), len(sample.rows), len(nodes.values))
-        return (nodes.links, nodes.values, np.zeros(1, np.intp)), nodes.gains
-
-    def _scratch(self, first: int) -> tuple[Sample, Workspace]:
-        rows, width = self.data.features.shape
-        sample = Sample(np.empty(rows, np.uint32), np.empty(rows, np.uint32), np.empty(rows))
-        return sample, workspace(rows, width, self.classes, (self.seed, first))
+    importances: Floats
+    oob_r2: float | None = None
 
 
-def _require_room(trees: int, rows: int, nodes: float) -> None:
-    """Refuse a forest whose trees have so many `nodes` each, which only the first to be grown can tell."""
-    each = rows + 2 * _NODE_BYTES * nodes  # a mark for each row, and the nodes both before and after they are joined
-    require_memory(trees * each, f"A forest of {trees:,} such trees", "Lower rf, frac or max_depth.")
+@record
+class rf_regressor(_ForestLearner):
+    """A random forest for numbers: the mean of fully grown regression trees, each on a bootstrap.
+
+    The options are as for `rf_learner`, except that by default a split tries all the features. Heavier rows are
+    drawn more often, since a leaf of one row would otherwise forget its weight.
+
+    Examples
+    --------
+    >>> features = np.linspace(0, 3, 200)
+    >>> model = rf_regressor(R=0).train(features, features**2)
+    >>> round(model.apply([2.0]), 1), model.oob_r2 > 0.99
+    (4.0, True)
+    """
+
+    _target = Numbers
+
+    rf: int = 101
+    frac: float = 1.0
+    R: RandomSource = None
+    min_split: int = field(default=2, kw_only=True)
+    max_depth: int | None = field(default=None, kw_only=True)
+    subsample: int | None = field(default=None, kw_only=True)
+    min_leaf: int = field(default=1, kw_only=True)
+    bootstrap: bool = field(default=True, kw_only=True)
+
+    def _fit_with_held_out(self, data: TrainingSet) -> tuple[RegressionForestModel, Answers | None]:
+        (rows, width), unit = data.features.shape, power_of_two_unit(data.values)
+        targets, weights = data.values / unit, scaled_weights(data.weights, rows)
+        bagging = self._bagging(data, np.arange(rows, dtype=np.uint32), weights)
+        if self.bootstrap and np.ptp(weights):
+            bagging = drawn_by_weight(bagging)
+        rules = Rules(*self._limits(width, self.min_leaf), GINI, 1.0, np.empty(0), int(self.min_leaf))
+        trees, importances, in_bag = self._grow(data, targets, bagging, rules)
+        model = RegressionForestModel(*trees, unit, importances, width=width)
+        voters = self.rf - in_bag.sum(axis=0)
+        held_out = gather_votes(model, data.features, 1, in_bag)[:, 0] / np.where(voters, voters, np.nan)
+        if (judged := voters > 0).any() and np.ptp(targets[judged]):
+            truth, weights = targets[judged], weights[judged]
+            spread = root_mean_square(truth - np.average(truth, weights=weights), weights)
+            model.oob_r2 = 1 - (root_mean_square(truth - held_out[judged], weights) / spread) ** 2
+        return model, Answers(held_out * unit) if data.times is None else None

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import field
 from typing import Any
@@ -9,16 +10,22 @@ from typing import Any
 import numpy as np
 
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.options import check_count
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
 from milk._core.soundness import require
+from milk._core.targets import Numbers
+from milk._numeric.statistics import power_of_two_unit
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
 from milk.supervised._trees.criteria import compiled_code, gini_gain, information_gain, neg_z1_loss, z1_loss
 from milk.supervised._trees.cut_loops import ENTROPY, GINI
 from milk.supervised._trees.ensemble import (
+    HoldsTrees,
+    RegressionTrees,
     ShareOrLabelLearner,
     ShareOrLabelModel,
+    TreeLearner,
     rows_by_class,
     scaled_weights,
 )
@@ -28,6 +35,7 @@ from milk.supervised._trees.ranks import rank_columns
 from milk.supervised._trees.structures import Rules, Sample
 
 __all__ = [
+    "RegressionTreeModel",
     "TreeModel",
     "gini_gain",
     "information_gain",
@@ -35,6 +43,7 @@ __all__ = [
     "stump_learner",
     "tree_classifier",
     "tree_learner",
+    "tree_regressor",
     "z1_loss",
 ]
 
@@ -57,30 +66,44 @@ class TreeModel(ShareOrLabelModel):
         return codes
 
     def __str__(self) -> str:
-        return "\n".join(self._rules())
-
-    def _rules(self) -> Iterator[str]:
-        pending: list[tuple[int, int, str | None]] = [(0, -1, None)]
-        while pending:
-            node, depth, heading = pending.pop()
-            if heading:
-                yield "    " * depth + heading
-            if self.links[node, COLUMN] < 0:
-                yield "    " * (depth + 1) + self._verdict(node)
-            else:
-                pending.append((node + self.links[node, RIGHT], depth + 1, "else:"))
-                pending.append((node + 1, depth + 1, f"if {self._goes_left(node)}:"))
-
-    def _goes_left(self, node: int) -> str:
-        column, value = self.links[node, COLUMN], self.values[node]
-        name = self.column_names[column] if self.column_names else f"features[{column}]"
-        if math.isinf(value):
-            return f"{name} is {'not ' if value > 0 else ''}missing"
-        return f"{name} <= {value:.12g}{' or missing' if self.links[node, MISSING] == 1 else ''}"
+        return "\n".join(_rules(self, self._verdict))
 
     def _verdict(self, node: int) -> str:
         votes = self.values[node : node + self.links[node, MORE] + 1]
         return f"{self.classes.item(-1 - self.links[node, COLUMN])!r} ({votes[0] / votes.sum():.0%})"
+
+
+@record
+class RegressionTreeModel(RegressionTrees):
+    """A trained regression tree. `str(model)` shows its rules."""
+
+    def _check(self) -> None:
+        super()._check()
+        require(self.roots.tolist() == [0], "there must be one tree")
+
+    def __str__(self) -> str:
+        return "\n".join(_rules(self, lambda node: f"{self.values[node] * self.unit:.6g}"))
+
+
+def _rules(tree: HoldsTrees, describe_leaf: Callable[[int], str]) -> Iterator[str]:
+    pending: list[tuple[int, int, str | None]] = [(0, -1, None)]
+    while pending:
+        node, depth, heading = pending.pop()
+        if heading:
+            yield "    " * depth + heading
+        if tree.links[node, COLUMN] < 0:
+            yield "    " * (depth + 1) + describe_leaf(node)
+        else:
+            pending.append((node + tree.links[node, RIGHT], depth + 1, "else:"))
+            pending.append((node + 1, depth + 1, f"if {_goes_left(tree, node)}:"))
+
+
+def _goes_left(tree: HoldsTrees, node: int) -> str:
+    column, value = tree.links[node, COLUMN], tree.values[node]
+    name = tree.column_names[column] if tree.column_names else f"features[{column}]"
+    if math.isinf(value):
+        return f"{name} is {'not ' if value > 0 else ''}missing"
+    return f"{name} <= {value:.12g}{' or missing' if tree.links[node, MISSING] == 1 else ''}"
 
 
 @record
@@ -144,7 +167,7 @@ class tree_learner(ShareOrLabelLearner):
         def fit(weights: Floats | None, seed: int) -> TreeModel:
             sample = Sample(by_class.copy(), copies, scaled_weights(weights, rows))
             own_orders = orders if self.max_depth == 1 else orders.copy()
-            parts = ranked, own_orders, sample, self._rules(sample.weights, width), len(data.classes), seed
+            parts = ranked, own_orders, None, sample, self._rules(sample.weights, width), len(data.classes), seed
             if compiled_code(self.criterion) is None:
                 tree = InterpretedGrower(*parts, self._scorer(data, weights)).tree(rows)
             else:
@@ -195,3 +218,40 @@ class stump_learner(tree_learner):
 
 
 tree_classifier = tree_learner
+
+
+@record
+class tree_regressor(TreeLearner):
+    """A regression tree. Every split is the cut that most lowers the squared error, and a leaf predicts its mean.
+
+    The options, and what becomes of NaN, are as for `tree_learner`. `min_leaf` is the fewest rows in a leaf.
+
+    Examples
+    --------
+    >>> print(tree_regressor().train([1, 2, 3, 4], [10.0, 11.0, 12.0, 50.0]))
+    if features[0] <= 3.5 or missing:
+        11
+    else:
+        50
+    """
+
+    _target = Numbers
+
+    min_split: int = 4
+    subsample: int | None = None
+    R: RandomSource = None
+    max_depth: int | None = field(default=None, kw_only=True)
+    min_leaf: int = field(default=1, kw_only=True)
+
+    def _check(self) -> None:
+        check_count("min_leaf", self.min_leaf, most=sys.maxsize // 2)
+        super()._check()
+
+    def _fit(self, data: TrainingSet) -> RegressionTreeModel:
+        self._check_data(data)
+        (rows, width), unit = data.features.shape, power_of_two_unit(data.values)
+        sample = Sample(np.arange(rows, dtype=np.uint32), np.ones(rows, np.uint32), scaled_weights(data.weights, rows))
+        rules = Rules(*self._limits(width, self.min_leaf), GINI, 1.0, np.empty(0), int(self.min_leaf))
+        ranked, orders = rank_columns(data, exact=True)
+        tree = Grower(ranked, orders, data.values / unit, sample, rules, 1, draw_seed(self.R)).tree(rows)
+        return RegressionTreeModel(tree.links, tree.values, np.zeros(1, np.intp), unit, width=width)

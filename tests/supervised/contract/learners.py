@@ -21,7 +21,7 @@ from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_
 from milk.supervised.multi_label import one_by_one
 from milk.supervised.normalise import chkfinite, interval_normalise, zscore_normalise
 from milk.supervised.perceptron import perceptron_learner
-from milk.supervised.randomforest import rf_learner
+from milk.supervised.randomforest import rf_learner, rf_regressor
 from milk.supervised.svm import (
     dot_kernel,
     polynomial_kernel,
@@ -31,7 +31,7 @@ from milk.supervised.svm import (
     svm_sigmoidal_correction,
     svm_to_binary,
 )
-from milk.supervised.tree import stump_learner, tree_learner
+from milk.supervised.tree import stump_learner, tree_learner, tree_regressor
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,9 @@ LEARNERS = [
     Entry(gridsearch(lasso_learner(), params={"lam": [0.01, 10]}), "numbers"),
     # tree, randomforest, adaboost, blend
     Entry(tree_learner(R=0), nan=True),
+    Entry(tree_regressor(R=0, min_leaf=5), "numbers", nan=True),
     Entry(rf_learner(11, R=0), nan=True),
+    Entry(rf_regressor(11, R=0), "numbers", nan=True),
     Entry(boost_learner(stump_learner(), 10), nan=True),
     Entry(blend_learner(tree_learner(R=0), rf_learner(5, R=0)), nan=True),
     Entry(autolearner(), nan=True),

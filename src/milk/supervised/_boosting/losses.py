@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from milk._numeric.statistics import power_of_two_unit
 from milk._runtime.types import Floats, Ints
 from milk.supervised._boosting.loss_loops import LOGISTIC, QUANTILE, SOFTMAX, SQUARED
 
@@ -35,7 +36,7 @@ class Squared(Loss):
 
     def __init__(self, values: Floats, weights: Floats | None = None) -> None:
         super().__init__(len(values), weights)
-        size = _power_of_two(values)
+        size = power_of_two_unit(values)
         scaled = values / size  # whose sums cannot overflow
         centre, spread = self._centre_and_spread(scaled) if np.ptp(scaled) else (scaled[0], 0.0)
         self.centre, self.unit = centre * size, spread * size
@@ -99,8 +100,3 @@ def probabilities(scores: Floats) -> Floats:
 
 
 _SIGNS = np.array([1.0, -1.0])
-
-
-def _power_of_two(values: Floats) -> float:
-    """A divisor that brings `values` between -2 and 2 without rounding them."""
-    return float(np.ldexp(0.5, np.frexp(abs(values).max())[1]))

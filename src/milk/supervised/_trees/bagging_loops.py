@@ -3,7 +3,7 @@
 import sys
 from typing import NamedTuple
 
-from milk._runtime.jit import compiled
+from milk._runtime.jit import compiled, inline
 from milk._runtime.types import Bools, Floats, Ints
 from milk.supervised._trees.ensemble_loops import push
 from milk.supervised._trees.grower_loops import UNLINKED, grow, random_below
@@ -18,6 +18,18 @@ class Bagging(NamedTuple):
     unit_count: int
     draws: int  # zero takes every unit once
     weights: Floats  # (rows,)
+    limits: Ints  # (units,): the running sum of their chances, out of 2³¹; or empty if those are equal
+
+
+@inline
+def _draw_unit(bagging: Bagging, random: Ints) -> int:
+    if not len(bagging.limits):
+        return random_below(random, bagging.unit_count)
+    drawn, low, high = random_below(random, 2**31), 0, bagging.unit_count - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if drawn < bagging.limits[middle] else (middle + 1, high)
+    return low
 
 
 @compiled
@@ -30,7 +42,7 @@ def bootstrap(bagging: Bagging, random: Ints, counts: Ints, sample: Sample, in_b
     for unit in range(bagging.unit_count):
         counts[unit] = bagging.draws == 0
     for _ in range(bagging.draws):
-        counts[random_below(random, bagging.unit_count)] += 1
+        counts[_draw_unit(bagging, random)] += 1
     size = 0
     for row in bagging.by_class:
         copies = counts[bagging.units[row]]
@@ -43,6 +55,7 @@ def bootstrap(bagging: Bagging, random: Ints, counts: Ints, sample: Sample, in_b
 @compiled
 def grow_bagged(
     data: Ranked,
+    targets: Floats | None,
     bagging: Bagging,
     sample: Sample,
     rules: Rules,
@@ -62,5 +75,5 @@ def grow_bagged(
         roots[tree] = node
         size = bootstrap(bagging, work.random, work.scratch, sample, in_bag[tree])
         push(work.stack, 0, 0, size, 0, UNLINKED)
-        node = grow(data, None, sample, rules, work, nodes, node, pending, budget)[0]
+        node = grow(data, None, targets, sample, rules, work, nodes, node, pending, budget)[0]
     return node

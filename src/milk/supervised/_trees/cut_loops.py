@@ -31,16 +31,14 @@ from milk._runtime.simd import (
 )
 from milk._runtime.simd import total as lane_total
 from milk._runtime.types import Floats, Ints
-from milk.supervised._trees.structures import ClassSums, LaneBuffers
+from milk.supervised._trees.structures import NO_CUT, TIE, ClassSums, LaneBuffers
+from milk.supervised._trees.variance_loops import variance_gains
 
 GINI, ENTROPY, ERRORS = range(3)
-NO_CUT = -math.inf  # the gain of a constant column
-TIE = 1e-12  # gains closer than this share of the node's weight are equal, and the first is kept
 ALL_CUTS = 32  # `simd_cut` tries every cut if there are at most this many
 SPREAD_CUTS = 16  # and otherwise this many, evenly spread
 CACHED_ROWS = 100_000  # a table of more rows is not in the cache, so `exact_cut` prefetches
 PREFETCH_AHEAD = 16  # how many iterations before it is needed a row is prefetched
-MIN_WEIGHT = 1e-15  # the least weight whose square float32 can hold; the largest weight is 1
 
 
 @inline
@@ -240,9 +238,16 @@ def kth_lowest(ranks: Floats, k: int, low: float, high: float) -> float:
 
 @inline
 def simd_cut(
-    ranks: Ints, rows: Ints, sums: ClassSums, present: int, total: float, buffers: LaneBuffers, min_leaf: int
+    ranks: Ints,
+    rows: Ints,
+    targets: Floats | None,
+    sums: ClassSums,
+    present: int,
+    total: float,
+    buffers: LaneBuffers,
+    min_leaf: int,
 ) -> tuple[float, int]:
-    """Find the best cut by the Gini index, trying `PART` cuts at once, one in each SIMD lane.
+    """Find the best cut by the Gini index, or for `targets` the squared error, trying one in each of `PART` lanes.
 
     If the node has at most `ALL_CUTS` rows, or spans no more ranks than that, every cut is tried. Otherwise
     `SPREAD_CUTS` cuts are spread evenly over its ranks.
@@ -261,7 +266,10 @@ def simd_cut(
     steps, only_first = convert(lane_numbers(sums.totals), buffers.ranks), span == 1 and len(rows) > 16
     for first in range(0, count, PART):
         cuts = load_part(buffers.ranks, first, PART) if at_rows else fma(steps + first, stride, low)
-        gains = gini_gains(cuts, only_first, sums, present, total, buffers)
+        if targets is None:
+            gains = gini_gains(cuts, only_first, sums, present, total, buffers)
+        else:
+            gains = variance_gains(cuts, len(rows), total, buffers)
         gains = where((cuts >= low) & (cuts < high), gains, NO_CUT)
         gain = largest(gains)
         place = int(smallest(where(gains == gain, cuts, high)))

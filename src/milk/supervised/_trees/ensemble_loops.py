@@ -6,7 +6,8 @@ itself, so trees and subtrees are joined by concatenation.
 - A split node holds the offsets of its `LEFT` child, its `RIGHT` child and the child for `MISSING` values, and the
   `COLUMN` that it tests. Rows above its value go right.
 - A leaf is a run of nodes, one for each class that reached it, with the majority class first. Each holds −1 − its class
-  in `COLUMN`, how many `MORE` follow it, and its vote as its value.
+  in `COLUMN`, how many `MORE` follow it, and its vote as its value. A regression tree has one class, and votes
+  with the mean of the leaf's targets.
 
 While many rows are at the same node, they are split by it as a group. Deeper down, each row goes on alone as a cursor:
 cursor c takes row `row_of[c]`, and has reached node `node_of[c]`.
@@ -128,7 +129,7 @@ def route(links: Ints, values: Floats, rows: Floats, votes: Floats, stack: Ints,
 
 @compiled
 def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Floats, skip: Bools, offset: int) -> None:
-    """Add up each row's votes, tree by tree, and scale them to sum to one if there are any.
+    """Add up each row's votes, tree by tree. Those for several classes are scaled to sum to one, if there are any.
 
     roots: (trees,), the first node of each.
     rows: (rows, columns).
@@ -156,7 +157,7 @@ def add_votes(links: Ints, values: Floats, roots: Ints, rows: Floats, votes: Flo
                 descend(links, values, block, row_of, node_of, active, cursors)
                 add_leaf_votes(links, values, row_of, node_of, cursors, block_votes)
                 cursors = 0
-    for i in range(len(votes)):
+    for i in range(len(votes) if votes.shape[1] > 1 else 0):
         total = 0.0
         for code in range(votes.shape[1]):
             total += votes[i, code]

@@ -11,19 +11,19 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from milk._runtime.threads import TASK_WORK, checkpoint, parallel_map, parallel_spans
-from milk._runtime.types import Ints
-from milk.supervised._trees.cut_loops import NO_CUT, TIE
+from milk._runtime.types import Floats, Ints
 from milk.supervised._trees.ensemble import empty_nodes, workspace
 from milk.supervised._trees.grower_loops import (
     UNLINKED,
     best_split,
-    count_classes,
     grow,
     link_right,
     split_orders,
+    summarise,
     write_split,
 )
-from milk.supervised._trees.structures import Nodes, Ranked, Rules, Sample, Workspace
+from milk.supervised._trees.structures import NO_CUT, TIE, Nodes, Ranked, Rules, Sample, Workspace
+from milk.supervised._trees.variance_loops import RANGE
 
 Split: TypeAlias = tuple[float, int, int]
 """A gain, a column, and the highest rank that goes left."""
@@ -47,6 +47,7 @@ class Grower:
 
     data: Ranked
     orders: Ints | None
+    targets: Floats | None
     sample: Sample
     rules: Rules
     classes: int
@@ -85,7 +86,9 @@ class Grower:
         budget = 1 + _VISITS_PER_CALL // (rules.max_features if self.orders is None else len(self.orders))
         while pending:
             checkpoint()
-            used, pending = grow(self.data, self.orders, self.sample, rules, work, nodes, used, pending, budget)
+            used, pending = grow(
+                self.data, self.orders, self.targets, self.sample, rules, work, nodes, used, pending, budget
+            )
         return Nodes(nodes.links[:used].copy(), nodes.values[:used].copy(), nodes.gains)
 
     def _split(self, node: Node) -> tuple[Nodes, Node, Node] | None:
@@ -94,19 +97,19 @@ class Grower:
         if stop - start < self.rules.min_split or depth >= self.rules.max_depth:
             return None
         rows, work = self.sample.rows[start:stop], self._workspace(node)
-        present, total = count_classes(rows, data.codes, self.sample.weights, work.sums, work.buffers.weights)
+        present, total = summarise(data, self.targets, rows, self.sample.weights, work)
         gain, column, cut = self._search(node, work, present, total) if present > 1 else (NO_CUT, 0, 0)
         if gain == NO_CUT:
             return None
         written = Nodes(np.zeros((1, 4), np.int32), np.zeros(1), np.zeros(len(data.nan_first)))
         middle = start + write_split(data, rows, column, cut, work.scratch, written, 0)
-        written.gains[data.sources[column]] = gain
+        written.gains[data.sources[column]] = gain if self.targets is None else gain * work.sums.totals[RANGE] ** 2
         if self.orders is not None and depth + 1 < self.rules.max_depth:
             self._split_orders(self.orders, (start, middle, stop), data.ranks[column], cut)
         return written, Node(start, middle, depth + 1), Node(middle, stop, depth + 1)
 
     def _search(self, node: Node, work: Workspace, present: int, total: float) -> Split:
-        shared = self.data, self.orders, self.sample, self.rules
+        shared = self.data, self.orders, self.targets, self.sample, self.rules
         to_beat = NO_CUT  # lets later columns skip most cuts; it stays well below a tie, so timing changes no choice
 
         def among(part: Workspace) -> Split:

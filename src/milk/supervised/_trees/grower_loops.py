@@ -2,7 +2,8 @@
 
 A node is the span `Sample.rows[start:stop]`. Its rows are always sorted by class. `orders` (columns, rows) holds
 the same spans sorted by each column, and with it cuts are exact. If it is None, `simd_cut` finds them, and Numba
-compiles only that branch. `ensemble_loops` describes how nodes are stored.
+compiles only that branch. Likewise, `targets` (rows of the table,) holds the numbers that a regression tree predicts,
+and is None for classes. `ensemble_loops` describes how nodes are stored.
 """
 
 import inspect
@@ -12,9 +13,20 @@ import numpy as np
 
 from milk._runtime.jit import compiled, inline
 from milk._runtime.types import Floats, Ints
-from milk.supervised._trees.cut_loops import MIN_WEIGHT, NO_CUT, TIE, exact_cut, max_slope, perfect_gain, simd_cut
+from milk.supervised._trees.cut_loops import exact_cut, max_slope, perfect_gain, simd_cut
 from milk.supervised._trees.ensemble_loops import COLUMN, LEFT, MISSING, MORE, RIGHT, push
-from milk.supervised._trees.structures import ClassSums, Nodes, Ranked, Rules, Sample, Workspace
+from milk.supervised._trees.structures import (
+    MIN_WEIGHT,
+    NO_CUT,
+    TIE,
+    ClassSums,
+    Nodes,
+    Ranked,
+    Rules,
+    Sample,
+    Workspace,
+)
+from milk.supervised._trees.variance_loops import ERROR, MEAN, RANGE, centre_targets, exact_variance_cut
 
 UNLINKED = -1  # the parent of a root or a left child, to which no link need be written
 
@@ -28,7 +40,7 @@ def random_below(state: Ints, count: int) -> int:
     return np.int64((bits >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))  # type: ignore[return-value]
 
 
-@compiled
+@inline
 def count_classes(rows: Ints, codes: Ints, weights: Floats, sums: ClassSums, copied: Floats) -> tuple[int, float]:
     """Fill `sums` for a node, and return the number of classes present and the total weight.
 
@@ -49,9 +61,18 @@ def count_classes(rows: Ints, codes: Ints, weights: Floats, sums: ClassSums, cop
 
 
 @compiled
+def summarise(data: Ranked, targets: Floats | None, rows: Ints, weights: Floats, work: Workspace) -> tuple[int, float]:
+    """Prepare `work` for a node. Return a number of classes that is 1 if the node is pure, and its weight."""
+    if targets is None:
+        return count_classes(rows, data.codes, weights, work.sums, work.buffers.weights)
+    return centre_targets(rows, targets, weights, work.sums.totals, work.buffers)
+
+
+@compiled
 def best_split(
     data: Ranked,
     orders: Ints | None,
+    targets: Floats | None,
     sample: Sample,
     rules: Rules,
     work: Workspace,
@@ -63,12 +84,14 @@ def best_split(
 ) -> tuple[float, int, int]:
     """The gain, column and cut of a node's best split, if the gain exceeds `to_beat`.
 
-    `present` and `total` come from `count_classes`. If all the features drawn are constant, more are drawn.
+    `present` and `total` come from `summarise`. If all the features drawn are constant, more are drawn.
     """
     rows, candidates = sample.rows[start:stop], work.candidates
     best, best_column, best_cut = to_beat, 0, 0
     slope = 2.0 if orders is None else max_slope(rules.criterion, total, rules.min_weight)
-    perfect = perfect_gain(work.sums, present, total) if orders is None else math.inf
+    perfect = math.inf  # a gain that no other column can beat
+    if orders is None:
+        perfect = perfect_gain(work.sums, present, total) if targets is None else 0.999998 * work.sums.totals[ERROR]
     for i in range(len(candidates)):
         if best > (NO_CUT if i >= rules.max_features else perfect):
             break
@@ -80,7 +103,12 @@ def best_split(
             column = second if side else candidates[i]
             ranks = data.ranks[column]
             if orders is None:
-                gain, cut = simd_cut(ranks, rows, work.sums, present, total, work.buffers, rules.min_leaf)
+                gain, cut = simd_cut(ranks, rows, targets, work.sums, present, total, work.buffers, rules.min_leaf)
+            elif targets is not None:
+                order, summary = orders[column][start:stop], work.sums.totals
+                gain, cut = exact_variance_cut(
+                    ranks, order, targets, sample.weights, summary, total, best, rules.min_leaf
+                )
             else:
                 order, sums = orders[column][start:stop], work.sums
                 criterion, table, min_leaf = rules.criterion, rules.table, rules.min_leaf
@@ -201,7 +229,7 @@ def write_leaf(rows: Ints, copies: Ints, sums: ClassSums, present: int, nodes: N
 
 
 # Inlined copies for `grow`. In a small node, passing so many arrays would cost as much as the work.
-_count_classes = inline(inspect.unwrap(count_classes))
+_summarise = inline(inspect.unwrap(summarise))
 _best_split = inline(inspect.unwrap(best_split))
 _write_split = inline(inspect.unwrap(write_split))
 
@@ -210,6 +238,7 @@ _write_split = inline(inspect.unwrap(write_split))
 def grow(
     data: Ranked,
     orders: Ints | None,
+    targets: Floats | None,
     sample: Sample,
     rules: Rules,
     work: Workspace,
@@ -229,18 +258,25 @@ def grow(
         if parent != UNLINKED:
             link_right(nodes.links, parent, node)
         rows, budget = sample.rows[start:stop], budget - (stop - start)
-        present, total = _count_classes(rows, data.codes, sample.weights, work.sums, work.buffers.weights)
+        present, total = _summarise(data, targets, rows, sample.weights, work)
         if present > 1 and len(rows) >= rules.min_split and depth < rules.max_depth:
-            gain, column, cut = _best_split(data, orders, sample, rules, work, start, stop, present, total, NO_CUT)
+            gain, column, cut = _best_split(
+                data, orders, targets, sample, rules, work, start, stop, present, total, NO_CUT
+            )
             if gain > NO_CUT:
                 middle = start + _write_split(data, rows, column, cut, work.scratch, nodes, node)
-                nodes.gains[data.sources[column]] += gain
+                nodes.gains[data.sources[column]] += gain if targets is None else gain * work.sums.totals[RANGE] ** 2
                 if orders is not None and depth + 1 < rules.max_depth:
                     split_orders(data.ranks, orders, start, middle, stop, data.ranks[column], cut, work.scratch)
                 push(stack, pending, middle, stop, depth + 1, node)
                 push(stack, pending + 1, start, middle, depth + 1, UNLINKED)
                 node, pending = node + 1, pending + 2
                 continue
-        write_leaf(rows, sample.copies, work.sums, present, nodes, node)
-        node += present
+        if targets is None:
+            write_leaf(rows, sample.copies, work.sums, present, nodes, node)
+            node += present
+        else:
+            push(nodes.links, node, 0, 0, 0, -1)
+            nodes.values[node] = work.sums.totals[MEAN]
+            node += 1
     return node, pending

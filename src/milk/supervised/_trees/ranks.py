@@ -4,6 +4,7 @@ import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.input_loops import has_nonfinite
+from milk._core.targets import Classes
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Ints
 from milk.supervised._trees.rank_loops import rank_few, rank_sorted, sortable
@@ -35,7 +36,8 @@ def rank_columns(data: TrainingSet, *, exact: bool) -> tuple[Ranked, Ints]:
             ranks[start:stop] = full if rows <= _SHORT_RANKS else full // (full.max(1)[:, None] // _SHORT_RANKS + 1)
 
     parallel_spans(rank, len(sources), 100 * rows, multiple=1 if width < 64 else 8)
-    return Ranked(features, data.codes.astype(np.uint32), ranks, nan_first, sources), orders
+    codes = data.codes.astype(np.uint32) if isinstance(data.target, Classes) else np.zeros(rows, np.uint32)
+    return Ranked(features, codes, ranks, nan_first, sources), orders
 
 
 def _ranks_and_orders(values: Ints) -> tuple[Ints, Ints]:

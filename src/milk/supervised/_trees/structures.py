@@ -1,8 +1,13 @@
 """The named tuples in which a tree's data, options and scratch space are passed to compiled code."""
 
+import math
 from typing import NamedTuple
 
 from milk._runtime.types import Floats, Ints
+
+NO_CUT = -math.inf  # the gain of a constant column
+TIE = 1e-12  # gains closer than this share of the node's weight are equal, and the first is kept
+MIN_WEIGHT = 1e-15  # the least weight whose square float32 can hold; the largest weight is 1
 
 
 class Ranked(NamedTuple):
@@ -13,7 +18,7 @@ class Ranked(NamedTuple):
     """
 
     features: Floats  # (rows, features)
-    codes: Ints  # (rows,)
+    codes: Ints  # (rows,), all zero for regression
     ranks: Ints  # (columns, rows)
     nan_first: Ints  # (features,): the number of that second column, or zero if there is none
     sources: Ints  # (columns,): the feature of each
@@ -54,6 +59,7 @@ class LaneBuffers(NamedTuple):
 
     ranks: Floats  # (rows + ALL_CUTS,): the ranks of the node's rows, then padding
     weights: Floats  # (rows + ALL_CUTS,): their weights
+    residuals: Floats  # (rows + ALL_CUTS,): for regression, their weighted residuals
     left: Floats  # (classes, PART): each class's weight left of each lane's cut
 
 
