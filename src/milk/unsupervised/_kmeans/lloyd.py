@@ -88,6 +88,7 @@ def _new_run(screen: Screen, points: Floats, start: Floats, max_iter: int, toler
     size, plan = _group_size(points, k, copies), _plan(count, columns, k, max_iter, tolerance)
     order = spatial_order(start.astype(np.float64, copy=False), screen.weights, size) if size > 1 else np.arange(k)
     groups, blocks = -(-k // size), -(-count // LANES)
+    moves = np.empty((count, 3), np.int64)
     return Run(
         plan,
         screen,
@@ -103,7 +104,8 @@ def _new_run(screen: Screen, points: Floats, start: Floats, max_iter: int, toler
             group_drifts=np.empty(groups, np.float32),
         ),
         totals=_new_totals(k, columns),
-        moves=np.empty((count, 3), np.intp),
+        moves=moves,
+        ties=moves.ravel()[:count],
         move_counts=np.zeros(plan.shares, np.intp),
         state=np.zeros(STATE_SIZE, np.int64),
         queue=new_queue(max(plan.shares, count // plan.window + 1)),

@@ -63,6 +63,7 @@ class Run(NamedTuple):
     means: (k, columns), where the centroids go next.
     moves: (rows, 3). From each share's first row on, it lists that share's last changes of label.
     move_counts: (shares,), how many changes each share listed.
+    ties: (rows,), from the first search. It shares its memory with `moves`, which only later searches use.
     state: (STATE_SIZE,).
     """
 
@@ -76,6 +77,7 @@ class Run(NamedTuple):
     totals: Totals
     moves: Ints
     move_counts: Ints
+    ties: Ints
     state: Ints
     queue: Ints
 
@@ -119,7 +121,7 @@ def _row_task(run: Run, work: Workspace, kind: int, task: int) -> None:
     screen, points, centroids, labels = run.screen, run.points, run.centroids, run.labels
     start, stop = _first_row(run, task), _first_row(run, task + 1)
     if kind == LABEL:
-        label_rows(screen, points, centroids, work, labels, start, stop, run.plan.max_iter > 0)
+        label_rows(screen, points, centroids, work, labels, start, stop, run.ties)
     elif kind == RELABEL:
         low, high, first_time = start // LANES, -(-stop // LANES), run.state[_SEARCHES] == 1
         run.move_counts[task] = update_blocks(
@@ -128,7 +130,9 @@ def _row_task(run: Run, work: Workspace, kind: int, task: int) -> None:
     else:
         start, stop = task * run.plan.window, min((task + 1) * run.plan.window, len(points))
         scratch = work.members[: len(run.means)]
-        balance_ties(screen.weights, points[start:stop], centroids, labels[start:stop], scratch)
+        if run.plan.max_iter:
+            rows = slice(start, stop)
+            balance_ties(screen.weights, points[rows], centroids, labels[rows], run.ties[rows], scratch)
         sort_rows(labels, start, stop, scratch, run.blocks)
 
 

@@ -18,17 +18,19 @@ def nearest_centroids(screen: Screen, points: Floats, centroids: Floats, *, bala
     A row that is too large for the screen raises `OverflowError`.
     """
     (k, columns), labels = centroids.shape, np.empty(len(points), np.intp)
-    placed = new_centroids(np.arange(k), columns, PRODUCT_ROWS)
+    placed, ties = new_centroids(np.arange(k), columns, PRODUCT_ROWS), np.empty(len(points) * balanced, np.int64)
     move_centroids(screen, placed, centroids, 0, k)
 
     def run(start: int, stop: int) -> None:
         rows = slice(start, stop)
-        if not label_rows(screen, points[rows], placed, new_workspace(placed), labels[rows], 0, stop - start, balanced):
+        if not label_rows(
+            screen, points[rows], placed, new_workspace(placed), labels[rows], 0, stop - start, ties[rows]
+        ):
             raise OverflowError
 
     parallel_spans(run, len(points), search_work(k, columns), multiple=LANES)
     if balanced:
-        balance_ties(screen.weights, points, placed, labels, np.empty(k, np.uint32))
+        balance_ties(screen.weights, points, placed, labels, ties, np.empty(k, np.uint32))
     return labels
 
 
@@ -60,5 +62,5 @@ def new_workspace(centroids: Centroids) -> Workspace:
     count, columns = centroids.rows.shape
     groups = count // centroids.group_size + PRODUCT_ROWS
     panel, tile, lowest = new_vectors(columns + 1, PART, groups)
-    members = np.empty(count + PRODUCT_ROWS, np.uint32)
-    return Workspace(panel[None], tile, lowest, np.empty(LANES, np.uint64), np.empty(groups, np.intp), members)
+    members, ties = np.empty(count + PRODUCT_ROWS, np.uint32), np.zeros(LANES, np.int64)
+    return Workspace(panel[None], tile, lowest, np.empty(LANES, np.uint64), np.empty(groups, np.intp), members, ties)

@@ -20,7 +20,7 @@ from milk._numeric.distances.screening_loops import (
 )
 from milk._numeric.distances.tiles import PRODUCT_ROWS
 from milk._runtime.jit import compiled, compiled_fastmath, inline
-from milk._runtime.simd import LANES, Vector, fma, lane_bits, load, lowest_bit, maximum, minimum, splat, store, where
+from milk._runtime.simd import LANES, Vector, fma, lane_bits, lowest_bit, maximum, minimum, splat, store, where
 from milk._runtime.types import Floats, Ints
 
 ROUND_UP, ROUND_DOWN = (
@@ -60,6 +60,7 @@ class Workspace(NamedTuple):
     rows: (LANES,), the row numbers of the panel.
     groups: (groups,), the groups to search.
     members: (at least k,), the centroids of those groups.
+    ties: (LANES,), zero unless a row is tied. Bit j % 64 is then set for each centroid j that shares the tie.
     """
 
     panels: Floats
@@ -68,6 +69,7 @@ class Workspace(NamedTuple):
     rows: Ints
     groups: Ints
     members: Ints
+    ties: Ints
 
 
 @compiled_fastmath
@@ -93,11 +95,11 @@ def label_rows(
     labels: Ints,
     start: int,
     stop: int,
-    mark_ties: bool,
+    ties: Ints,
 ) -> bool:
     """Fill `labels[start:stop]` by searching every group. Return whether all rows were within the screen's range.
 
-    With `mark_ties`, a row that may be tied between centroids gets the complement of its label, for `balance_ties`.
+    ties: (rows,), or empty if not wanted. It gets each row's entry of `Workspace.ties`.
     """
     groups = -(-len(centroids.exact) // centroids.group_size)
     only = len(work.panels) - 1  # a literal 0 would make Numba compile the callees again
@@ -109,40 +111,42 @@ def label_rows(
         norms = gather_panel(screen, points, work.rows, work.tile, work.panels, only)
         if not in_range(norms):
             return False
-        best = search_panel(screen, points, work.rows, work.panels, only, norms, centroids, work, groups)
+        search_panel(screen, points, work.rows, work.panels, only, norms, centroids, work, groups)
         for lane in range(min(LANES, stop - first)):
             labels[np.uint64(first + lane)] = work.tile[WINNERS, lane]
-        ties = lane_bits(load(work.tile, (RUNNERS_UP, 0)) == best) if mark_ties else 0
-        for lane in range(min(LANES, stop - first) if ties else 0):
-            labels[first + lane] ^= -(ties >> lane & 1)
+        for lane in range(min(LANES, stop - first) if len(ties) else 0):
+            ties[first + lane], work.ties[lane] = work.ties[lane], 0
     return True
 
 
 @compiled
-def balance_ties(weights: Floats, points: Floats, centroids: Centroids, labels: Ints, sizes: Ints) -> None:
-    """Give each row that `label_rows` marked to the smallest cluster so far among those whose centroids are nearest.
+def balance_ties(weights: Floats, points: Floats, centroids: Centroids, labels: Ints, ties: Ints, sizes: Ints) -> None:
+    """Move each tied row to the smallest cluster so far, among those whose centroids are nearest to it.
 
     On categories or a lattice, half the rows can be tied between the starting centroids. If the first centroid won
     every tie, the clusters would start with very unequal sizes, and end at a higher cost.
 
-    labels: (rows,), changed in place.
+    labels, ties: (rows,), from `label_rows`.
     sizes: (k,), scratch.
     """
     numbers = centroids.numbers
     for j in range(len(sizes)):
         sizes[j] = 0
-    for label in labels:
-        sizes[max(label, 0)] += label >= 0
     for i in range(len(labels)):
-        if labels[i] < 0:
-            best = ~labels[i]
-            limit = exact_distance(weights, points, i, centroids.exact, best) * _TIE
-            for j in range(len(sizes)):
+        sizes[np.uint64(labels[i])] += not ties[i]
+    for i in range(len(labels)):
+        if not ties[i]:
+            continue
+        best, bits = labels[i], ties[i]
+        limit = exact_distance(weights, points, i, centroids.exact, best) * _TIE
+        while bits:
+            for j in range(lowest_bit(bits), len(sizes), 64):
                 smaller = sizes[j] < sizes[best] or (sizes[j] == sizes[best] and numbers[j] < numbers[best])
                 if smaller and exact_distance(weights, points, i, centroids.exact, j) < limit:
                     best = j
-            labels[i] = best
-            sizes[best] += 1
+            bits &= bits - 1
+        labels[i] = best
+        sizes[best] += 1
 
 
 @inline
@@ -188,26 +192,30 @@ def search_panel(
     limits = upper_bounds(screen, norms, upper_bounds(screen, norms, best + norms)) - norms
     store(work.tile, (WINNERS, 0), winners)
     store(work.tile, (RUNNERS_UP, 0), where(second <= limits, best, second))
-    ties = lane_bits(second <= limits)
-    if ties:
+    near_ties = lane_bits(second <= limits)
+    if near_ties:
         store(work.tile, (_LIMITS, 0), limits)
-        _resolve_ties(screen, points, rows, centroids, work, groups, ties)
+        _resolve_ties(screen, points, rows, centroids, work, groups, near_ties)
     return best
 
 
 @compiled
 def _resolve_ties(
-    screen: Screen, points: Floats, rows: Ints, centroids: Centroids, work: Workspace, groups: int, ties: int
+    screen: Screen, points: Floats, rows: Ints, centroids: Centroids, work: Workspace, groups: int, near_ties: int
 ) -> None:
-    """Decide the winners by exact distances, in the lanes whose bits are set in `ties`."""
+    """Decide the lanes in the bit mask `near_ties` by exact distances, and fill their `work.ties`."""
     size, numbers = centroids.group_size, centroids.numbers
-    while ties:
-        lane, ties = lowest_bit(ties), ties & (ties - 1)
-        best, least = 0, np.inf
+    while near_ties:
+        lane, near_ties = lowest_bit(near_ties), near_ties & (near_ties - 1)
+        best, least, sharers, count = 0, np.inf, 0, 0
         for slot in range(groups):
             if work.lowest[slot, lane] <= work.tile[_LIMITS, lane]:
                 for j in range(work.groups[slot] * size, min((work.groups[slot] + 1) * size, len(numbers))):
                     distance = exact_distance(screen.weights, points, rows[lane], centroids.exact, j)
+                    if distance * _TIE < least:
+                        sharers = count = 0
+                    if distance < least * _TIE:
+                        sharers, count = sharers | 1 << (j & 63), count + 1
                     if distance < least or (distance == least and numbers[j] < numbers[best]):
                         best, least = j, distance
-        work.tile[WINNERS, lane] = best
+        work.tile[WINNERS, lane], work.ties[lane] = best, sharers if count > 1 else 0
