@@ -1,5 +1,7 @@
 """Dealing rows into folds, and cross-validating a quick learner on many of them."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, cross_val_predict
 
@@ -46,12 +48,12 @@ def validating(_):
         name, codes, labels, origins, splitter = made(*shape, classes=2)
         features = np.random.default_rng(1).normal(size=(MANY, 4)) + codes[:, None]
 
-        def theirs(kind):
-            return cross_val_predict(kind(), features, labels, groups=origins, cv=splitter)
+        def theirs(kind, jobs):
+            return cross_val_predict(kind(), features, labels, groups=origins, cv=splitter, n_jobs=jobs)
 
         yield Case(
             name,
             lambda: nfoldcrossvalidation(features, labels, 5, logistic_learner(1.0), origins, True)[2],
-            {peer: lambda kind=kind: theirs(kind) for peer, kind in peers.items()},
+            {f"{peer}, n_jobs={jobs}": partial(theirs, kind, jobs) for peer, kind in peers.items() for jobs in (1, -1)},
             lambda ours, theirs: np.mean(ours == labels) >= np.mean(theirs == labels) - 0.001,
         )

@@ -44,6 +44,9 @@ def awkward_problems():
     yield "noise, 500 columns", rng.normal(size=(5_000, 500)).astype(np.float32), 20
     yield "two clusters", clumps, 2
     yield "30 rows", clumps[:30], 3
+    levels = 4, 4, 4, 3, 3, 3  # those of the UCI car table, in which most rows start tied between centroids
+    codes = np.indices(levels).reshape(len(levels), -1)
+    yield "lattice, one-hot", np.hstack([2 * np.eye(n)[each] - 1 for n, each in zip(levels, codes, strict=True)]), 100
 
 
 def ours(rows, k, max_iter=STEPS, **options):

@@ -93,7 +93,11 @@ def grid(tables):
     for table in (table for table in tables if len(table) <= 6000):
         rows, labels = table.scaled, table.labels
         folds = PredefinedSplit(np.argmax([test for _, test in foldgenerator(labels, 5)], axis=0))
-        searches = {name: GridSearchCV(kind(), {"n_neighbors": ks}, cv=folds) for name, kind in PEERS.items()}
+        searches = {
+            f"{name}, n_jobs={jobs}": GridSearchCV(kind(), {"n_neighbors": ks}, cv=folds, n_jobs=jobs)
+            for name, kind in PEERS.items()
+            for jobs in (1, -1)
+        }
         yield Case(
             table.name,
             lambda: gridsearch(kNN(), nfolds=5, params={"k": ks}, annotate=True).train(rows, labels).value,

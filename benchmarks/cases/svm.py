@@ -1,7 +1,13 @@
 """Tuning, fitting and applying SVMs."""
 
+from functools import partial
+
+import joblib
 import numpy as np
-from sklearn.model_selection import GridSearchCV
+from sklearn import config_context
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.metrics import pairwise
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -19,7 +25,7 @@ from milk.supervised.normalise import interval_normalise
 from milk.supervised.svm import dot_kernel, polynomial_kernel, precomputed_kernel, rbf_kernel, svm_raw, svm_to_binary
 
 COSTS, SIGMAS = 2.0 ** np.arange(-2, 4), 2.0 ** np.arange(-4, 4)
-SVCS = sklearn_peers("svm.SVC")
+SVCS = {name: partial(svc, cache_size=2000) for name, svc in sklearn_peers("svm.SVC").items()}
 
 
 def tunable(tables):
@@ -36,19 +42,42 @@ def peer_folds(labels):
     return [(train.nonzero()[0], test.nonzero()[0]) for train, test in foldgenerator(labels)]
 
 
+def held_out_errors(features, labels, setting):
+    """The errors that scikit-learn makes with one setting, in milk's folds."""
+    return np.sum(cross_val_predict(SVC(**setting), features, labels, cv=peer_folds(labels), n_jobs=-1) != labels)
+
+
+def search_with_precomputed_kernels(features, labels, folds):
+    """The same search as an expert would write it: each kernel matrix serves all the costs and several folds."""
+
+    def errors(sigma, some_folds):
+        gram, counts = pairwise.rbf_kernel(features, gamma=1 / sigma), np.zeros(len(COSTS))
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            for train, test in some_folds:
+                inner, outer = gram[np.ix_(train, train)], gram[np.ix_(test, train)]
+                models = (SVC(C=cost, kernel="precomputed").fit(inner, labels[train]) for cost in COSTS)
+                counts += [np.sum(model.predict(outer) != labels[test]) for model in models]
+        return counts
+
+    parts = -(-joblib.cpu_count() // len(SIGMAS))
+    tasks = (joblib.delayed(errors)(sigma, folds[part::parts]) for sigma in SIGMAS for part in range(parts))
+    totals = np.reshape(joblib.Parallel(n_jobs=-1)(tasks), (len(SIGMAS), parts, len(COSTS))).sum(axis=1)
+    row, column = np.unravel_index(totals.argmin(), totals.shape)
+    setting = {"C": COSTS[column], "gamma": 1 / SIGMAS[row]}
+    SVC(**setting).fit(features, labels)
+    return setting
+
+
 def peer_searches(features, labels):
-    """Each gives its best count of held-out errors."""
-    folds = peer_folds(labels)
-
-    def errors(model, rows, truth):
-        return -np.sum(model.predict(rows) != truth)
-
-    def search(svc):
-        grid = GridSearchCV(svc(), {"C": COSTS, "gamma": 1 / SIGMAS}, scoring=errors, cv=folds, n_jobs=-1)
-        return round(-grid.fit(features, labels).best_score_ * len(folds))
-
+    """Each chooses a setting, refits it on all the rows, and returns it."""
+    folds, grid = peer_folds(labels), {"C": COSTS, "gamma": 1 / SIGMAS}
+    searches = {name: GridSearchCV(svc(), grid, cv=folds, n_jobs=-1) for name, svc in SVCS.items()}
+    if len(labels) >= 2 * len(folds) * len(set(labels)):  # the fewest rows that halving accepts
+        searches["successive halving"] = HalvingGridSearchCV(SVC(), grid, cv=folds, n_jobs=-1, random_state=0)
+    peers = {name: lambda each=each: each.fit(features, labels).best_params_ for name, each in searches.items()}
+    peers["precomputed kernels"] = lambda: search_with_precomputed_kernels(features, labels, folds)
     GridSearchCV(SVC(), {"C": COSTS}, n_jobs=-1).fit(features[::5], labels[::5] == labels[0])  # starts the workers
-    return {name: lambda svc=svc: search(svc) for name, svc in SVCS.items()}
+    return peers
 
 
 def width(features):
@@ -70,7 +99,8 @@ def grid(tables):
             table.name,
             lambda: search.train(features, table.labels).value,
             peer_searches(features, table.labels),
-            lambda ours, theirs: ours <= theirs + len(table) // 200,  # tied votes are broken differently
+            # Tied votes are broken differently.
+            lambda ours, theirs: ours <= held_out_errors(features, table.labels, theirs) + len(table) // 200,
         )
 
 
@@ -112,11 +142,16 @@ def other_grids(tables):
 @benchmark("svm/default", target=20)
 def default(tables):
     for table in tunable(tables):
+
+        def agree(ours, setting):
+            theirs = held_out_errors(table.scaled, table.labels, setting)
+            return ours <= theirs + 2 * (theirs + 1) ** 0.5  # theirs is the luckiest of 48
+
         yield Case(
             table.name,
             lambda: milk.defaultclassifier().train(table.features, table.labels).value,
             peer_searches(table.scaled, table.labels),
-            lambda ours, theirs: ours <= theirs + 2 * (theirs + 1) ** 0.5,  # theirs is the luckiest of 48
+            agree,
         )
 
 
@@ -172,6 +207,8 @@ def kinds(tables):
         }
         for kind, (learner, options, wrap) in contests.items():
             models = {name: wrap(svc(**options)) if wrap else svc(**options) for name, svc in SVCS.items()}
+            if wrap:
+                models |= {f"{name}, all cores": wrap(svc(**options), n_jobs=-1) for name, svc in SVCS.items()}
             yield fit_and_apply(f"{table.name} {kind}", learner, models, rows, labels)
         yield Case(
             f"{table.name} precomputed",
