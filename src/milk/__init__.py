@@ -11,7 +11,7 @@ from milk.measures import accuracy_score, confusion_matrix
 from milk.measures.nfoldcrossvalidation import held_out
 from milk.nfoldcrossvalidation import nfoldcrossvalidation
 from milk.preprocessing import MinMaxScaler, StandardScaler, scale, train_test_split
-from milk.supervised import autolearner, defaultclassifier, defaultlearner
+from milk.supervised import autolearner, defaultclassifier, defaultlearner, defaultregressor
 from milk.unsupervised import kmeans, pca, pdist, zscore
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ __all__ = [
     "datasets",
     "defaultclassifier",
     "defaultlearner",
+    "defaultregressor",
     "evaluate",
     "ext",
     "held_out",

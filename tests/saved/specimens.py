@@ -9,23 +9,27 @@ import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
 import milk
 from milk._core.record import FORMAT_VERSION
 from milk.supervised import gridsearch, lasso_learner, svm, tree_learner
+from milk.supervised._kernel_ridge import local_ridge
 from milk.supervised.adaboost import boost_learner
 from milk.supervised.blend import blend_learner
 from milk.supervised.classifier import ctransforms
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
 from milk.supervised.knn import kNN, knn_regressor
+from milk.supervised.linear import linear_learner
 from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi import ecoc_learner, one_against_one
 from milk.supervised.multi_label import one_by_one
 from milk.supervised.normalise import zscore_normalise
 from milk.supervised.perceptron import perceptron_learner
 from milk.supervised.randomforest import rf_learner, rf_regressor
+from milk.supervised.ridge import kernel_regressor, ridge_regressor
 from milk.supervised.tree import stump_learner, tree_regressor
 
 FOLDER = Path(__file__).parent
@@ -50,17 +54,33 @@ def table(rows):
     }
 
 
+def mixed(rows):
+    """Numbers, a category and a text."""
+    return [[x, y, f"level {y:.0f} {z:.0f}".replace(" ", "-"), f"a text about {x} and {z:.0f}"] for x, y, z in rows]
+
+
 class Specimen(NamedTuple):
     train: Callable[[], Any]
     queries: Any = QUERIES
+    tolerance: float = 1e-7
+    """Relative. A model that predicts in single precision rounds differently on each kind of processor."""
 
 
-def of(learner, labels=NAMES, rows=ROWS, queries=QUERIES):
-    return Specimen(lambda: learner.train(rows, labels), queries)
+def of(learner, labels=NAMES, rows=ROWS, queries=QUERIES, tolerance=1e-7):
+    return Specimen(lambda: learner.train(rows, labels), queries, tolerance)
+
+
+def kernel_in_regions():
+    """As on a long table."""
+    with mock.patch.object(local_ridge, "_REGION", 8):
+        return kernel_regressor().train(ROWS, ROWS[:, 0] + 5)
 
 
 SPECIMENS = {
     "auto": of(milk.autolearner(), queries=GAPPY),
+    "auto-mixed": of(milk.autolearner(), NAMES, mixed(ROWS), mixed(GAPPY), 1e-4),
+    "auto-regressor": of(milk.defaultregressor(), np.exp(ROWS[:, 0]), mixed(ROWS), mixed(GAPPY), 1e-4),
+    "blend-regressor": of(blend_learner(ridge_regressor(), kernel_regressor()), ROWS[:, 0] + 5, tolerance=1e-4),
     "blend": of(blend_learner(tree_learner(), kNN(3))),
     "boosted-linear": of(boost_learner(logistic_learner(alpha=30.0), 3), np.arange(18) % 2 != CODES),
     "boosted-stumps": of(boost_learner(stump_learner(), 4)),
@@ -73,9 +93,11 @@ SPECIMENS = {
     "grid": of(gridsearch(one_against_one(svm.svm_raw(svm.rbf_kernel(4.0))), params={"C": [1, 4]}, annotate=True)),
     "group-mean": of(mean_learner(logistic_learner(alpha=1.0)), BINARY, groups(ROWS), groups(QUERIES)),
     "group-vote": of(ctransforms(filter_outliers(0.5, 2), voting_learner(kNN())), NAMES, groups(ROWS), groups(QUERIES)),
+    "kernel-regions": Specimen(kernel_in_regions, tolerance=1e-4),
     "knn": of(kNN(3), [(name, 1) for name in NAMES.tolist()]),
     "knn-regressor": of(knn_regressor(3), ROWS[:, 0]),
     "lasso": of(lasso_learner(0.1), np.stack([CODES, BINARY]), ROWS.T),
+    "linear": of(linear_learner(), BINARY, mixed(ROWS), mixed(GAPPY), 1e-4),
     "minmax-scaler": Specimen(lambda: milk.MinMaxScaler().fit(ROWS)),
     "multi-label": of(one_by_one(logistic_learner(alpha=1.0)), [["all", name] for name in NAMES.tolist()]),
     "perceptron": of(perceptron_learner(), BINARY),
@@ -100,7 +122,7 @@ def answers(model, queries):
 def add_missing():
     folder = FOLDER / f"version-{FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
-    for name, (train, queries) in SPECIMENS.items():
+    for name, (train, queries, _) in SPECIMENS.items():
         if not (path := folder / f"{name}.milk").exists():
             model = train()
             expected = {method: answer.tolist() for method, answer in answers(model, queries).items()}

@@ -14,7 +14,7 @@ from milk._core.learner import Learner
 from milk._core.record import FORMAT_VERSION, KINDS
 from tests.saved.specimens import FOLDER, SPECIMENS, answers
 
-NEVER_SAVED = {"OneClassModel", "RawModel", "Schema"}
+NEVER_SAVED = {"OneClassModel"}
 HOLD_USERS_CODE = {
     "ForeignModel",
     "ForeignRegressor",
@@ -33,7 +33,7 @@ def test_a_saved_model_gives_the_same_answers(path, suffix):
     found = answers(LOADERS[suffix](path.with_suffix(suffix)), SPECIMENS[path.stem].queries)
     for method, expected in json.loads(path.read_text()).items():
         if found[method].dtype.kind == "f":
-            np.testing.assert_allclose(found[method], expected, rtol=1e-7, atol=1e-9)
+            np.testing.assert_allclose(found[method], expected, rtol=SPECIMENS[path.stem].tolerance, atol=1e-9)
         else:
             assert json.dumps(found[method].tolist()) == json.dumps(expected)
 

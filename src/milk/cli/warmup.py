@@ -116,12 +116,18 @@ def _machines(features: Floats, labels: Ints) -> None:
 
 @_example
 def _default_classifier(features: Floats, labels: Ints) -> None:
-    for learner in milk.autolearner(), milk.defaultlearner():
-        _train_and_apply(learner, features, labels)
+    _train_and_apply(milk.defaultlearner(), features, labels)
     supervised.featureselection.rank_corr(features, labels)
     milk.nfoldcrossvalidation(features, labels, 2, origins=np.arange(len(labels)) // 3)
     for rows in features, _noise(len(labels), 200, features):
         supervised.featureselection.sda(rows, labels)
+
+
+@_example
+def _automatic_model(features: Floats, labels: Ints) -> None:
+    _train_and_apply(milk.autolearner(), features, labels)
+    milk.defaultregressor().train([[str(label), f"wine number {i} of many"] for i, label in enumerate(labels)], labels)
+    _apply(supervised.ridge.ridge_regressor().train(features, labels), features)
 
 
 @_example

@@ -8,16 +8,18 @@ from milk.supervised import (
     featureselection,
     grouped,
     knn,
+    linear,
     logistic,
     multi,
     multi_label,
     normalise,
     perceptron,
     randomforest,
+    ridge,
     svm,
     tree,
 )
-from milk.supervised.blend import autolearner
+from milk.supervised.blend import autolearner, defaultregressor
 from milk.supervised.defaultclassifier import defaultclassifier
 from milk.supervised.defaultlearner import defaultlearner, feature_selection_simple, svm_simple
 from milk.supervised.gridsearch import gridsearch
@@ -33,6 +35,7 @@ __all__ = [
     "classifier",
     "defaultclassifier",
     "defaultlearner",
+    "defaultregressor",
     "feature_selection_simple",
     "featureselection",
     "gridsearch",
@@ -42,6 +45,7 @@ __all__ = [
     "lasso_learner",
     "lasso_model_walk",
     "lasso_walk",
+    "linear",
     "logistic",
     "multi",
     "multi_label",
@@ -49,6 +53,7 @@ __all__ = [
     "normaliselabels",
     "perceptron",
     "randomforest",
+    "ridge",
     "svm",
     "svm_simple",
     "tree",

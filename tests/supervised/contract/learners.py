@@ -10,18 +10,20 @@ from numpy.testing import assert_allclose
 from milk._core.learner import Learner
 from milk.supervised import defaultlearner, gridsearch
 from milk.supervised.adaboost import boost_learner
-from milk.supervised.blend import autolearner, blend_learner
+from milk.supervised.blend import autolearner, blend_learner, defaultregressor
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import featureselector, rank_corr, sda, sda_filter, select_n_best
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
 from milk.supervised.knn import kNN, knn_regressor
 from milk.supervised.lasso import lasso_learner
+from milk.supervised.linear import linear_learner, linear_regressor
 from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi import ecoc_learner, multi_tree_learner, one_against_one, one_against_rest
 from milk.supervised.multi_label import one_by_one
 from milk.supervised.normalise import chkfinite, interval_normalise, zscore_normalise
 from milk.supervised.perceptron import perceptron_learner
 from milk.supervised.randomforest import rf_learner, rf_regressor
+from milk.supervised.ridge import kernel_regressor, ridge_regressor
 from milk.supervised.svm import (
     dot_kernel,
     polynomial_kernel,
@@ -88,7 +90,14 @@ LEARNERS = [
     Entry(rf_regressor(11, R=0), "numbers", nan=True),
     Entry(boost_learner(stump_learner(), 10), nan=True),
     Entry(blend_learner(tree_learner(R=0), rf_learner(5, R=0)), nan=True),
-    Entry(autolearner(), nan=True),
+    Entry(blend_learner(ridge_regressor(1.0), knn_regressor(1)), "numbers"),
+    Entry(autolearner(), nan=True, text=True),
+    Entry(defaultregressor(), "numbers", nan=True, text=True),
+    # linear, ridge
+    Entry(linear_learner(), nan=True, text=True),
+    Entry(linear_regressor(), "numbers", nan=True, text=True),
+    Entry(ridge_regressor(), "numbers"),
+    Entry(kernel_regressor(), "numbers", nan=True, text=True),
     # logistic, perceptron, grouped, multi_label
     Entry(logistic_learner(), "scores", binary=True),
     Entry(perceptron_learner(), binary=True),

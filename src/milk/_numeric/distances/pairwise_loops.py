@@ -22,7 +22,7 @@ _CHUNK = 256  # entries that are scanned again if one of them has lost its digit
 def fill_distances(rows: Floats, row_norms: Floats, panels: Floats, norms: Floats, root: bool, out: Floats) -> None:
     """Fill `out` from `rows` and `panels`, a tile at a time."""
     width = lanes(panels)
-    tile, step = np.empty((PRODUCT_ROWS, width)), max(_CACHED_CELLS // (width * rows.shape[1]), 1)
+    tile, step = np.empty((PRODUCT_ROWS, width), panels.dtype), max(_CACHED_CELLS // (width * rows.shape[1]), 1)
     for block in range(0, len(panels), step):
         for start in range(0, len(rows), PRODUCT_ROWS):
             stop = min(start + PRODUCT_ROWS, len(rows))

@@ -1,0 +1,1 @@
+"""Kernel ridge regression, as a Gaussian process whose kernel is learnt from the data."""
