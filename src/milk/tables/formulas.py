@@ -24,9 +24,10 @@ def defused(cells: pl.Series) -> pl.Series:
 
 def restored(cells: pl.Series) -> pl.Series:
     """The cells as they were before they were `defused`."""
-    if not cells.str.contains("'", literal=True).any():
+    if cells.str.contains_any([";'", "\t'", "\n'"]).any():
+        cells = cells.str.replace_all(f"{_BREAK}'{_INNER_FORMULA}", "${1}${2}")
+    if not cells.str.starts_with("'").any():
         return cells
-    cells = cells.str.replace_all(f"{_BREAK}'{_INNER_FORMULA}", "${1}${2}")
     return cells.zip_with(~_is_formula(cells), cells.str.strip_prefix("'"))
 
 

@@ -7,11 +7,12 @@ from datetime import date
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import milk
+from milk.tables.read.formats.rows import Dialect, RowParser
 from tests.tables.read.samples import CLEAN, EXPECTED
 
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -189,3 +190,17 @@ def test_blocks_of_any_size_read_alike(file, content, monkeypatch):
     pieces, same_notes = milk.read_table(file(content), return_notes=True)
     assert_frame_equal(pieces, whole)
     assert same_notes == notes
+
+
+CELLS = st.sampled_from(["a", "", "b c", '"d"', '"e,f"', '"g\nh"', '"i""j"', 'k"l', ' "m,"', '"', '"n"o', '"\n"', "\n"])
+
+
+@given(st.lists(st.lists(CELLS, min_size=1, max_size=3).map(",".join), max_size=6).map("\n".join))
+@example('k"l,a\nk"l,a\n')
+@example('a,"g\nh"\na,"g\n')
+def test_polars_reads_a_block_as_the_csv_module_does_or_leaves_it_to_that(text):
+    parser = RowParser(Dialect("t.csv", ",", '"', ()), ["p", "q"], False)
+    if quick := parser._regular(text.encode(), 1):
+        slow = parser._irregular(text.encode(), 1)
+        rows = [tuple((cell or "").strip() or None for cell in row) for row in quick.cells.rows()]
+        assert (rows, quick.places.tolist(), quick.end) == (slow.cells.rows(), slow.places.tolist(), slow.end)

@@ -12,7 +12,7 @@ from milk.tables.read.feature import TableFeature
 from milk.tables.read.levels import NEW_LEVEL, LevelCodes, group_spellings, level_key, markers, na_is_a_code, tidy
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Mentions, Sheet
-from milk.tables.read.shortcuts import as_text, looked_up
+from milk.tables.read.shortcuts import Spellings, as_text
 from milk.tables.wording import option, quoted, some, some_of
 
 MOST_MERGED = 100_000
@@ -27,33 +27,32 @@ class Levels(NamedTuple):
     notes: list[str]
 
 
-def read_texts(cells: pl.Series, missing: Collection[str]) -> Levels:
+def read_texts(spellings: Spellings, missing: Collection[str]) -> Levels:
     """Every different cell is a level, as it was written."""
-    cells = as_text(cells).str.strip_chars()
-    texts = cells.drop_nulls().unique(maintain_order=True)
-    texts = texts.filter(~texts.is_in(list(missing)))
-    return Levels(
-        cells.cast(pl.Enum(texts), strict=False).to_physical().cast(pl.Float64).to_numpy(), texts.to_list(), []
-    )
+    codes: dict[str, int] = {}
+    texts = map(str.strip, spellings.texts)
+    values = spellings.spread([np.nan if text in missing else codes.setdefault(text, len(codes)) for text in texts])
+    return Levels(values, list(codes), [])
 
 
-def read_levels(cells: pl.Series, distinct: pl.DataFrame, reading: Reading, guessed_encoding: bool) -> Levels:
-    """Merge the spellings of each level under its commonest. `distinct` has each different cell and its count."""
-    tidied = {cell: tidy(cell) for cell in distinct.to_series().to_list()}
-    uses: Counter[str] = Counter()
-    for cell, rows in distinct.iter_rows():
-        uses[tidied[cell]] += rows
-    missing, name, notes = markers(reading.missing), quoted(cells.name), []
-    spellings = sorted(uses.keys() - missing)
-    if "NA" in uses and reading.missing is None and na_is_a_code(spellings):
+def read_levels(name: str, cells: Spellings, reading: Reading, guessed_encoding: bool) -> Levels:
+    """Merge the spellings of each level under its commonest."""
+    tidied = list(map(tidy, cells.texts))
+    missing, name, notes = markers(reading.missing), quoted(name), []
+    spellings = sorted(set(tidied) - missing)
+    if "NA" in tidied and reading.missing is None and na_is_a_code(spellings):
         spellings.append("NA")
         notes.append(
             f"Took 'NA' in column {name} as a code like the others. If it is not, give {option('missing', 'NA')}."
         )
     groups = group_spellings(spellings, bool(reading.keep_case), guessed_encoding)
-    groups = [sorted(texts, key=lambda text: -uses[text]) for texts in groups]
+    if len(groups) < len(spellings):
+        uses: Counter[str] = Counter()
+        for text, rows in zip(tidied, cells.counts(), strict=True):
+            uses[text] += rows
+        groups = [sorted(texts, key=lambda text: -uses[text]) for texts in groups]
     codes = {text: code for code, texts in enumerate(groups) for text in texts}
-    values = looked_up(cells, {cell: codes[text] for cell, text in tidied.items() if text in codes})
+    values = cells.spread([codes.get(text, np.nan) for text in tidied])
     if merges := [f"{' and '.join(map(quoted, others[:3]))} as {quoted(kept)}" for kept, *others in groups if others]:
         notes.append(f"Merged spellings in column {name}: read {some(merges)}.")
     levels = [texts[0] for texts in groups]
@@ -83,10 +82,10 @@ class CategoryReader:
         self._new_levels: list[str] = []
 
     def values(self, cells: pl.Series, sheet: Sheet) -> Floats:
-        cells = as_text(cells)
-        codes = {cell: self.codes.code(cell) for cell in cells.drop_nulls().unique(maintain_order=True).to_list()}
-        values = looked_up(cells, codes)
-        if new := [cell.strip() for cell, code in codes.items() if code == NEW_LEVEL]:
+        spellings = Spellings.of(as_text(cells))
+        codes = np.array([self.codes.code(cell) for cell in spellings.texts])
+        values = spellings.spread(codes)
+        if new := spellings.first_of(codes == NEW_LEVEL):
             self._new_levels = list(dict.fromkeys(self._new_levels + new))[:6]
             self._new_rows.add(np.flatnonzero(values == NEW_LEVEL), sheet.place)
         return values

@@ -13,14 +13,11 @@ from milk.tables.read.feature import Kind, Part, TableFeature
 from milk.tables.read.kinds import Survey, are_codes
 from milk.tables.read.levels import markers
 from milk.tables.read.notation import Context
-from milk.tables.read.numbers import all_whole
 from milk.tables.read.quantities import QuantityReader, typed_kind
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet
-from milk.tables.read.shortcuts import as_text
+from milk.tables.read.shortcuts import PlainNumbers, Spellings, as_text
 from milk.tables.wording import option, quoted
-
-_HEAD = 100  # cells
 
 
 @dataclass
@@ -64,8 +61,9 @@ class ColumnReader:
             return self._quantities(cells, kind or typed_kind(cells), Survey("number", clock=clock))
         if kind == "category":
             return self._categories(cells, may_be_text=False)
-        plain, survey = survey_of(cells, self.reading.missing or ())
-        if kind is None and survey.kind == "number" and _may_be_codes(plain) and are_codes(cells):
+        plain = PlainNumbers.of(cells)
+        survey = Survey("number") if plain.is_all else Survey.of(cells, self.reading.missing or ())
+        if kind is None and survey.kind == "number" and not plain.proves_point and are_codes(cells):
             return self._categories(cells, may_be_text=False)
         if kind or survey.kind != "category":
             return self._quantities(cells, kind or survey.kind, survey, plain)
@@ -78,17 +76,16 @@ class ColumnReader:
         return column
 
     def _categories(self, cells: pl.Series, *, may_be_text: bool) -> Column:
-        distinct = cells.rename("cell").drop_nulls().value_counts()
-        sample = distinct["cell"].sort().gather_every(len(distinct) // 1000 + 1)
-        is_text = may_be_text and is_free_text(sample.to_list(), len(cells) * len(sample) // max(len(distinct), 1))
-        if is_text or len(distinct) > MOST_MERGED:
-            values, levels, notes = read_texts(cells, markers(self.reading.missing))
+        spellings = Spellings.of(cells)
+        is_text = may_be_text and is_free_text(spellings.texts, len(cells))
+        if is_text or len(spellings.texts) > MOST_MERGED:
+            values, levels, notes = read_texts(spellings, markers(self.reading.missing))
         else:
-            values, levels, notes = read_levels(cells, distinct, self.reading, self.sheet.guessed_encoding)
+            values, levels, notes = read_levels(cells.name, spellings, self.reading, self.sheet.guessed_encoding)
         kind: Kind = "text" if is_text else "category"
         return Column(cells.name, kind, values, levels, notes=notes, missing=self.reading.missing)
 
-    def _quantities(self, cells: pl.Series, kind: Kind, survey: Survey, plain: pl.Series | None = None) -> Column:
+    def _quantities(self, cells: pl.Series, kind: Kind, survey: Survey, plain: PlainNumbers | None = None) -> Column:
         missing = self.reading.missing
         reader = QuantityReader(TableFeature(cells.name, kind, [], survey.unit, survey.clock, missing), self.reading)
         parsed = reader.parse(cells, plain)
@@ -104,19 +101,3 @@ def readable_cells(sheet: Sheet, name: str) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         raise TypeError(f"Column {quoted(name)} holds {cells.dtype}. Leave it out with {option('ignore', name)}.")
     return cells
-
-
-def survey_of(cells: pl.Series, missing: Sequence[str]) -> tuple[pl.Series | None, Survey]:
-    """A survey of a column of text, and before it the cells cast to floats, if they begin with numbers.
-
-    No sample is needed if every cell is blank, or a number as a program would write it.
-    """
-    head = cells.head(_HEAD)
-    if head.cast(pl.Float64, strict=False).null_count() == len(head) > head.null_count():
-        return None, Survey.of(cells, missing)
-    plain = cells.cast(pl.Float64, strict=False)
-    return plain, Survey("number") if plain.null_count() == cells.null_count() else Survey.of(cells, missing)
-
-
-def _may_be_codes(plain: pl.Series | None) -> bool:
-    return plain is not None and all_whole(plain.head(_HEAD).to_numpy())

@@ -55,13 +55,16 @@ class Survey:
 
 def are_codes(cells: pl.Series) -> bool:
     """Whether whole numbers have leading zeros that matter, as 02139 has. Those of a month such as 01 do not."""
-    padded = cells.filter(cells.str.starts_with("0") & (cells.str.len_bytes() > 2))
-    return bool(padded.str.contains(r"^\d+$").any()) and not cells.str.contains(r"^-\d|\d[.,]\d").any()
+    sample = [text for text in _sample(cells, ()).elements() if text[0].isdigit() or text[0] == "-"]
+    padded = sum(len(text) > 2 and text[0] == "0" for text in sample)
+    return (
+        padded > 0 and all(map(str.isdigit, sample)) and (10 * padded > len(sample) or len(set(map(len, sample))) == 1)
+    )
 
 
 def _sample(cells: pl.Series, missing: Collection[str]) -> Counter[str]:
     spread = np.random.default_rng(0).choice(len(cells), min(len(cells), _SAMPLE), replace=False)
-    texts = (cell.strip() for cell in cells.gather(spread).to_list())
+    texts = (cell.strip() for cell in cells.gather(spread).drop_nulls().to_list())
     return Counter(text for text in texts if text.lower() not in NO_QUANTITY and text not in missing)
 
 

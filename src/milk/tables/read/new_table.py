@@ -10,15 +10,17 @@ import polars as pl
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.tables.read.categories import CategoryReader, read_texts
-from milk.tables.read.columns import Column, readable_cells, survey_of
+from milk.tables.read.columns import Column, readable_cells
 from milk.tables.read.dates import date_part
 from milk.tables.read.feature import TableFeature, sources
+from milk.tables.read.kinds import Survey
 from milk.tables.read.levels import markers
 from milk.tables.read.notation import Context
 from milk.tables.read.quantities import Parsed, QuantityReader
 from milk.tables.read.selection import stack
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet, joined
+from milk.tables.read.shortcuts import PlainNumbers, Spellings, as_text
 from milk.tables.read.sources import Source
 from milk.tables.read.stray_rows import refuse_stray_rows
 from milk.tables.wording import quoted, some
@@ -131,7 +133,9 @@ class NewTable:
             if name in self._categories:
                 return Column(name, "category", self._categories[name].values(sheet.cells.get_column(name), sheet))
             missing = feature.missing if self.reading.missing is None else self.reading.missing
-            return Column(name, "text", *read_texts(sheet.cells.get_column(name), markers(missing))[:2])
+            return Column(
+                name, "text", *read_texts(Spellings.of(as_text(sheet.cells.get_column(name))), markers(missing))[:2]
+            )
 
         columns = parallel_map(read, range(len(self.features)), parallel=sheet.is_long)
         if parsed is not None:
@@ -206,9 +210,9 @@ def _matched_names(sheet: Sheet, features: Sequence[TableFeature]) -> list[str]:
 
 def _unit_of(cells: pl.Series, feature: TableFeature) -> str:
     """The unit written beside a new column's numbers. It cannot be another than in training."""
-    if feature.kind != "number" or cells.dtype != pl.String:
+    if feature.kind != "number" or cells.dtype != pl.String or PlainNumbers.of(cells).is_all:
         return ""
-    unit = survey_of(cells, feature.missing or ())[1].unit
+    unit = Survey.of(cells, feature.missing or ()).unit
     if unit and feature.unit and unit.casefold() != feature.unit.casefold():
         raise ValueError(
             f"{_unit_change(feature.name, unit, feature.unit)} "

@@ -1,7 +1,6 @@
 """Reading a column of numbers or dates, from one sheet or from one after another."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -13,11 +12,19 @@ from milk.tables.read.levels import markers
 from milk.tables.read.notation import Context, Evidence
 from milk.tables.read.settings import DECIMAL_MARKS, Reading
 from milk.tables.read.sheet import Mentions, Sheet
-from milk.tables.read.shortcuts import as_text, days_and_times, iso_dates, looked_up, numbers_with_mark, typed_values
+from milk.tables.read.shortcuts import (
+    PlainNumbers,
+    Spellings,
+    as_text,
+    days_and_times,
+    iso_dates,
+    numbers_with_mark,
+    sample_of,
+    typed_values,
+)
 from milk.tables.wording import count, quoted, some_of
 
-_ONLY_A_POINT = re.compile(r"[-+]?(\d*\.(\d{0,2}|\d{4,})|(0|\d{4,})?\.\d+)([eE].*)?")
-_HEAD = 50  # cells
+_MANY_SPELLINGS = 30  # in a sample
 
 
 @dataclass
@@ -27,15 +34,16 @@ class Parsed:
     cells: pl.Series
     values: Floats
     """Of the cells that the notation cannot change. The others are NaN."""
-    rows: Ints
+    proves_point: bool = False
+    rows: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     """The other cells, without the nulls."""
-    readings: Floats
+    readings: Floats = field(default_factory=lambda: np.empty((0, 0)))
     """Notations × `rows`, with NaN where a cell cannot be read in a notation."""
-    unreadable: Ints
-    words: list[str]
-    """Such as 'none', which were taken as missing though they are not markers."""
-    limits: list[str]
-    proves_point: bool
+    unreadable: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    words: list[str] = field(default_factory=list)
+    """The first few, such as 'none', that were taken as missing though they are not markers."""
+    limits: list[str] = field(default_factory=list)
+    """The first few cells like '<0.5'."""
 
 
 class QuantityReader:
@@ -49,48 +57,44 @@ class QuantityReader:
         self._words: list[str] = []
         self._limits: list[str] = []
 
-    def parse(self, cells: pl.Series, plain: pl.Series | None = None) -> Parsed:
-        """`plain` is the cells cast to floats, if the caller has that already."""
+    def parse(self, cells: pl.Series, plain: PlainNumbers | None = None) -> Parsed:
+        """The caller may have found the `plain` numbers already."""
         if cells.dtype != pl.String and typed_kind(cells) != self.feature.kind:
             cells = as_text(cells)
         if cells.dtype != pl.String:
-            return _settled(cells, typed_values(cells), False)
+            return Parsed(cells, typed_values(cells))
         if self.feature.kind == "date":
-            values, proves_point = iso_dates(cells), False
-        elif self.reading.decimal == ",":
-            values, proves_point = np.full(len(cells), np.nan), False
+            parsed = Parsed(cells, iso_dates(cells))
         else:
-            values, proves_point = _plain_numbers(
-                cells, cells.cast(pl.Float64, strict=False) if plain is None else plain
-            )
-        if np.count_nonzero(unread := np.isnan(values)) == cells.null_count():
-            return _settled(cells, values, proves_point)
-        rows = np.flatnonzero(unread & cells.is_not_null().to_numpy() if cells.has_nulls() else unread)
-        readings, unreadable, words, limits = self._readings(cells.gather(rows))
-        return Parsed(cells, values, rows, readings, rows[unreadable], words, limits, proves_point)
+            plain = plain or PlainNumbers.of(cells)
+            is_overruled = plain.proves_point and self.reading.decimal == ","
+            parsed = Parsed(cells, np.full(len(cells), np.nan) if is_overruled else plain.values, plain.proves_point)
+        if np.count_nonzero(unread := np.isnan(parsed.values)) > cells.null_count():
+            parsed.rows = np.flatnonzero(unread & cells.is_not_null().to_numpy() if cells.has_nulls() else unread)
+            self._read_other_cells(parsed)
+        return parsed
 
-    def _readings(self, cells: pl.Series) -> tuple[Floats, Ints, list[str], list[str]]:
-        """Notations × cells of values; which cells are unreadable; and the `words` and `limits` among them."""
+    def _read_other_cells(self, parsed: Parsed) -> None:
+        """Polars reads the common forms if there are many different cells. The rest are read a spelling at a time."""
+        cells = parsed.cells.gather(parsed.rows)
         readings, times = np.full((len(self.notations), len(cells)), np.nan), np.zeros(len(cells))
         if self.feature.kind == "date":
             cells, times[:] = days_and_times(cells)
-        elif self.notations == DECIMAL_MARKS and cells.head(_HEAD).n_unique() > _HEAD // 2:
+        elif self.notations == DECIMAL_MARKS and sample_of(cells).n_unique() > _MANY_SPELLINGS:
             readings = np.array([numbers_with_mark(cells, self.feature.unit, mark) for mark in DECIMAL_MARKS])
         rest = np.flatnonzero(np.isnan(readings).all(axis=0))
-        others = cells.gather(rest)
-        spellings = others.unique(maintain_order=True).to_list()
-        texts = [cell.strip() for cell in spellings]
-        blank = np.array([text in self.missing or text.lower() in NO_QUANTITY for text in texts], bool)
-        found = [
-            {} if is_blank else cell_readings(text, self.feature) for text, is_blank in zip(texts, blank, strict=True)
-        ]
-        table = np.array([[each.get(name, np.nan) for each in found] for name in self.notations], float)
-        positions = looked_up(others, dict(zip(spellings, range(len(texts)), strict=True))).astype(np.intp)
-        readings[:, rest] = table[:, positions]
-        unreadable = rest[(np.isnan(table).all(axis=0) & ~blank)[positions]]
-        words = [text for text, is_blank in zip(texts, blank, strict=True) if is_blank and text not in self.missing]
-        limits = [text for text, each in zip(texts, found, strict=True) if each and text[0] in "<>≤≥"]
-        return readings + times, unreadable, words, limits
+        spellings = Spellings.of(cells.gather(rest))
+        texts = [cell.strip() for cell in spellings.texts]
+        found = {text: cell_readings(text, self.feature) for text in texts if not self._is_missing(text)}
+        for values, name in zip(readings, self.notations, strict=True):
+            values[rest] = spellings.spread([found.get(text, {}).get(name, np.nan) for text in texts])
+        parsed.readings = readings + times
+        parsed.unreadable = parsed.rows[rest[spellings.spread([found.get(text) == {} for text in texts]) > 0]]
+        parsed.words = spellings.first_of([text not in found and text not in self.missing for text in texts])
+        parsed.limits = spellings.first_of([bool(found.get(text)) and text[0] in "<>≤≥" for text in texts])
+
+    def _is_missing(self, text: str) -> bool:
+        return text in self.missing or text.lower() in NO_QUANTITY
 
     def weigh(self, parsed: Parsed, sheet: Sheet) -> None:
         """Count what a sheet's cells say about the notation."""
@@ -109,7 +113,7 @@ class QuantityReader:
         """The column's values, with NaN for what is missing or unreadable, and the rows that are unreadable."""
         values = parsed.values
         if len(parsed.rows):
-            values = values.copy()
+            values = np.require(values, requirements="W")
             for index in sorted(range(len(self.notations)), key=lambda index: self.notations[index] == self.notation):
                 readable = ~np.isnan(parsed.readings[index])  # the settled notation comes last, and so prevails
                 values[parsed.rows[readable]] = parsed.readings[index, readable]
@@ -160,21 +164,6 @@ def typed_kind(cells: pl.Series) -> Kind:
     if cells.dtype in (pl.Date, pl.Datetime):
         return "date"
     return "number" if cells.dtype.is_numeric() or cells.dtype.is_temporal() else "category"
-
-
-def _settled(cells: pl.Series, values: Floats, proves_point: bool) -> Parsed:
-    none = np.empty(0, np.intp)
-    return Parsed(cells, values, none, np.empty((0, 0)), none, [], [], proves_point)
-
-
-def _plain_numbers(cells: pl.Series, plain: pl.Series) -> tuple[Floats, bool]:
-    """The cells that a program could have written, unless their points may group thousands; and whether they cannot."""
-    values, head = plain.to_numpy(), cells.head(_HEAD).to_list()
-    if 10 * sum(cell is not None and _ONLY_A_POINT.fullmatch(cell) is not None for cell in head) > len(head):
-        return values, True
-    if not (pointed := cells.str.contains(".", literal=True)).any():
-        return values, False
-    return np.where(pointed.fill_null(False).to_numpy(), np.nan, values), False
 
 
 def _numbers_among(texts: list[str]) -> Floats:

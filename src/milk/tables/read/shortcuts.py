@@ -3,16 +3,77 @@
 Each function leaves as NaN the cells that it is not sure of. For the others, it agrees with `cell_readings`.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from milk._runtime.types import Floats
+from milk._runtime.types import Bools, Floats, Ints
 from milk.tables.read.dates import EPOCH, microseconds, read_date
 from milk.tables.read.numbers import CURRENCIES
 
 _ISO_DATES = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_ONLY_A_POINT = re.compile(r"[-+]?(\d*\.(\d{0,2}|\d{4,})|(0|\d{4,})?\.\d+)([eE].*)?")
+_SAMPLE = 100  # cells
+
+
+class Spellings(NamedTuple):
+    """A column's different cells, and each row's position among them. That of a null is one past the last."""
+
+    texts: list[str]
+    positions: Ints
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Self:
+        """The sample of a column with few spellings usually has them all, which saves a pass."""
+        texts = sample_of(cells).drop_nulls().unique(maintain_order=True)
+        coded = cells.cast(pl.Enum(texts), strict=False) if 10 * len(texts) < _SAMPLE else None
+        if coded is None or coded.null_count() > cells.null_count():
+            texts = cells.drop_nulls().unique(maintain_order=True)
+            coded = cells.cast(pl.Enum(texts))
+        return cls(texts.to_list(), coded.to_physical().cast(pl.Int64).fill_null(len(texts)).to_numpy())
+
+    def first_of(self, chosen: Sequence[bool] | Bools) -> list[str]:
+        """The first six of some spellings, in order of appearance."""
+        if not np.any(chosen):
+            return []
+        found, firsts = np.unique(self.positions[np.append(chosen, False)[self.positions]], return_index=True)
+        return [self.texts[position].strip() for position in found[np.argsort(firsts)[:6]]]
+
+    def counts(self) -> list[int]:
+        return list(np.bincount(self.positions, minlength=len(self.texts) + 1)[:-1].tolist())
+
+    def spread(self, values: Sequence[float] | Floats) -> Floats:
+        """For each row, the value of its spelling, or NaN."""
+        return np.append(values, np.nan).take(self.positions)
+
+
+def sample_of(cells: pl.Series) -> pl.Series:
+    """A few cells from all over a column, in order."""
+    if len(cells) <= _SAMPLE:
+        return cells
+    return cells.gather(np.sort(np.random.default_rng(0).integers(len(cells), size=_SAMPLE)))
+
+
+class PlainNumbers(NamedTuple):
+    """The cells that a program could have written, and whose value does not depend on the decimal mark."""
+
+    values: Floats
+    is_all: bool
+    """Whether the other cells are all null."""
+    proves_point: bool
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Self:
+        """If the column shows often enough that its points are decimal, all such cells. Otherwise the integers."""
+        sample = sample_of(cells).drop_nulls().to_list()
+        proves_point = 10 * sum(map(bool, map(_ONLY_A_POINT.fullmatch, sample))) > len(sample)
+        if sample and not any(cell[-1:].isdigit() for cell in sample):
+            return cls(np.broadcast_to(np.nan, len(cells)), False, False)
+        numbers = cells.cast(pl.Float64 if proves_point else pl.Int64, strict=False)
+        return cls(numbers.cast(pl.Float64).to_numpy(), numbers.null_count() == cells.null_count(), proves_point)
 
 
 def typed_values(cells: pl.Series) -> Floats:
@@ -61,12 +122,7 @@ def iso_dates(cells: pl.Series) -> Floats:
 def days_and_times(cells: pl.Series) -> tuple[pl.Series, Floats]:
     """Take the time of day off cells like '31/01/2024 9:30'. Each part has few spellings, though the whole has many."""
     days, clocks = cells.str.extract_groups(r"^(\d+[-/.]\d\d?[-/.]\d+)[ T](\d\d?:.*)$").struct.unnest()
-    readings = {clock: read_date(f"{EPOCH:%Y-%m-%d} {clock.strip()}") for clock in clocks.drop_nulls().unique()}
-    times = looked_up(clocks, {clock: microseconds(found["day-first"]) for clock, found in readings.items() if found})
+    spellings = Spellings.of(clocks)
+    readings = [read_date(f"{EPOCH:%Y-%m-%d} {clock.strip()}") for clock in spellings.texts]
+    times = spellings.spread([microseconds(found["day-first"]) if found else np.nan for found in readings])
     return cells.zip_with(pl.Series(np.isnan(times)), days), np.nan_to_num(times)
-
-
-def looked_up(cells: pl.Series, values: Mapping[str, float]) -> Floats:
-    """Each cell's entry in `values`, or NaN."""
-    positions = cells.cast(pl.Enum(list(values)), strict=False).to_physical()
-    return pl.Series(list(values.values()), dtype=pl.Float64).gather(positions).to_numpy()

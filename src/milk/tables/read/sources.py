@@ -26,7 +26,7 @@ from milk.tables.read.settings import Reading, check_bytes, check_shape
 from milk.tables.read.sheet import Mentions, Sheet, is_blank, joined
 
 _BLOCK = 2**23  # bytes of text in a batch of new rows
-_WHOLE_BLOCK = 2**25
+_WHOLE_BLOCK = 2**24
 _BATCH_ROWS = 2**16
 
 

@@ -13,6 +13,7 @@ from milk.tables.read.sheet import Sheet
 from milk.tables.wording import option
 
 _FOOT = 4  # rows
+_LONG = 100_000
 _UNIT = re.compile(r"[^\d\s.,<>≤≥=~+-]")
 _TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE)
 
@@ -60,5 +61,7 @@ def _ends_in_sums(columns: Sequence[Column]) -> bool:
 
 
 def _ends_in_sum(values: Floats) -> bool:
+    if len(values) > _LONG and (np.abs(values[:1000]) >= abs(values[-1])).any():  # so many would add up to more
+        return False
     with np.errstate(over="ignore", invalid="ignore"):
         return bool(np.count_nonzero(values) > 5 and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-4))

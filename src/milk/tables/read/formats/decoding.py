@@ -53,7 +53,7 @@ def line_blocks(name: str, file: IO[bytes], encoding: str, size: int) -> Iterato
         while not is_last:
             data = file.read(size)
             is_last = len(data) < size
-            data = rest + (data if is_utf8 else decoder.decode(data, is_last).encode())
+            data = rest + (data + file.readline(size) if is_utf8 else decoder.decode(data, is_last).encode())
             end = len(data) if is_last else data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
             if len(rest := data[end:]) > MAX_ROW_BYTES:
                 raise ValueError(f"{name} has a line longer than the limit of {format_size(MAX_ROW_BYTES)}.")
