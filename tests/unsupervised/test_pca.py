@@ -1,3 +1,4 @@
+import sys
 import tracemalloc
 
 import numpy as np
@@ -239,7 +240,9 @@ def test_bad_input(call, message):
 
 @pytest.mark.parametrize("count", [4, 7])
 @pytest.mark.parametrize("dependent", [False, True])
-def test_columns_in_very_different_units_keep_their_small_components(rng, count, dependent):
+@pytest.mark.parametrize("most_columns", [128, 0])
+def test_columns_in_very_different_units_keep_their_small_components(rng, monkeypatch, count, dependent, most_columns):
+    monkeypatch.setattr(sys.modules["milk.unsupervised.pca"], "MOST_COLUMNS", most_columns)
     X = rng.normal(size=(500, 8)) @ rng.normal(size=(8, 8)) * [1, 1e9, 1e-3, 1e2, 0.1, 1e8, 1e-2, 10]
     if dependent:
         X[:, 6] = X[:, 3] + X[:, 7]

@@ -71,9 +71,13 @@ def leading_eigenpairs(
     """
     if size > 40 + 16 * (count + _OVERSAMPLING) and (found := _block_lanczos(multiply, size, count)):
         return found
-    # The matrix, LAPACK's copy and workspace, and the eigenvectors.
-    require_memory(8 * size * (5 * size + count), f"Decomposing a {size}×{size} matrix", _CURE)
+    require_room_to_decompose(size)
     return eigenpairs(dense(), count)
+
+
+def require_room_to_decompose(size: int) -> None:
+    """Refuse a matrix that cannot fit in memory together with LAPACK's copy, workspace and eigenvectors."""
+    require_memory(48 * size**2, f"Decomposing a {size}×{size} matrix", _CURE)
 
 
 def _block_lanczos(multiply: Callable[[Floats], Floats], size: int, count: int) -> tuple[Floats, Floats] | None:

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milk._numeric.linalg.eigen import Spectrum, leading_eigenpairs, noise_floor, orthonormalise, remove_span
+from milk._numeric.linalg.eigen import (
+    Spectrum,
+    gram_spectrum,
+    leading_eigenpairs,
+    noise_floor,
+    orthonormalise,
+    remove_span,
+    require_room_to_decompose,
+)
 from milk._numeric.linalg.products import cross, gram, product
 from milk._numeric.linalg.tall_matrix import TallMatrix
 from milk._runtime.memory import require_memory
@@ -40,6 +48,9 @@ class Standardised:
     def spectrum(self, count: int) -> Spectrum:
         """The `count` leading eigenpairs of the columns' Gram matrix."""
         size, dense = self.shape[1], functools.cache(self._gram)
+        if count == size and self.matrix.dtype == np.float64:
+            require_room_to_decompose(size)
+            return gram_spectrum(dense(), count)
 
         def times_gram(rows: Floats) -> Floats:
             if size <= 1000 + 50 * count:

@@ -27,7 +27,8 @@ def product(left: Floats, right: Floats, out: Floats | None = None, offsets: Flo
     if len(left) * right.size <= _UNPACKED:
         return np.matmul(left, right, out=out) if offsets is None else np.subtract(left @ right, offsets, out=out)
     result = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
-    height = _UNPACKED // right.size if 16 * right.size <= _UNPACKED else min(_LONGEST // right.size + 1, _BLOCK)
+    thin = 16 * right.size <= _UNPACKED and right.shape[1] <= 64
+    height = _UNPACKED // right.size if thin else min(_LONGEST // right.size + 1, _BLOCK)
 
     def fill(start: int, stop: int) -> None:
         for first in range(start, stop, height):
