@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numba
 import pytest
+from filelock import FileLock
 
 import milk
 from milk._runtime import cache
@@ -119,6 +120,24 @@ def test_an_earlier_version_is_deleted_once_it_is_old(run, folder):
     run(ONE + "0")
     run(ONE + "00")
     assert (old.exists(), len(entries(folder))) == (False, 2)
+
+
+def test_what_another_process_is_compiling_is_waited_for_and_not_compiled_again(run, folder, monkeypatch):
+    run(ONE)
+    (entry,) = entries(folder)
+    aside = entry.rename(folder / "aside")
+    with FileLock(f"{entry}.lock"):
+        monkeypatch.setattr("time.sleep", lambda _: aside.rename(entry))
+        assert run(ONE) == (1, True)
+
+
+def test_a_process_that_never_finishes_is_not_waited_for_for_ever(run, folder, monkeypatch):
+    run(ONE)
+    (entry,) = entries(folder)
+    entry.unlink()
+    monkeypatch.setattr("milk._runtime.numba_internals._WAIT_SECONDS", 0.1)
+    with FileLock(f"{entry}.lock"):
+        assert run(ONE) == (1, False)
 
 
 def forbid(monkeypatch, tmp_path, *places):

@@ -21,7 +21,6 @@ from milk._runtime.files import whole_file
 
 _INSTALLED = Path(__file__).parents[1] / "__pycache__" / "compiled"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_LOCK_SECONDS = 60  # how long to wait for another process that is compiling the same entry
 _KEEP_SECONDS = 7 * 24 * 3600  # how long a function's earlier versions are kept, for other installs or branches
 
 
@@ -57,15 +56,18 @@ class Entry(NamedTuple):
                     other.unlink()
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Make other processes that need this entry wait for it, so that it is compiled only once."""
-        from filelock import FileLock
-
+    def claim(self) -> Iterator[bool]:
+        """Yield false if another process is compiling this entry. If not, and it is missing, lock it against others."""
+        folder, ours = cache_folder(), True
         with contextlib.ExitStack() as stack:
-            if folder := cache_folder():
-                with contextlib.suppress(OSError, NotImplementedError):  # a timeout, or a file system without locks
-                    stack.enter_context(FileLock(folder / f"{self.name}.lock", _LOCK_SECONDS))
-            yield
+            if folder and not any(os.path.exists(each / self.name) for each in _readable_folders()):
+                from filelock import FileLock, Timeout
+
+                try:
+                    stack.enter_context(FileLock(folder / f"{self.name}.lock", timeout=0))
+                except (OSError, NotImplementedError) as error:  # some file systems have no locks
+                    ours = not isinstance(error, Timeout)
+            yield ours
 
     def _checksum(self, content: bytes) -> bytes:
         return hashlib.sha256(self.name.encode() + content).digest()

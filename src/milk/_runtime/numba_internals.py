@@ -10,6 +10,7 @@ import gc
 import pickle
 import pkgutil
 import sys
+import time
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -23,6 +24,7 @@ from milk._runtime.fingerprint import digest, fingerprint
 
 _RELEASES = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), *(m.__version__ for m in (numba, llvmlite, np))
 _SETTINGS = "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE"  # those that change the code
+_WAIT_SECONDS = 60  # for another process, which may have been suspended
 _missing: list[str] = []
 
 
@@ -69,14 +71,21 @@ class _Dispatcher(_CPUDispatcher):  # type: ignore[misc]
         self._cache = _Cache(self)
 
     def compile(self, signature: Any) -> Any:
-        with _compiler_lock, _garbage_collection_paused():
+        """If another process is compiling the same entry, wait for it, and let other threads compile meanwhile."""
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            with _compiler_lock, self._cache.claim(signature) as ours:
+                if ours or time.monotonic() > deadline:
+                    return self._load_or_compile(signature)
+            time.sleep(0.02)
+
+    def _load_or_compile(self, signature: Any) -> Any:
+        with _garbage_collection_paused():
             try:
-                with self._cache.locks:
-                    return super().compile(signature)
+                return super().compile(signature)
             except (AttributeError, TypeError) as error:  # a name that only an instance has, or a changed signature
                 _missing.append(str(error))
-            with self._cache.locks:
-                return super().compile(signature)
+            return super().compile(signature)
 
     @property
     def _numba_type_(self) -> Any:
@@ -139,20 +148,19 @@ class _Cache(_NullCache):  # type: ignore[misc]
 
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher = dispatcher
-        self.locks = contextlib.ExitStack()
-        """A miss takes its entry's lock, which is released when the compilation ends, well or not."""
 
     @property
     def cache_path(self) -> str:
         return str(cache_folder())
 
+    def claim(self, signature: Any) -> contextlib.AbstractContextManager[bool]:
+        with contextlib.suppress(Exception):
+            return self._entry(signature).claim()
+        return contextlib.nullcontext(True)
+
     def load_overload(self, signature: Any, context: Any, *_: Any) -> Any:
         with contextlib.suppress(Exception):
-            entry = self._entry(signature)
-            if (content := entry.read()) is None:
-                self.locks.enter_context(entry.locked())
-                content = entry.read()  # another process may have compiled it while we waited
-            if content is not None:
+            if (content := self._entry(signature).read()) is not None:
                 _runtime.initialize(context)  # Numba would set up its whole compiler, which takes as long as its import
                 return _CompileResult._rebuild(context, *pickle.loads(content))
         return None

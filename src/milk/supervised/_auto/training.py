@@ -11,6 +11,7 @@ from milk._core.data import TrainingSet
 from milk._core.learner import Learner, Wants
 from milk._core.raw import RawTable
 from milk._core.targets import Numbers
+from milk._runtime.precompile import precompiling
 from milk._runtime.progress import progress_bar
 from milk._runtime.threads import parallel_map, serial_blas
 from milk._runtime.types import Floats
@@ -30,6 +31,7 @@ from milk.supervised._auto.model import (
 from milk.supervised._auto.pool import Pool
 from milk.supervised._auto.problem import Problem
 from milk.supervised._auto.tree_members import boosted_trees
+from milk.supervised._auto.warm_cache import examples_of
 from milk.supervised._boosting.losses import probabilities
 
 Family: TypeAlias = Callable[[Problem], list[Candidate]]
@@ -63,7 +65,7 @@ class PoolingLearner(Learner):
 
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[PooledModel, Answers | None]:
         families = self._families(data)
-        with serial_blas(), progress_bar("Training", None):
+        with serial_blas(), precompiling(examples_of(families, data)), progress_bar("Training", None):
             problem = Problem.of(
                 replace(data, weights=self._weights(data)),
                 self.R,
