@@ -144,7 +144,7 @@ def test_trees_too_large_for_one_call_are_grown_in_steps(rng, monkeypatch, on_th
     labels = features[:, :2].sum(axis=1) > 0
     learner = rf_learner(3, R=0, subsample=8)
     whole = learner.train(features, labels)
-    monkeypatch.setattr(milk.supervised.randomforest, "_MOST_VISITS", 0)
+    monkeypatch.setattr("milk.supervised._trees.forest._MOST_VISITS", 0)
     one, many = (on_threads(count, lambda: learner.train(features, labels)) for count in (1, 3))
     np.testing.assert_array_equal(one.links, many.links)
     assert one.oob_accuracy == pytest.approx(whole.oob_accuracy, abs=0.005)
