@@ -19,6 +19,7 @@ from milk.supervised import gridsearch, lasso_learner, svm, tree_learner
 from milk.supervised._kernel_ridge import local_ridge
 from milk.supervised.adaboost import boost_learner
 from milk.supervised.blend import blend_learner
+from milk.supervised.boosting import gb_learner, gb_regressor
 from milk.supervised.classifier import ctransforms
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
 from milk.supervised.knn import kNN, knn_regressor
@@ -85,6 +86,8 @@ SPECIMENS = {
     "boosted-linear": of(boost_learner(logistic_learner(alpha=30.0), 3), np.arange(18) % 2 != CODES),
     "boosted-stumps": of(boost_learner(stump_learner(), 4)),
     "clustering": Specimen(lambda: milk.tables.cluster(table(ROWS), 3).model, table(QUERIES)),
+    "boosting": of(gb_learner(3, 0.5, 2), queries=GAPPY),
+    "boosting-regressor": of(gb_regressor(4, 0.5, 2, categorical=[1]), ROWS[:, 0], ROWS.round(1), GAPPY.round(1)),
     "default": of(milk.defaultlearner(), queries=GAPPY),
     "default-robust": of(milk.defaultlearner(), queries=np.where(np.eye(8, 3, -4), -999, GAPPY)),
     "ecoc": of(ecoc_learner(logistic_learner(alpha=1.0))),

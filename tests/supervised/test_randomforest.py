@@ -159,7 +159,7 @@ def test_a_split_cannot_try_more_features_than_there_are():
 @pytest.mark.parametrize("most_visits", [0, 10**9], ids=["in steps", "in batches"])
 def test_a_forest_is_refused_as_soon_as_its_first_trees_show_that_it_cannot_fit(rng, monkeypatch, most_visits):
     monkeypatch.setattr(milk._runtime.memory, "available_memory", lambda: 2**28)
-    monkeypatch.setattr(milk.supervised.randomforest, "_MOST_VISITS", most_visits)
+    monkeypatch.setattr("milk.supervised._trees.forest._MOST_VISITS", most_visits)
     with pytest.raises(MemoryError, match=r"50,000 such trees needs 1\.\d GiB"):
         rf_learner(50_000, R=0).train(rng.normal(size=(1500, 4)), rng.integers(2, size=1500))
 

@@ -104,6 +104,11 @@ def _trees(features: Floats, labels: Ints) -> None:
 
 
 @_example
+def _boosting(features: Floats, labels: Ints) -> None:
+    _train_and_apply(supervised.boosting.gb_learner(2), features, labels)
+
+
+@_example
 def _machines(features: Floats, labels: Ints) -> None:
     wide = _noise(8500, 100, features)
     for kernel in svm.rbf_kernel(10), svm.dot_kernel(), np.dot:

@@ -11,6 +11,7 @@ from milk._core.learner import Learner
 from milk.supervised import defaultlearner, gridsearch
 from milk.supervised.adaboost import boost_learner
 from milk.supervised.blend import autolearner, blend_learner, defaultregressor
+from milk.supervised.boosting import gb_learner, gb_regressor
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import featureselector, rank_corr, sda, sda_filter, select_n_best
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
@@ -98,6 +99,12 @@ LEARNERS = [
     Entry(linear_regressor(), "numbers", nan=True, text=True),
     Entry(ridge_regressor(), "numbers"),
     Entry(kernel_regressor(), "numbers", nan=True, text=True),
+    # boosting
+    Entry(gb_learner(rate=0.2, depth=3), nan=True, text=True),
+    Entry(gb_learner(20, 0.2), nan=True, text=True),
+    Entry(gb_regressor(rate=0.2, depth=3), "numbers", nan=True, text=True),
+    Entry(gb_regressor(30, 0.2, 3, loss="absolute"), "numbers", nan=True, text=True),
+    Entry(gridsearch(gb_learner(depth=2), params={"rounds": [5, 10]}, nfolds=2), nan=True, text=True),
     # logistic, perceptron, grouped, multi_label
     Entry(logistic_learner(), "scores", binary=True),
     Entry(perceptron_learner(), binary=True),

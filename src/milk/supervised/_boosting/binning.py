@@ -54,6 +54,12 @@ def bin_table(features: Floats, categorical: Bools | None = None, bins: int = 64
     return BinnedTable(rows, edges, binned, lay_out(binned, rows, categorical))
 
 
+def default_bins(rows: int, *, fine: bool) -> int:
+    """As many bins as cost little beside counting so many rows; or, if `fine`, as still add to the accuracy."""
+    rows *= 20 if fine else 1
+    return 64 if rows < 40_000 else 128 if rows < 200_000 else MOST_BINS
+
+
 def padded(rows: int) -> int:
     """The length of an array that has an entry for each of so many rows."""
     return -(-rows // ROW_MULTIPLE) * ROW_MULTIPLE

@@ -16,8 +16,8 @@ from milk._runtime.team_loops import LINE
 from milk._runtime.threads import parallel_map, thread_count
 from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._boosting.binning import ROW_MULTIPLE, BinnedTable
-from milk.supervised._boosting.booster_loops import IN_CALL, UPDATE, Rules, Run, State, take_part
-from milk.supervised._boosting.grower_loops import NOISE_SHIFTS, Grower
+from milk.supervised._boosting.booster_loops import IN_CALL, SHIFTS, UPDATE, Rules, Run, State, take_part
+from milk.supervised._boosting.grower_loops import Grower
 from milk.supervised._boosting.loss_loops import Rows
 from milk.supervised._boosting.losses import Loss
 from milk.supervised._boosting.predictor import BoostedTrees, padded_outputs
@@ -35,10 +35,10 @@ class Settings:
     symmetric: whether all the nodes of a level share one split, or each takes its own best.
     rate, depth: the learning rate, and the most splits on the way to a leaf.
     l2: the penalty on a leaf's value, which is added to its hessian. An average row has a weight of 1.
-    least_hessian: of a child. For the squared loss, that is its number of rows.
-    row_share, column_share: the share of the rows that choose a tree's splits, and of the columns that a split may use.
-    focus: from 0, where all rows are as likely to be drawn, towards 1, where the chance goes with the gradient's size.
-    noise: in the splits' scores, as a multiple of the score that a useless split would have.
+    min_leaf: the fewest rows in a child, each counted by its hessian as a share of the mean. 0 means no limit.
+    row_share: the share of the rows that choose a tree's splits, drawn mostly by the size of their gradients. All the
+        rows set the leaves' values. By default it falls as the rows grow more numerous.
+    column_share: the share of the columns that each split chooses from.
     most_rounds: where `find_rounds` gives up.
     """
 
@@ -46,19 +46,15 @@ class Settings:
     rate: float = 0.05
     depth: int = 6
     l2: float = 3.0
-    least_hessian: float = 0.5
-    row_share: float = 1.0
-    focus: float = 0.5
+    min_leaf: int = 8
+    row_share: float | None = None
     column_share: float = 1.0
-    noise: float = 0.0
-    inherit: float = 0.0
-    subset: int = 0
     most_rounds: int = 3000
     seed: int = 0
 
 
-GREEDY = Settings(l2=5.0, least_hessian=2.0, row_share=0.7, column_share=0.4, noise=1.0)
-SYMMETRIC = Settings(symmetric=True, rate=0.07, least_hessian=0.0, row_share=0.7, column_share=0.5, noise=1.0)
+GREEDY = Settings(min_leaf=2, column_share=0.4)
+SYMMETRIC = Settings(symmetric=True, rate=0.07, min_leaf=0, column_share=0.5)
 
 
 class Problem(NamedTuple):
@@ -78,7 +74,7 @@ class HeldOut(NamedTuple):
 
 
 def fit(problem: Problem, settings: Settings, rounds: int) -> BoostedTrees:
-    """Grow so many trees on all the rows."""
+    """Grow so many rounds on all the rows."""
     booster = Booster(problem, settings, np.arange(problem.table.rows), thread_count())
     step = max(1, int(2e9 / booster.work))
     parts = [booster.grow(0)]
@@ -134,7 +130,7 @@ class Booster:
 
     def __init__(self, problem: Problem, settings: Settings, train: Ints, threads: int) -> None:
         table, loss, offsets = problem
-        self.outputs, self.leaves = loss.outputs, 2**settings.depth
+        self.outputs, self.trees_per_round, self.leaves = loss.outputs, loss.trees_per_round, 2**settings.depth
         self.baseline = loss.best_constant(train) if offsets is None else np.zeros(loss.outputs)
         random = np.random.default_rng(settings.seed)
         blocks, shards = _cut_rows(table.bins.shape[1], threads)
@@ -142,22 +138,24 @@ class Booster:
         grower = _new_grower(table, settings, len(shards) - 1, random)
         state = _new_state(rows, blocks, shards, self.leaves, random)
         rules = Rules(
-            *map(float, (settings.rate, max(settings.l2, 1e-6), settings.least_hessian)),
-            *map(float, (settings.row_share, settings.focus, settings.noise, settings.inherit)),
+            rate=float(settings.rate),
+            l2=max(settings.l2 * loss.penalty_share, 1e-6),
+            min_leaf=float(settings.min_leaf),
+            row_share=float(settings.row_share or _row_share(len(train), len(table.bins))),
+            longest_step=loss.longest_step,
             classes=loss.outputs,
-            subset=settings.subset or loss.outputs // 2,
             training_rows=len(train),
             seed=int(random.integers(2**62)),
         )
-        rows.chosen[: rules.subset] = 1
+        rows.chosen[: loss.outputs // 2] = 1
         groups, slots = len(table.layout.groups) - 1, int(table.layout.groups[-1])
         self.tasks = min(threads, (len(shards) - 1) * groups)
         self.work = 30.0 * (len(table.layout.cells) + self.leaves * slots) + 10.0 * rows.scores.size
         self.run = Run(rules, table.bins, table.layout, rows, grower, state, new_queue((len(shards) - 1) * groups))
 
-    def grow(self, count: int) -> tuple[Ints, Floats]:
-        """Grow so many more trees, and return their splits and values."""
-        state = self.run.state
+    def grow(self, rounds: int) -> tuple[Ints, Floats]:
+        """Grow so many more rounds, and return their trees' splits and values."""
+        state, count = self.run.state, rounds * self.trees_per_round
         splits = np.zeros((count, self.leaves, 3), np.int32)
         values = np.empty((count, *state.values.shape), np.float32)
         if count:
@@ -169,6 +167,11 @@ class Booster:
     def scores(self, rows: Ints) -> Floats:
         """The scores (rows, outputs) of some rows, in the loss's own units."""
         return self.run.rows.scores[rows, : self.outputs].astype(np.float64)
+
+
+def _row_share(rows: int, columns: int) -> float:
+    """A split needs enough rows to stand out among the columns, and more than that add little."""
+    return min(0.7 * (100 * max(columns, 20) / rows) ** 0.2, 0.7)
 
 
 def _cut_rows(rows: int, threads: int) -> tuple[Ints, Ints]:
@@ -201,7 +204,7 @@ def _new_grower(table: BinnedTable, settings: Settings, shards: int, random: np.
     return Grower(
         symmetric=bool(settings.symmetric),
         column_share=float(settings.column_share),
-        units=np.zeros(4),
+        units=np.zeros(3),
         packed=aligned_empty((rows,), np.int64),
         order=np.empty((2, rows), np.uint32),
         bounds=_zeros((shards, max(leaves, LINE), 2), np.intp),
@@ -210,10 +213,9 @@ def _new_grower(table: BinnedTable, settings: Settings, shards: int, random: np.
         counts=_zeros((pairs, shards, slots), np.int64),
         histograms=aligned_empty((nodes, slots), np.int64),
         gains=_zeros((slots,), np.float32),
-        best_scores=np.zeros((groups, nodes)),
+        best_gains=np.zeros((groups, nodes)),
         best_slots=np.zeros((groups, nodes), np.intp),
         keys=(random.integers(-(2**31), 2**31, columns, np.int32) | 1)[layout.splits[:, COLUMN]],
-        noise=random.standard_normal(slots + NOISE_SHIFTS, np.float32),
         importances=np.zeros(columns),
     )
 
@@ -226,7 +228,7 @@ def _new_state(rows: Rows, blocks: Ints, shards: Ints, leaves: int, random: np.r
         shards=shards,
         moments=_zeros((len(blocks) - 1, LINE), np.float64),
         scales=np.zeros(4, np.float32),
-        uniform=random.random(count + NOISE_SHIFTS, np.float32),
+        uniform=random.random(count + SHIFTS, np.float32),
         sampled=_zeros((len(shards) - 1, LINE), np.int64),
         nodes=aligned_empty((count,), np.uint8),
         leaves=_zeros((count,), np.uint16),

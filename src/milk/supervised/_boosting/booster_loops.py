@@ -9,15 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._runtime.jit import compiled, inline
-from milk._runtime.simd import LANES, PART, fma, load, load_part, maximum, splat, store, total
+from milk._runtime.simd import LANES, PART, lane, load, load_part, maximum, minimum, splat, store, total
 from milk._runtime.team_loops import ENDED, claim_task, finish_task, open_round
 from milk._runtime.types import Floats, Ints
 from milk.supervised._boosting.grower_loops import (
     GAIN,
     L2,
     LEAST,
-    NOISE_SHIFTS,
-    SPREAD,
     Grower,
     count_level,
     partition,
@@ -31,8 +29,10 @@ from milk.supervised._boosting.predictor_loops import add_values, find_leaves
 
 UPDATE, SAMPLE, PARTITION, COUNT_ROWS, SCORE, SUM_LEAVES = range(6)  # the steps of a round
 GROWN, BIT, SEED, IN_CALL = range(4)  # the entries of `State.progress`
-_SIZE, _SQUARE, _HESSIAN = range(3)  # the columns of `State.moments`
+_SIZE, _HESSIAN = range(2)  # the columns of `State.moments`
 
+SHIFTS = 4096  # each tree starts at one of so many places in a table of random numbers
+_EVEN_CHANCE = 0.2  # the part of the rows' chances of being sampled that does not go with their gradients
 _ROOM = 2.0**30  # for the sum of all the packed gradients' sizes, and for that of the hessians
 
 
@@ -41,13 +41,10 @@ class Rules(NamedTuple):
 
     rate: float
     l2: float
-    least_hessian: float
+    min_leaf: float
     row_share: float
-    focus: float
-    noise: float
-    inherit: float
+    longest_step: float  # of a leaf, before it is multiplied by the rate
     classes: int
-    subset: int
     training_rows: int
     seed: int
 
@@ -57,10 +54,10 @@ class State(NamedTuple):
 
     progress: (4), the trees grown so far, the level that is growing, this tree's seed, and its place in this call.
     blocks, shards: (blocks + 1) and (shards + 1), the first row of each block and the first block of each shard.
-    moments: (blocks, LINE), sums of the gradients' sizes, of their squares, and of the hessians.
+    moments: (blocks, LINE), sums of the gradients' sizes and of the hessians.
     scales: (4), what gradients and hessians are multiplied by when they are packed; and a row's chance of being
         sampled, as a constant and a multiple of its gradient's size.
-    uniform: (rows + NOISE_SHIFTS), random numbers from 0 to 1.
+    uniform: (rows + SHIFTS), random numbers from 0 to 1.
     sampled: (shards, LINE), the sum of each shard's packed gradients.
     nodes, leaves: (rows), for `find_leaves`.
     sums: (blocks, 2ᴰ, 2, outputs), for `sum_by_leaf`, zero between uses.
@@ -150,29 +147,27 @@ def _update(rows: Rows, state: State, shard: int) -> None:
             find_softmax_gradients(rows, start, stop)
         else:
             find_gradients(rows, start, stop)
-        sizes = squares = hessians = splat(rows.gradients, 0)
+        sizes = hessians = splat(rows.gradients, 0)
         for row in range(start, stop, LANES):
             gradient = load(rows.gradients, row)
-            sizes, squares = sizes + maximum(gradient, 0 - gradient), fma(gradient, gradient, squares)
-            hessians += load(rows.hessians, row)
-        moments = state.moments[block]
-        moments[_SIZE], moments[_SQUARE], moments[_HESSIAN] = total(sizes), total(squares), total(hessians)
+            sizes, hessians = sizes + maximum(gradient, 0 - gradient), hessians + load(rows.hessians, row)
+        state.moments[block, _SIZE], state.moments[block, _HESSIAN] = total(sizes), total(hessians)
 
 
 @compiled
 def _set_scales(rules: Rules, grower: Grower, state: State) -> None:
     """Choose the next tree's seed, and units in which the sums of its sample cannot overflow."""
-    size, square, hessian = 1e-20, 0.0, 1e-20
+    size = hessian = 1e-20
     for moments in state.moments:
-        size, square, hessian = size + moments[_SIZE], square + moments[_SQUARE], hessian + moments[_HESSIAN]
-    least_chance = 1.0 if rules.row_share == 1 else rules.row_share * (1 - rules.focus)
+        size, hessian = size + moments[_SIZE], hessian + moments[_HESSIAN]
+    least_chance = 1.0 if rules.row_share == 1 else rules.row_share * _EVEN_CHANCE
     per_gradient, per_hessian = _ROOM * least_chance / size, _ROOM * least_chance / (hessian + rules.l2)
     state.scales[0], state.scales[1], state.scales[2] = per_gradient, per_hessian, least_chance
     state.scales[3] = (rules.row_share - least_chance) * rules.training_rows / size
     units = grower.units
     units[GAIN] = per_hessian / (per_gradient * per_gradient)
-    units[L2], units[LEAST] = max(rules.l2 * per_hessian, 1.0), max(rules.least_hessian * per_hessian, 1.0)
-    units[SPREAD] = rules.noise * np.sqrt(square / (hessian + rules.l2) / units[GAIN])
+    units[L2] = max(rules.l2 * per_hessian, 1.0)
+    units[LEAST] = max((rules.min_leaf - 0.5) * hessian / rules.training_rows * per_hessian, 1.0)
     state.progress[SEED] = random_bits(rules.seed, state.progress[GROWN])
 
 
@@ -181,7 +176,7 @@ def _sample(rows: Rows, grower: Grower, state: State, shard: int) -> None:
     """Draw a shard's rows for the next tree, and pack their gradients, each divided by its chance of being drawn."""
     start, stop = state.blocks[state.shards[shard]], state.blocks[state.shards[shard + 1]]
     gradients, hessians, weights = rows.gradients[start:stop], rows.hessians[start:stop], rows.weights[start:stop]
-    uniform, packed = state.uniform[start + state.progress[SEED] % NOISE_SHIFTS :], grower.packed[start:stop]
+    uniform, packed = state.uniform[start + state.progress[SEED] % SHIFTS :], grower.packed[start:stop]
     per_gradient, per_hessian, least_chance, slope = state.scales[0], state.scales[1], state.scales[2], state.scales[3]
     sampled = 0
     for row in range(len(packed)):
@@ -229,17 +224,20 @@ def _set_values(rules: Rules, state: State, tree: Ints, kept: Floats) -> None:
                 store(sums, (block, leaf, 0, at), zeros)
                 store(sums, (block, leaf, 1, at), zeros)
             if values.shape[1] == 1:
-                values[leaf, 0] = rules.rate * total(gradient) / (total(hessian) + rules.l2)
+                gradient, hessian = zeros + total(gradient), zeros + total(hessian)
+            steps = minimum(maximum(gradient / (hessian + rules.l2), -rules.longest_step), rules.longest_step)
+            if values.shape[1] == 1:
+                values[leaf, 0] = rules.rate * lane(steps, 0)
             else:
-                store(values, (leaf, at), rules.rate * gradient / (hessian + rules.l2))
+                store(values, (leaf, at), rules.rate * steps)
         for output in range(values.shape[1]):
             kept[leaf, output] = values[leaf, output]
 
 
 @compiled
 def _choose_classes(rules: Rules, chosen: Floats, seed: int) -> None:
-    """Draw the classes that the next tree should tell from the others."""
-    wanted = rules.subset
+    """Draw half the classes, which the next tree's splits should tell from the others."""
+    wanted = rules.classes // 2
     for code in range(rules.classes):
         chosen[code] = random_bits(seed, -2 - code) % (rules.classes - code) < wanted
         wanted -= int(chosen[code])

@@ -15,8 +15,7 @@ from milk.supervised._boosting.histogram_loops import SPARE, Layout, accumulate_
 from milk.supervised._boosting.predictor_loops import COLUMN, COUNT, LOW, goes_right
 from milk.supervised._boosting.split_loops import add_gains, best_split
 
-NOISE_SHIFTS = 4096  # each use of a table of random numbers starts at one of so many places
-L2, LEAST, SPREAD, GAIN = range(4)  # the entries of `Grower.units`
+L2, LEAST, GAIN = range(3)  # the entries of `Grower.units`
 
 
 class Grower(NamedTuple):
@@ -24,7 +23,7 @@ class Grower(NamedTuple):
 
     symmetric: whether all the nodes of a level share one split.
     column_share: the share of the columns that each split chooses from.
-    units: (4), the penalty, a child's least hessian and the noise, in the packed gradients' units; and a unit of gain.
+    units: (3), the penalty and a child's least hessian, in the packed gradients' units; and a unit of gain.
     packed: (rows), each row's gradient and hessian, or zero if it is not in this tree's sample.
     order: (2, rows), the sampled rows, sorted by node within each shard. Levels take turns between the two lists.
     bounds: (shards, 2ᴰ, 2), where each node's rows start and stop in `order`.
@@ -33,8 +32,8 @@ class Grower(NamedTuple):
     counts: (pairs, shards, slots), zero between uses. With one shard, all the pairs take turns in the first.
     histograms: (nodes, slots).
     gains: (slots), zero between uses.
-    best_scores, best_slots: (groups, nodes), each node's best split in each group of columns.
-    keys, noise: (slots) and (slots + NOISE_SHIFTS), for `best_split`.
+    best_gains, best_slots: (groups, nodes), each node's best split in each group of columns.
+    keys: (slots), for `best_split`.
     importances: (columns), the sum of the gains of all splits so far.
     """
 
@@ -49,10 +48,9 @@ class Grower(NamedTuple):
     counts: Ints
     histograms: Ints
     gains: Floats
-    best_scores: Floats
+    best_gains: Floats
     best_slots: Ints
     keys: Ints
-    noise: Floats
     importances: Floats
 
 
@@ -141,9 +139,8 @@ def score_level(grower: Grower, layout: Layout, bit: int, group: int, seed: int)
 
 @inline
 def _note_best(grower: Grower, group: int, start: int, stop: int, node: int, draw: int) -> None:
-    noise, spread = grower.noise[(draw >> 32) % NOISE_SHIFTS :], grower.units[SPREAD]
-    score, slot = best_split(grower.gains, start, stop, grower.keys, draw, grower.column_share, noise, spread)
-    grower.best_scores[group, node], grower.best_slots[group, node] = score, slot
+    gain, slot = best_split(grower.gains, start, stop, grower.keys, draw, grower.column_share)
+    grower.best_gains[group, node], grower.best_slots[group, node] = gain, slot
 
 
 @compiled
@@ -174,9 +171,9 @@ def split_level(grower: Grower, layout: Layout, bit: int, tree: Ints) -> bool:
 @inline
 def _best_slot(grower: Grower, node: int) -> int:
     best, slot = 0.0, -1
-    for group in range(len(grower.best_scores)):
-        if grower.best_scores[group, node] > best:
-            best, slot = grower.best_scores[group, node], grower.best_slots[group, node]
+    for group in range(len(grower.best_gains)):
+        if grower.best_gains[group, node] > best:
+            best, slot = grower.best_gains[group, node], grower.best_slots[group, node]
     return slot
 
 

@@ -25,6 +25,7 @@ from milk._runtime.simd import (
     where,
 )
 from milk._runtime.types import Floats, Ints
+from milk._runtime.unrolling import never_unroll
 
 SQUARED, QUANTILE, LOGISTIC, SOFTMAX = range(4)
 
@@ -82,15 +83,18 @@ def find_softmax_gradients(rows: Rows, start: int, stop: int) -> None:
             continue
         highest = load_part(scores, (row, 0), PART)
         for at in range(PART, outputs, PART):
+            never_unroll()
             highest = maximum(highest, load_part(scores, (row, at), PART))
         shift = largest(highest)
         every = chosen = highest * 0
         for at in range(0, outputs, PART):
+            never_unroll()
             odds = exp(maximum(load_part(scores, (row, at), PART) - shift, -40))
             every, chosen = every + odds, fma(odds, load_part(rows.chosen, at, PART), chosen)
             store(probabilities, (row, at), odds)
         scale = np.float32(1) / total(every)
         for at in range(0, outputs, PART):
+            never_unroll()
             store(probabilities, (row, at), load_part(probabilities, (row, at), PART) * scale)
         joint = min(total(chosen) * scale, np.float32(1))
         rows.gradients[row] = rows.weights[row] * (rows.chosen[np.uint32(rows.targets[row])] - joint)
@@ -114,6 +118,7 @@ def sum_by_leaf(rows: Rows, leaves: Ints, start: int, stop: int, sums: Floats) -
         if weight == 0:
             continue
         for at in range(0, sums.shape[2], PART):
+            never_unroll()
             probability = load_part(rows.probabilities, (row, at), PART)
             weighted = probability * weight
             gradient = where(load_part(rows.codes, at, PART) == rows.targets[row], weight - weighted, 0 - weighted)

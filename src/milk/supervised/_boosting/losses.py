@@ -13,7 +13,10 @@ class Loss:
     code: int
     targets: Floats
     outputs = 1
+    trees_per_round = 1
+    penalty_share = 1.0
     quantile = 0.5
+    longest_step = np.inf
     centre, unit = 0.0, 1.0
 
     def __init__(self, rows: int, weights: Floats | None) -> None:
@@ -77,10 +80,14 @@ class Quantile(Squared):
 class LogLoss(Loss):
     """The negative log-likelihood of class `codes`. Two classes have one score, the log odds of the second."""
 
+    longest_step = 30.0  # Newton's method overshoots where a probability is near 0 or 1
+
     def __init__(self, codes: Ints, classes: int, weights: Floats | None = None) -> None:
         super().__init__(len(codes), weights)
         self.codes, self.targets, self.classes = codes, codes.astype(np.float32), max(classes, 2)
         self.code, self.outputs = (SOFTMAX, classes) if classes > 2 else (LOGISTIC, 1)
+        self.trees_per_round = 1 if classes < 4 else 2  # each tree's splits serve only one division of the classes
+        self.penalty_share = max(2 / self.classes, 0.2)  # since the more classes, the smaller each one's hessian
 
     def best_constant(self, rows: Ints) -> Floats:
         totals = np.bincount(self.codes[rows], self.weights[rows], self.classes)

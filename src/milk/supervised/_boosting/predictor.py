@@ -1,5 +1,8 @@
 """The trees that boosting leaves, and their predictions."""
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
 from milk._core.record import Record, derived, record
@@ -10,10 +13,11 @@ from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
 from milk.supervised._boosting.binning import MOST_BINS, padded
 from milk.supervised._boosting.binning_loops import assign_bins
-from milk.supervised._boosting.predictor_loops import COLUMN, add_trees
+from milk.supervised._boosting.predictor_loops import COLUMN, add_trees, walk_trees
 
 MOST_DEPTH = 16
 
+_FEW_ROWS = 32  # that are quicker to follow down each tree
 _CACHED_BYTES = 2**18  # of the bins and scores of the rows that go through all the trees together
 
 
@@ -53,21 +57,29 @@ class BoostedTrees(Record):
         used = self.splits[:, :, COLUMN]
         require(((used >= 0) & (used < columns)).all(), "a split names a column that the model lacks")
 
+    def first(self, count: int) -> Self:
+        """The first `count` trees alone. The importances stay those of all."""
+        return replace(self, splits=self.splits[:count], values=self.values[:count])
+
     def scores(self, features: Floats) -> Floats:
         """The scores (rows, outputs) of `features` (rows, columns)."""
-        outputs, width = len(self.baseline), self._padded_values.shape[2]
-        scores = np.empty((len(features), outputs))
+        sums = np.empty((len(features), len(self.baseline)))
+        if len(features) <= _FEW_ROWS:
+            walk_trees(self.edges, self.splits, self.values, np.ascontiguousarray(features, np.float64), sums)
+        else:
+            self._sum_in_blocks(features, sums)
+        return sums * self.unit + self.baseline
+
+    def _sum_in_blocks(self, features: Floats, sums: Floats) -> None:
+        width = self._padded_values.shape[2]
         together = padded(min(_CACHED_BYTES // (len(self.edges) + 4 * width) + 1, 2048))
 
         def predict(start: int, stop: int) -> None:
             for first in range(start, stop, together):
                 rows = features[first : min(first + together, stop)]
-                scores[first : first + len(rows)] = self._sums(rows)[: len(rows), :outputs]
+                sums[first : first + len(rows)] = self._sums(rows)[: len(rows), : sums.shape[1]]
 
         parallel_spans(predict, len(features), len(self.splits) * (20 + width) + 100 * len(self.edges), multiple=1024)
-        scores *= self.unit
-        scores += self.baseline
-        return scores
 
     def _sums(self, rows: Floats) -> Floats:
         count, values = padded(len(rows)), self._padded_values

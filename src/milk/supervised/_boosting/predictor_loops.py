@@ -13,6 +13,8 @@ import numpy as np
 from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import PART, load_part, store
 from milk._runtime.types import Floats, Ints
+from milk._runtime.unrolling import never_unroll
+from milk.supervised._boosting.binning_loops import assign_bins
 
 COLUMN, LOW, COUNT = range(3)
 
@@ -73,7 +75,26 @@ def add_values(values: Floats, leaves: Ints, scores: Floats) -> None:
         return
     for row in range(len(leaves)):
         for at in range(0, outputs, PART):
+            never_unroll()
             store(scores, (row, at), load_part(scores, (row, at), PART) + load_part(values, (leaves[row], at), PART))
+
+
+@compiled
+def walk_trees(edges: Floats, trees: Ints, values: Floats, rows: Floats, scores: Floats) -> None:
+    """`add_trees` for a few `rows` (rows, columns), which are binned by `edges` and follow each tree one by one."""
+    bins, leaves = np.empty((len(edges), len(rows)), np.uint8), np.empty(len(trees), np.uint16)
+    assign_bins(rows, edges, bins, np.intp(0))
+    for row in range(len(rows)):
+        leaves[:], bit = 0, 1
+        while bit < trees.shape[1]:  # a level of every tree in turn, so that no step waits for the last
+            for tree in range(len(trees)):
+                leaves[tree] = _step(trees[tree], bins, row, leaves[tree], bit)
+            bit *= 2
+        for output in range(scores.shape[1]):
+            score = np.float32(0)
+            for tree in range(len(trees)):
+                score += values[tree, leaves[tree], output]
+            scores[row, output] = score
 
 
 @compiled

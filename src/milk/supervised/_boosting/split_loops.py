@@ -16,14 +16,14 @@ from milk._runtime.simd import (
     minimum,
     smallest,
     splat,
-    sqrt,
     store,
     where,
 )
 from milk._runtime.simd_integers import halves, multiply
 from milk._runtime.types import Floats, Ints
+from milk._runtime.unrolling import never_unroll
 
-_UNSAMPLED = 2.0**-20  # scales the score of a column that was not drawn, so that it wins only if no other can split
+_UNSAMPLED = 2.0**-40  # scales the gain of a column that was not drawn, so that it wins only if no other can split
 
 
 @compiled
@@ -37,6 +37,7 @@ def add_gains(histogram: Ints, total: int, l2: float, least: float, start: int, 
     gradient, hessian = np.float32(total >> 32), np.float32(np.int32(total))
     unsplit = gradient * gradient / (hessian + np.float32(l2))
     for slot in range(start, stop, PART):
+        never_unroll()
         gradient_in, hessian_in = halves(load(histogram, slot))
         gradient_out, hessian_out = gradient - gradient_in, hessian - hessian_in
         allowed = minimum(hessian_in, hessian_out) >= least
@@ -47,28 +48,20 @@ def add_gains(histogram: Ints, total: int, l2: float, least: float, start: int, 
 
 
 @compiled
-def best_split(
-    gains: Floats, start: int, stop: int, keys: Ints, draw: int, share: float, noise: Floats, spread: float
-) -> tuple[float, int]:
-    """The highest score and its slot, from `start` to `stop`; or a score of zero. It leaves the gains at zero.
+def best_split(gains: Floats, start: int, stop: int, keys: Ints, draw: int, share: float) -> tuple[float, int]:
+    """The highest gain from `start` to `stop`, or else zero; and its slot. It leaves the `gains` (slots) at zero.
 
-    A split's score is the root of its gain, plus noise.
-
-    gains: (slots).
-    keys: (slots), a random int32 for each slot's column. Its product with `draw` says whether the column is in this
-        node's sample, which holds a `share` of the columns.
-    noise: (at least slots), standard normal numbers, to be multiplied by `spread`.
+    keys: (slots), a random odd int32 for each slot's column. Its product with `draw` says whether the column is in
+        this node's sample, which holds a `share` of the columns.
     """
     best = best_slots = zeros = splat(gains, 0)
     slots, limit = lane_numbers(gains), (2 * share - 1) * 2.0**31
     for slot in range(start, stop, LANES):
-        gain = load(gains, slot)
-        store(gains, slot, zeros)
-        score = maximum(fma(load(noise, slot), spread, sqrt(maximum(gain, 0))), _UNSAMPLED)
-        drawn = convert(multiply(load(keys, slot), draw | 1), gains) <= limit
-        score = where(drawn, score, score * _UNSAMPLED)
-        better = (gain > 0) & (score > best)
-        best, best_slots = where(better, score, best), where(better, slots, best_slots)
+        never_unroll()
+        gain, drawn = load(gains, slot), convert(multiply(load(keys, slot), draw | 1), gains) <= limit
+        gain = where(drawn, gain, gain * _UNSAMPLED)
+        best, best_slots = maximum(gain, best), where(gain > best, slots, best_slots)
         slots += LANES
+        store(gains, slot, zeros)
     top = largest(best)
     return top, start + int(smallest(where(best == top, best_slots, stop)))
