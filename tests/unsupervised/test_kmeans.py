@@ -57,7 +57,7 @@ def test_a_team_does_without_members_that_come_late_and_stops_when_one_is_interr
     expected = on_threads(3, lambda: kmeans(points, 40, R=0))
     monkeypatch.setattr(team, "LONGEST_TASK", 50_000)  # members return to Python every few tasks
     with monkeypatch.context() as patch:
-        patch.setattr(team, "parallel_map", lambda sit, seats: [sit(seat) for seat in reversed(seats)])
+        patch.setattr(team, "parallel_map", lambda run, threads: [run(thread) for thread in reversed(threads)])
         np.testing.assert_equal(on_threads(3, lambda: kmeans(points, 40, R=0)), expected)
 
     def interrupt():

@@ -69,7 +69,7 @@ def test_every_width_and_layout_of_a_tall_table(rng, columns, order, dtype):
 def test_a_few_components_of_a_large_table_need_no_gram_matrix(rng, monkeypatch, shape):
     X = fading(rng, *shape)
     Z = zscore(X)
-    monkeypatch.delattr("milk._numeric.linalg.principal_axes.gram")
+    monkeypatch.delattr("milk.unsupervised._pca.principal_axes.gram")
     Y, V = pca(X, n_components=2)
     assert_allclose(Y, Z @ V.T, atol=1e-6)
     assert_allclose(np.linalg.norm(Y, axis=0), sorted(svds(Z, 2, v0=np.ones(1120))[1])[::-1])
@@ -126,7 +126,7 @@ def test_weak_scores_of_a_wide_table_have_the_sign_of_their_axes(rng, dtype, cou
 
 def test_components_beyond_the_rank_need_no_full_decomposition(rng, monkeypatch):
     X = rng.normal(size=(1400, 2)) @ rng.normal(size=(2, 1300))
-    monkeypatch.delattr("milk._numeric.linalg.principal_axes.gram")
+    monkeypatch.delattr("milk.unsupervised._pca.principal_axes.gram")
     Y, V = pca(X, zscore=False, n_components=4)
     assert_allclose(V @ V.T, np.eye(4), atol=1e-12)
     assert_allclose(Y @ V, X - X.mean(axis=0), atol=1e-9)

@@ -76,7 +76,7 @@ def affinity_propagation(
 
 
 def _exemplars(similarities: Floats, convit: int, maxit: int, damping: float) -> Ints:
-    """Pass messages until the exemplars settle. There is always at least one."""
+    """Pass messages until the exemplars stop changing. There is always at least one."""
     exemplars, steady = np.empty(0, np.intp), 0
     with progress_bar("Affinity propagation", None):
         for evidence in islice(_iterations(similarities, damping), maxit):

@@ -21,13 +21,13 @@ from milk._core.inputs import as_matrix, as_sequence, check_length
 from milk._core.labels import rows_by_code
 from milk._core.options import check_choice
 from milk._numeric.distances.screening import magnitude, safe_shift, shifted
-from milk._numeric.linalg.principal_axes import Standardised, principal_axes
 from milk._numeric.linalg.products import cross, product
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_map, parallel_spans, serial_blas
 from milk._runtime.types import Floats, Ints
 from milk.unsupervised._kmeans.nearest import row_costs
+from milk.unsupervised._pca.principal_axes import Standardised, principal_axes
 from milk.unsupervised.pdist import pdist
 
 __all__ = ["AIC", "BIC", "log_likelihood"]

@@ -10,15 +10,15 @@ import numpy as np
 from milk._core.inputs import as_matrix, check_values
 from milk._core.options import check_choice, check_count
 from milk._numeric.linalg.eigen import leading_eigenpairs
-from milk._numeric.linalg.principal_axes import Standardised, largest_signs, principal_axes
 from milk._numeric.linalg.products import product, safe_unit
-from milk._numeric.linalg.symmetry import STRIP, scan_symmetry
-from milk._numeric.linalg.tall_matrix import MOST_COLUMNS, TallMatrix
 from milk._numeric.statistics import ColumnStatistics, Rescaling
 from milk._runtime.errors import warn
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_spans, serial_blas
 from milk._runtime.types import Floats, Ints
+from milk.unsupervised._pca.principal_axes import Standardised, largest_signs, principal_axes
+from milk.unsupervised._pca.symmetry import STRIP, scan_symmetry
+from milk.unsupervised._pca.tall_matrix import MOST_COLUMNS, TallMatrix
 
 __all__ = ["mds", "mds_dists", "pca"]
 

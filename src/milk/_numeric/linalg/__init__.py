@@ -1,1 +1,1 @@
-"""Matrix products and principal axes."""
+"""Matrix products and eigenvectors."""

@@ -1,10 +1,9 @@
 """The leading eigenvalues and eigenvectors of a symmetric matrix. Call these under `serial_blas`."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from milk._numeric.linalg.products import cross, product
 from milk._runtime.memory import require_memory
@@ -31,9 +30,9 @@ class Spectrum(NamedTuple):
         return int(np.count_nonzero(self.values < self.noise_floor))
 
 
-def noise_floor(size: float, dtype: DTypeLike = np.float64) -> float:
+def noise_floor(size: float, dtype: Any = np.float64) -> float:
     """Below this, an eigenvalue keeps under a third of its digits if it comes from sums as large as `size`."""
-    return float(abs(size) * float(np.finfo(np.dtype(dtype)).eps) ** (2 / 3))
+    return float(abs(size) * float(np.finfo(dtype).eps) ** (2 / 3))
 
 
 def eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:

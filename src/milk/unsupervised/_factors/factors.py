@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from milk._numeric.distances.panels import as_panels, lane_count, padded
-from milk._numeric.linalg.principal_axes import Standardised, principal_axes
 from milk._numeric.linalg.products import product
 from milk._runtime.memory import aligned_empty
 from milk._runtime.threads import TASK_WORK, checkpoint, parallel_spans
@@ -25,6 +24,7 @@ from milk.unsupervised._factors.factor_loops import (
     squares_pass,
 )
 from milk.unsupervised._factors.sparseness import sparse_sweep
+from milk.unsupervised._pca.principal_axes import Standardised, principal_axes
 
 _W_SWEEPS, _H_SWEEPS = 3, 6  # sweeps for each pass over V, which costs far more (Gillis and Glineur, 2012)
 _PARTS = 16  # the tasks of a pass, unless they would then take too long for Ctrl-C

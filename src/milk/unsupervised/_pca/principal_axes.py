@@ -15,10 +15,10 @@ from milk._numeric.linalg.eigen import (
     require_room_to_decompose,
 )
 from milk._numeric.linalg.products import cross, gram, product
-from milk._numeric.linalg.tall_matrix import TallMatrix
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats
+from milk.unsupervised._pca.tall_matrix import TallMatrix
 
 _PROBES = 8  # random directions: enough to tell variance from rounding errors
 

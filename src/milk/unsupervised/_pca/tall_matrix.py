@@ -8,12 +8,12 @@ import numpy as np
 from milk._numeric.distances.panels import as_panels, padded
 from milk._numeric.distances.tiles import PRODUCT_ROWS
 from milk._numeric.linalg.eigen import Spectrum, gram_spectrum
-from milk._numeric.linalg.tall_matrix_loops import add_moments, fill_scores
 from milk._numeric.statistics import ROUNDING_ERRORS, median_of_three
 from milk._runtime.memory import aligned_empty
 from milk._runtime.simd import PART
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats
+from milk.unsupervised._pca.tall_matrix_loops import add_moments, fill_scores
 
 MOST_COLUMNS = 128
 _BLOCK_ROWS = 8 * PRODUCT_ROWS
