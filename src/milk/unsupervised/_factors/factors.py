@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from milk._core.inputs import own_copy
 from milk._numeric.distances.panels import as_panels, lane_count, padded
 from milk._numeric.linalg.products import product
 from milk._runtime.memory import aligned_empty
@@ -84,13 +85,8 @@ class Factors:
 def _scaled(matrix: Floats, unit: float, dtype: DTypeLike) -> Floats:
     if unit == 1 and matrix.dtype == dtype and matrix.flags.c_contiguous:
         return matrix
-    scaled = np.empty(matrix.shape, dtype)
-
-    def fill(start: int, stop: int) -> None:
-        np.divide(matrix[start:stop], unit, out=scaled[start:stop], dtype=dtype)
-
-    parallel_spans(fill, len(matrix), 32 * matrix.shape[1])
-    return scaled
+    scaled = own_copy(matrix, "V", dtype)
+    return scaled if unit == 1 else np.divide(scaled, unit, out=scaled)
 
 
 def _stacked(rows: Floats) -> Floats:
