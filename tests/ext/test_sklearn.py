@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn import cluster, compose, config_context, decomposition, ensemble, linear_model, naive_bayes, neighbors, svm
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_friedman1
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import log_loss
@@ -20,6 +22,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_s
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_limits
 
 import milk
 import milk.ext.sklearn as adapters
@@ -27,11 +30,14 @@ from milk._runtime.threads import thread_count
 from milk.ext.sklearn import (
     SVC,
     Classifier,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     KMeans,
     KNeighborsClassifier,
     KNeighborsRegressor,
     Lasso,
     RandomForestClassifier,
+    RandomForestRegressor,
     Regressor,
     as_learner,
 )
@@ -44,6 +50,7 @@ from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi import one_against_rest
 from milk.supervised.perceptron import perceptron_learner
 from milk.supervised.randomforest import rf_learner
+from milk.supervised.ridge import ridge_regressor
 from milk.supervised.svm import rbf_kernel
 from milk.supervised.tree import information_gain
 from tests.learners import NearestMean
@@ -64,6 +71,11 @@ WEIGHTS_AS_REPEATS = {"check_sample_weight_equivalence_on_dense_data"}
         (RandomForestClassifier(), WEIGHTS_AS_REPEATS),
         (KNeighborsClassifier(), set()),
         (KNeighborsRegressor(), set()),
+        (RandomForestRegressor(10), WEIGHTS_AS_REPEATS),
+        (HistGradientBoostingClassifier(), WEIGHTS_AS_REPEATS),
+        (HistGradientBoostingRegressor(), set()),
+        (Regressor(ridge_regressor(1.0)), set()),
+        (Regressor(), WEIGHTS_AS_REPEATS),
         (KMeans(), set()),
         (Lasso(), set()),
     ],
@@ -176,6 +188,12 @@ def test_the_forest_is_that_of_rf_learner():
         RandomForestClassifier(max_samples=1.5),
         KMeans(init="far"),
         KMeans(n_clusters=500),
+        RandomForestRegressor(criterion="absolute_error"),
+        HistGradientBoostingClassifier(learning_rate=0),
+        HistGradientBoostingClassifier(max_leaf_nodes=1),
+        HistGradientBoostingClassifier(monotonic_cst={"a": 1}),
+        HistGradientBoostingRegressor(loss="poisson"),
+        HistGradientBoostingRegressor(max_bins=256),
         Lasso(alpha=-1),
         Lasso(positive=True),
     ],
@@ -419,3 +437,50 @@ def test_a_regressor_of_scikit_learn_in_our_search_and_cross_validation():
     model = gridsearch(learner, params={"alpha": [1e6, 0.01]}).train(X, values, weights=1 + Y)
     assert model.apply(X[0]) == pytest.approx(linear_model.Ridge(0.01).fit(X, values, 1 + Y).predict(X[:1])[0])
     assert_allclose(milk.held_out(X, values, learner), values, atol=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("RandomForestRegressor", {"n_estimators": 30, "min_samples_leaf": 3, "max_features": 0.6, "oob_score": True}),
+        ("HistGradientBoostingRegressor", {"max_iter": 40}),
+        ("HistGradientBoostingRegressor", {"max_iter": 40, "max_leaf_nodes": 2}),
+        ("HistGradientBoostingRegressor", {"max_iter": 250, "loss": "absolute_error", "max_depth": 3}),
+        ("HistGradientBoostingClassifier", {"max_iter": 20, "max_depth": 3, "class_weight": "balanced"}),
+    ],
+    ids=str,
+)
+def test_ensembles_score_as_their_namesakes_do(name, parameters):
+    rows, values = make_friedman1(2500, 6, noise=1, random_state=0)
+    target = values > 16 if name.endswith("Classifier") else values
+    with threadpool_limits(1):
+        ours, theirs = (
+            getattr(each, name)(**parameters, random_state=0).fit(rows[:900], target[:900])
+            for each in (adapters, ensemble)
+        )
+        assert ours.score(rows[900:], target[900:]) == pytest.approx(theirs.score(rows[900:], target[900:]), abs=0.03)
+    assert getattr(ours, "oob_score_", 0) == pytest.approx(getattr(theirs, "oob_score_", 0), abs=0.03)
+
+
+def test_boosting_finds_a_quantile_and_stops_early(rng):
+    rows, noise = rng.normal(size=(1000, 2)), rng.normal(size=1000)
+    upper = HistGradientBoostingRegressor("quantile", quantile=0.9, max_depth=1).fit(rows, noise)
+    assert (upper.n_iter_, np.mean(noise < upper.predict(rows))) == (100, pytest.approx(0.9, abs=0.02))
+    assert HistGradientBoostingRegressor(early_stopping=True, random_state=0).fit(rows, noise).n_iter_ < 20
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+@pytest.mark.parametrize(
+    "estimator",
+    [HistGradientBoostingClassifier(categorical_features=["shop"]), HistGradientBoostingRegressor(), Regressor()],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_a_frames_categories_are_learnt_from(estimator, library, rng):
+    colours, shops = rng.choice(["red", "green", "blue"], 400), rng.integers(4, size=400)
+    frame, target = library.DataFrame({"colour": colours, "shop": shops}), 1 * ((colours == "green") | (shops == 2))
+    fitted = clone(estimator).fit(frame, target)
+    rows = library.DataFrame({"colour": ["green", "red", "red", "new"], "shop": [0, 0, 2, 2]})
+    assert fitted.predict(rows).round().tolist() == [1, 0, 1, 1]
+    assert fitted.feature_names_in_.tolist() == ["colour", "shop"]
+    with pytest.raises(ValueError, match="same order"):
+        fitted.predict(rows[["shop", "colour"]])

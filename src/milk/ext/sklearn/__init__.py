@@ -6,7 +6,8 @@ The estimators take the main parameters of their namesakes. A value that milk ca
 from milk.ext import _extra
 
 with _extra("sklearn"):
-    from milk.ext.sklearn._forests import RandomForestClassifier
+    from milk.ext.sklearn._boosting import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from milk.ext.sklearn._forests import RandomForestClassifier, RandomForestRegressor
     from milk.ext.sklearn._kmeans import KMeans
     from milk.ext.sklearn._lasso import Lasso
     from milk.ext.sklearn._learner import as_learner
@@ -17,11 +18,14 @@ with _extra("sklearn"):
 __all__ = [
     "SVC",
     "Classifier",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "Lasso",
     "RandomForestClassifier",
+    "RandomForestRegressor",
     "Regressor",
     "as_learner",
 ]

@@ -10,8 +10,8 @@ from milk._core.learner import Learner
 from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._runtime.types import Floats
-from milk.ext.sklearn._base import LearnerEstimator, Probabilities
-from milk.supervised.randomforest import rf_learner
+from milk.ext.sklearn._base import LearnerEstimator, LearnerRegressor, Probabilities
+from milk.supervised.randomforest import rf_learner, rf_regressor
 from milk.supervised.tree import gini_gain, information_gain
 
 _CRITERIA: dict[str, Any] = {"gini": gini_gain, "entropy": information_gain, "log_loss": information_gain}
@@ -120,3 +120,27 @@ class RandomForestClassifier(_Forest, Probabilities):
         self._require("criterion", *_CRITERIA)
         options = self._options(*X.shape)
         return rf_learner(**options, criterion=_CRITERIA[self.criterion], class_weight=self.class_weight), X
+
+
+@record
+class RandomForestRegressor(_Forest, LearnerRegressor):
+    """`rf_regressor`. Its parameters are those of `RandomForestClassifier`, and `oob_score_` is the out-of-bag R².
+
+    Parameters
+    ----------
+    criterion : {'squared_error', 'friedman_mse'}
+        They choose the same splits.
+    max_features : int, float, 'sqrt', 'log2' or None
+        By default, every split tries all the features.
+    """
+
+    _: KW_ONLY
+    criterion: str = "squared_error"
+    max_features: int | float | str | None = 1.0
+
+    def _oob_score(self) -> Any:
+        return self._model.oob_r2
+
+    def _learner(self, X: Floats) -> tuple[Learner, Rows]:
+        self._require("criterion", "squared_error", "friedman_mse")
+        return rf_regressor(**self._options(*X.shape)), X
