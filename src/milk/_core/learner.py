@@ -134,12 +134,6 @@ class Learner(Record):
         options = ", ".join(self._options()) or "none"
         raise UnknownOption(f"{type(self).__name__} has no option {name!r}. Its options are: {options}.")
 
-    # Work that a learner may offer to share.
-
-    def _problem_solver(self) -> Any:
-        """This learner, or one inside with the same margins, if it can take many binary problems at once."""
-        return None
-
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[Model, Answers | None]:
         """A model and, if training finds them anyway, its answers for rows that it held out."""
         return self._fit(data), None

@@ -19,6 +19,7 @@ from milk._core.targets import Target
 from milk._core.validation import OneClassModel, fit_fold
 from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._composite import Composite
+from milk.supervised._multiclass.problems import ProblemSolver, solver_of
 from milk.supervised._tuning.trials import Trial, predict_one_fold, trial_of
 from milk.supervised.normalise import normaliselabels
 
@@ -156,9 +157,9 @@ class ctransforms(Composite):
                 models.append(step._fit(data))
         return PipelineModel(tuple(models))
 
-    def _problem_solver(self) -> Any:
+    def _problem_solver(self) -> ProblemSolver | None:
         only_signs = all(isinstance(step, MarginReader) and step._only_takes_signs for step in self.transforms[1:])
-        return self.transforms[0]._problem_solver() if only_signs else None
+        return solver_of(self.transforms[0]) if only_signs else None
 
     @classmethod
     def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, needs: Needs) -> Trial:

@@ -14,7 +14,7 @@ from milk._core.model import Classifier, Model, check_binary
 from milk._core.record import record
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
-from milk.supervised._multiclass.problems import DecodedTrial, Problems, ProblemsModel
+from milk.supervised._multiclass.problems import DecodedTrial, Problems, ProblemsModel, solver_of
 from milk.supervised._tuning.trials import Trial
 from milk.supervised.multi_label import one_by_one
 
@@ -83,7 +83,7 @@ class _Strategy(Wrapper):
 
     def _fit(self, data: TrainingSet) -> MultiClassModel:
         problems = self._problems(len(data.classes))
-        if solver := self.base._problem_solver():
+        if solver := solver_of(self.base):
             return MultiClassModel(data.classes, problems, solver._fit_problems(data, problems))
 
         def fit(problem: int) -> Model:
@@ -97,8 +97,8 @@ class _Strategy(Wrapper):
 
     @classmethod
     def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, needs: Needs) -> Trial:
-        solvers = [variant.base._problem_solver() for variant in variants]
-        if all(solvers) and DecodedTrial.serves(data, needs):
+        solvers = [solver for variant in variants if (solver := solver_of(variant.base))]
+        if len(solvers) == len(variants) and DecodedTrial.serves(data, needs):
             return DecodedTrial(solvers, data, folds, needs, cls._problems(len(data.classes)))
         return Trial(variants, data, folds, needs)
 

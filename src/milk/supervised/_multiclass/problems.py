@@ -1,7 +1,7 @@
 """Many classes as several binary problems, and the protocol of learners that can take them all at once."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 
@@ -124,7 +124,7 @@ class MarginTrial(Protocol):
 
 
 class ProblemSolver(Protocol):
-    """What `Learner._problem_solver` gives."""
+    """A binary learner that can take many problems at once."""
 
     def _fit_problems(self, data: TrainingSet, problems: Problems) -> ProblemsModel: ...
 
@@ -132,6 +132,19 @@ class ProblemSolver(Protocol):
     def _margin_trial(
         cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, problems: Problems
     ) -> MarginTrial: ...
+
+
+@runtime_checkable
+class HoldsSolver(Protocol):
+    """A learner whose margins may be those of a `ProblemSolver`: itself, or one inside it."""
+
+    def _problem_solver(self) -> ProblemSolver | None: ...
+
+
+def solver_of(learner: Any) -> ProblemSolver | None:
+    """The solver that can stand in for `learner`, if there is one."""
+    holds = issubclass(type(learner), HoldsSolver)  # which, unlike `isinstance`, remembers its answer
+    return cast(HoldsSolver, learner)._problem_solver() if holds else None
 
 
 def unseen_classes(data: TrainingSet, folds: Folds) -> Bools:

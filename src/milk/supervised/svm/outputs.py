@@ -1,7 +1,7 @@
 """Turning an SVM's margins into labels or probabilities."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from milk._core.validation import fit_fold
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.supervised._calibration import Calibration
+from milk.supervised._multiclass.problems import ProblemSolver, solver_of
 from milk.supervised._tuning.trials import Trial, trial_of
 from milk.supervised.classifier import MarginReader, PipelineModel
 
@@ -71,8 +72,8 @@ class svm_to_binary(Wrapper):
         data.require_two_classes(self)
         return PipelineModel((self.base._fit(data), SignModel(data.classes)))
 
-    def _problem_solver(self) -> Any:
-        return self.base._problem_solver()
+    def _problem_solver(self) -> ProblemSolver | None:
+        return solver_of(self.base)
 
     @classmethod
     def _trial(cls, variants: Sequence[Self], data: TrainingSet, folds: Folds, needs: Needs) -> Trial:
