@@ -11,16 +11,16 @@ _SHUFFLES = 150
 _LEAST_SCORE = 3.5
 
 
-def drift_score(times: Floats, target: Floats | Ints, cells: Floats) -> float:
-    """How strongly the target, or its relation to a column, follows time. 0 unless no shuffle of the rows does so too.
+def drift_score(rows: Ints, times: Floats, target: Floats | Ints, cells: Floats, groups: Ints | None = None) -> float:
+    """How strongly the target, or its relation to a column, follows time. 0 unless every shuffle of `rows` does so less.
 
     `target` holds class codes if it is integers. Rows of the same time are taken in a random order, so how a file
-    happens to be sorted has no effect.
+    happens to be sorted has no effect. With `groups`, only what changes within a group counts.
     """
     random = np.random.default_rng(0)
-    rows = random.permutation(len(times))
+    rows = random.permutation(rows)
     rows = _spread_runs(rows[np.argsort(times[rows], kind="stable")])
-    series = _series(target[rows], cells[rows, :_MOST_COLUMNS])
+    series = _series(target[rows], cells[rows, :_MOST_COLUMNS], None if groups is None else groups[rows])
     if not series.shape[1] or (score := _likeness(series)) < _LEAST_SCORE:
         return 0.0
     shuffles = (series[random.permutation(len(series))] for _ in range(_SHUFFLES))
@@ -43,15 +43,18 @@ def _spread_runs(rows: Ints) -> Ints:
     return rows[(starts[:, None] + np.arange(20)).ravel()]
 
 
-def _series(target: Floats | Ints, cells: Floats) -> Floats:
+def _series(target: Floats | Ints, cells: Floats, groups: Ints | None) -> Floats:
     """Rows × series, each standardised: the target (or the commonest classes), then its product with each column."""
     if target.dtype.kind == "f":
         outcomes = [standard_ranks(target.astype(float))]
     else:
-        commonest = np.argsort(-np.bincount(target), kind="stable")[: min(_MOST_CLASSES, int(target.max()))]
+        commonest = np.argsort(-np.bincount(target), kind="stable")[: np.clip(target.max(), 1, _MOST_CLASSES)]
         outcomes = [standard_ranks(1.0 * (target == code)) for code in commonest]
     products = [outcome * standard_ranks(column) for outcome in outcomes[:1] for column in cells.T]
     series = np.array(outcomes + products).reshape(-1, len(target)).T
+    if groups is not None:
+        sizes = np.bincount(groups).clip(1)
+        series -= np.array([np.bincount(groups, column) / sizes for column in series.T]).T[groups]
     series = series[:, series.std(axis=0) > 1e-9]
     standardised: Floats = np.ascontiguousarray((series - series.mean(axis=0)) / series.std(axis=0))
     return standardised
