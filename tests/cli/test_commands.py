@@ -101,3 +101,23 @@ def test_predict_refuses_a_truncated_model_and_a_model_of_arrays(run):
     assert "model of arrays" in run("predict", "m.milk", PENGUINS, status=2).err
     Path("m.milk").write_bytes(Path("m.milk").read_bytes()[:-30])
     assert "truncated" in run("predict", "m.milk", PENGUINS, status=2).err
+
+
+def test_a_number_is_evaluated_trained_predicted_and_scored(run):
+    options = ["--target", "body_mass_g", "--learner", "linear"]
+    found = json.loads(run("evaluate", PENGUINS, *options, "--learner", "tree", "--folds", 3, "--json").out)
+    assert (found["task"], found["r2"] > 0.8, len(found["comparison"])) == ("regression", True, 2)
+    run("train", PENGUINS, *options, "-o", "m.milk")
+    wide, narrow = (rows_of(run("predict", "m.milk", PENGUINS, *level).out)[0] for level in ([], ["--level", 0.5]))
+    assert float(wide["low"]) < float(narrow["low"]) < float(narrow["prediction"]) < float(wide["high"])
+    assert run("score", "m.milk", PENGUINS, "--report", "r.html").out.startswith("The model beats the baseline")
+    assert "Residuals" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_the_options_of_the_split_and_the_threshold_reach_the_model(run):
+    options = ["--target", "sex", "--learner", "linear", "--groups", "island", "--positive", "male", "--recall", 0.99]
+    run("train", PENGUINS, *options, "-o", "m.milk")
+    found = json.loads(run("score", "m.milk", PENGUINS, "--json").out)
+    assert (found["split"], found["positive"], found["threshold"] < 0.4) == ("groups", "male", True)
+    assert "--level (level=) cannot apply" in run("predict", "m.milk", PENGUINS, "--level", 0.5, status=2).err
+    assert json.loads(run("evaluate", PENGUINS, *QUICK, "--time", "year", "--json").out)["split"] == "time"

@@ -39,6 +39,7 @@ CODES = np.arange(18) % 3
 ROWS = (np.sin(np.arange(54.0) ** 2).reshape(18, 3) + 2 * np.eye(3)[CODES]).round(2)
 QUERIES = (1 + 1.5 * np.cos(np.arange(24.0) ** 2).reshape(8, 3)).round(2)
 NAMES, BINARY = np.array(["ant", "bee", "cow"])[CODES], CODES == 0
+LONG = (1 + 1.5 * np.cos(np.arange(270.0) ** 2).reshape(90, 3)).round(2)
 GAPPY = np.where(np.eye(8, 3), np.nan, QUERIES)
 
 
@@ -111,6 +112,15 @@ SPECIMENS = {
     ),
     "svm-precomputed": of(svm.svm_raw(svm.precomputed_kernel(ROWS @ ROWS.T)), BINARY[:10], range(10), range(10, 18)),
     "table": Specimen(lambda: milk.train(table(ROWS) | {"kind": NAMES}, "kind", learner=kNN(3)), table(QUERIES)),
+    "table-ranges": Specimen(
+        lambda: milk.train(table(LONG) | {"y": LONG[:, 1]}, "y", learner="knn", shuffle=True), table(QUERIES)
+    ),
+    "table-threshold": Specimen(
+        lambda: milk.train(table(ROWS) | {"y": BINARY}, "y", learner="tree", cost=3), table(QUERIES)
+    ),
+    "table-balanced": Specimen(
+        lambda: milk.train(table(ROWS) | {"y": NAMES}, "y", learner="tree", balanced=True), table(QUERIES)
+    ),
     "tree": of(tree_learner(return_label=False), BINARY, queries=GAPPY),
     "tree-regressor": of(tree_regressor(), ROWS[:, 0], queries=GAPPY),
 }
@@ -119,6 +129,8 @@ SPECIMENS = {
 def answers(model, queries):
     """All that `model` has to say about `queries`, as arrays, by the name of the method."""
     methods = [name for name in ("apply_many", "probabilities", "transform") if hasattr(model, name)]
+    if getattr(model, "task", None) == "regression":
+        methods = ["apply_many", "ranges"]
     return {name: np.asarray(getattr(model, name)(queries)) for name in methods}
 
 

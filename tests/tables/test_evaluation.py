@@ -11,7 +11,6 @@ from sklearn import metrics
 from sklearn.naive_bayes import GaussianNB
 
 import milk
-from milk.tables.report.interval import accuracy_interval
 
 PENGUINS = milk.datasets.path("penguins")
 
@@ -43,10 +42,9 @@ def noted(report, text):
     return any(text in note for note in report.notes)
 
 
-@pytest.mark.parametrize("learner", [None, "svm", "forest", "knn", "tree"])
-@pytest.mark.parametrize("balanced", [False, True])
-def test_penguins(learner, balanced):
-    report = quickly(PENGUINS, "species", learner=learner, balanced=balanced)
+@pytest.mark.parametrize("learner", [None, "boost", "linear", "svm", "forest", "knn", "tree"])
+def test_penguins(learner):
+    report = quickly(PENGUINS, "species", learner=learner)
     assert report.interval[0] < report.accuracy <= report.interval[1]
     assert report.accuracy > 0.92
     assert report.beats_baseline
@@ -63,6 +61,10 @@ def test_figures_agree_with_scikit_learn(patients):
     precision, recall, *_ = metrics.precision_recall_fscore_support(truth, report.predictions, average=None)
     auc = metrics.roc_auc_score(truth == "sick", report.probabilities[:, 0])
     assert report.per_class["sick"] == pytest.approx((40, recall[0], precision[0], auc))
+    sick = truth == "sick", report.probabilities[:, 0]
+    assert (report.positive, report.auc) == ("sick", pytest.approx(auc))
+    assert report.average_precision == pytest.approx(metrics.average_precision_score(*sick))
+    assert report.log_loss == pytest.approx(metrics.log_loss(*sick))
     assert next(iter(report.importances)) == "age"
     assert json.loads(json.dumps(report.to_dict()))["columns"] == {
         "age": "number",
@@ -103,7 +105,10 @@ def test_scaling_and_filling_see_only_training_rows(patients):
     assert len(learner.seen) == 3
     for features, _ in learner.seen:
         assert features.shape == (80, 5)  # age, bmi, age is missing, north, south
-        assert features[:, :2].mean(axis=0) == pytest.approx([0, 0], abs=1e-12)
+    patients["bmi"][:] *= np.where(np.arange(120) == 1, 1.3, 1)
+    quickly(patients, learner=(again := NearestRow()))
+    unmoved = [np.array_equal(a, b) for (a, _), (b, _) in zip(learner.seen, again.seen, strict=True)]
+    assert sorted(unmoved) == [False, False, True]  # the fold that tests the changed row learns nothing from it
     assert report.probabilities is None
     assert report.per_class["sick"].auc is None
 
@@ -112,7 +117,7 @@ def test_groups_govern_every_split_and_are_not_a_feature(rng):
     visits = np.repeat(np.arange(60), 4)
     cells = rng.normal(size=(60, 3))[visits] + rng.normal(0, 0.01, (240, 3))
     table = dict(zip("abc", cells.T, strict=True)) | {"code": visits * 7, "outcome": rng.integers(2, size=60)[visits]}
-    leaky = quickly(table, learner=NearestRow())
+    leaky = quickly(table, learner=NearestRow(), shuffle=True)
     assert leaky.accuracy > 0.9
     assert noted(leaky, "--groups code")
 
@@ -129,16 +134,6 @@ def test_noise_does_not_beat_the_baseline(rng):
     report = quickly(table, learner="svm")
     assert not report.beats_baseline
     assert "does not beat the baseline" in report.notes[0]
-    assert len(report.importances) == 40
-
-
-def test_balanced_finds_more_of_a_rare_class(rng):
-    rare = np.arange(400) < 30
-    table = {"x": rng.normal(size=400) + 1.2 * rare, "outcome": rare}
-    plain, balanced = (quickly(table, learner="svm", balanced=flag) for flag in (False, True))
-    assert balanced.per_class[True].recall > plain.per_class[True].recall + 0.3
-    assert balanced.beats_baseline
-    assert not plain.beats_baseline
 
 
 def test_leaks_are_noted(patients, rng):
@@ -147,7 +142,7 @@ def test_leaks_are_noted(patients, rng):
         assert noted(quickly(patients | {"dose": giveaway}), "column 'dose' alone")
     frame = pl.DataFrame(patients)
     assert noted(quickly(pl.concat([frame, frame[:2]])), "2 rows with an earlier duplicate (row 120, row 121)")
-    assert noted(quickly(patients | {"PatientID": np.arange(120) // 3}), "--groups PatientID")
+    assert noted(quickly(patients | {"PatientID": np.arange(120) // 3}, shuffle=True), "--groups PatientID")
     assert quickly(patients).notes == []
 
 
@@ -162,19 +157,16 @@ def test_duplicates_that_chance_explains_are_not_called_a_leak(rng):
     assert not noted(report, "leak")
 
 
-def test_identifiers_are_left_out_and_many_levels_stay_narrow(patients, rng):
+def test_identifiers_are_left_out(patients, rng):
     extra = {
         "n": rng.permutation(120) + 1,
         "who": [f"Person {i}" for i in range(120)],
         "sample_id": rng.integers(10**6, size=120),
         "blank": [None] * 120,
     }
-    learner = NearestRow()
-    report = quickly(patients | extra | {"town": [f"t{i % 50}" for i in range(120)]}, learner=learner)
+    report = quickly(patients | extra | {"town": [f"t{i % 50}" for i in range(120)]})
     assert all(report.columns[name] == "ignored" and noted(report, f"Ignored column '{name}'") for name in extra)
     assert report.columns["town"] == "category"
-    assert noted(report, "'town' has 50 categories. Only the 32 commonest")
-    assert learner.seen[0][0].shape[1] <= 4 + 32
     assert quickly(patients | extra, number=["n"]).columns["n"] == "number"
 
 
@@ -217,8 +209,13 @@ def test_a_class_of_one_row_is_noted():
     ("options", "message"),
     [
         ({"target": "speceis"}, "target 'speceis' is not a column of penguins.csv. Did you mean 'species'"),
-        ({"target": "bill_length_mm"}, "'bill_length_mm' looks continuous"),
-        ({"target": "body_mass_g"}, "looks continuous.*--category body_mass_g"),
+        ({"target": "body_mass_g", "balanced": True}, "--balanced .* cannot apply.*--category body_mass_g"),
+        ({"time": "island"}, "--time island .* neither dates nor numbers"),
+        ({"time": "year", "shuffle": True}, "contradicts --time year"),
+        ({"recall": 0.9}, "needs a positive class.*--positive Adelie"),
+        ({"recall": 90, "positive": "Adelie"}, "recall must be at most 1"),
+        ({"recall": 0.9, "cost": 2}, "would each set the threshold"),
+        ({"positive": "Emperor"}, "not a class of 'species', whose classes are 'Adelie'"),
         ({"groups": "species"}, "both the target and the groups"),
         ({"ignore": ["yaer"]}, "Did you mean 'year'"),
         ({"number": "species"}, "'species' has 344 cells that could not be read as a number"),
@@ -243,19 +240,6 @@ def test_bad_requests(options, message):
 def test_hopeless_tables(table, message):
     with pytest.raises(ValueError, match=message):
         quickly(table)
-
-
-def test_the_interval_covers_a_known_rate_with_and_without_groups(rng):
-    groups = np.repeat(np.arange(15), 8)
-    for draw, origins in [(lambda: 0.8, None), (lambda: rng.beta(2, 0.5, 15)[groups], groups)]:
-        bounds = np.array([accuracy_interval(rng.random(120) < draw(), origins) for _ in range(500)])
-        assert 0.94 < np.mean((bounds[:, 0] <= 0.8) & (bounds[:, 1] >= 0.8)) < 0.995
-
-
-def test_a_perfect_score_still_has_an_interval():
-    perfect = np.ones(100, bool)
-    assert accuracy_interval(perfect, np.arange(100) // 10)[0] < accuracy_interval(perfect)[0] < 0.97
-    assert accuracy_interval(perfect)[1] == 1
 
 
 def test_neighbours_are_tuned_within_a_small_table():

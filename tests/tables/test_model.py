@@ -99,7 +99,7 @@ def test_how_training_read_a_column_may_be_repeated_but_not_changed(model, patie
 def test_blocks_of_rows_answer_as_the_whole_does(patients, learner, monkeypatch, on_threads):
     model = milk.train(patients, "outcome", learner=learner)
     whole = model.predict(patients)
-    monkeypatch.setattr("milk.tables.fit.table_model._BLOCK", 100)
+    monkeypatch.setattr("milk.tables.fit.predictor._BLOCK", 100)
     blocks = on_threads(4, lambda: model.predict(patients))
     assert np.array_equal(blocks.labels, whole.labels)
     assert blocks.probabilities == pytest.approx(whole.probabilities, abs=1e-6)
@@ -129,7 +129,7 @@ def test_someone_elses_model_decides_for_itself_and_in_one_thread(patients, monk
             threads.add(threading.current_thread())
             return np.tile([0.2, 0.8], (len(rows), 1))
 
-    monkeypatch.setattr("milk.tables.fit.table_model._BLOCK", 10)
+    monkeypatch.setattr("milk.tables.fit.predictor._BLOCK", 10)
     model = milk.train(patients, "outcome", learner=Cautious())
     assert set(on_threads(4, lambda: model.predict(patients)).labels) == {"sick"}
     assert threads == {threading.current_thread()}

@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import milk
 from milk.cli.cluster import cluster
-from milk.cli.options import Balanced, File, Groups, Ignore, Learner, Page, Seed, Target, reads_table
+from milk.cli.options import File, Ignore, Json, Page, Seed, Target, reads_table
 from milk.cli.predict import predict
 from milk.cli.streams import check_outputs, show, tell, write_table
 from milk.tables.wording import count
@@ -29,7 +29,7 @@ def root(
         bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """From a table to a tuned classifier, and an accuracy you can trust. Try: milk demo"""
+    """From a table to a tuned model, and an estimate you can trust. Try: milk demo"""
 
 
 @app.command()
@@ -40,56 +40,65 @@ def demo(report: Page = Path("milk-report.html")) -> None:
 
 
 @app.command()
-@reads_table()
+@reads_table(learns=True)
 def evaluate(
     file: File,
     target: Target,
-    groups: Groups = None,
     ignore: Ignore = None,
-    learner: Learner = "auto",
-    balanced: Balanced = False,
-    folds: Annotated[int, Option(min=2, metavar="N", help="How many folds to cross-validate in.")] = 10,
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="How many. By default, fewer in a long table.")
+    ] = None,
     seed: Seed = 0,
     report: Page = None,
     predictions: Annotated[Path | None, Option(metavar="OUT.csv", help="Write each row's held-out prediction.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    as_json: Json = False,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")] = None,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Estimate how well a column can be predicted for new rows."""
     check_outputs([predictions], file, page=report)
-    options = dict(groups=groups, ignore=ignore, learner=learner, nfolds=folds, R=seed, balanced=balanced, **reading)
+    options |= {"ignore": ignore, "nfolds": folds, "R": seed, "every_row": predictions is not None}
     with contextlib.nullcontext() if scheduler is None else milk.ext.dask.executor(scheduler) as executor:
         found = milk.tables.evaluate(file, target, executor=executor, **options)
-    _write_results(found, report, predictions)  # first, since standard output may have been closed
-    if as_json:
-        print(json.dumps(found.to_dict(), allow_nan=False))
-    else:
-        show(found)
+    _present(found, report, predictions, as_json)
 
 
 @app.command()
-@reads_table()
+@reads_table(learns=True)
 def train(
     file: File,
     target: Target,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL.milk", help="Where to save the model.")],
-    groups: Groups = None,
     ignore: Ignore = None,
-    learner: Learner = "auto",
-    balanced: Balanced = False,
     seed: Seed = 0,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Learn from every labelled row, and save the model."""
     check_outputs([], file, model=output)
-    model = milk.tables.train(
-        file, target, groups=groups, ignore=ignore, learner=learner, R=seed, balanced=balanced, **reading
-    )
+    model = milk.tables.train(file, target, ignore=ignore, R=seed, **options)
     milk.save(model, output)
-    _tell_notes(model.notes)
-    classes, columns = count(len(model.classes), "class"), count(len(model.features), "column")
-    tell(f"Wrote {output}, which tells {classes} of {model.target} apart by {columns}.")
+    for note in model.notes:
+        tell(f"note: {note}")
+    job = f"predicts {model.target}"
+    if model.classes is not None:
+        job = f"tells {count(len(model.classes), 'class')} of {model.target} apart"
+    tell(f"Wrote {output}, which {job} by {count(len(model.features), 'column')}.")
+
+
+@app.command()
+@reads_table("number", "category", "keep_case")
+def score(
+    model: Annotated[Path, Argument(metavar="MODEL.milk", help="What `milk train` saved.")],
+    file: File,
+    report: Page = None,
+    as_json: Json = False,
+    **reading: Any,
+) -> None:
+    """Report how well a saved model predicts a labelled table that it has not seen."""
+    check_outputs([], model, file, page=report)
+    if not isinstance(loaded := milk.load(model), milk.tables.TableModel):
+        raise ValueError(f"{model} holds no model of a table's target. Make one with `milk train`.")
+    _present(loaded.score(file, **reading), report, None, as_json)
 
 
 app.command()(predict)
@@ -104,14 +113,14 @@ def warmup() -> None:
     tell(f"Compiled into {compile_everything()}. Later runs start at once.")
 
 
-def _tell_notes(notes: list[str]) -> None:
-    for note in notes:
-        tell(f"note: {note}")
-
-
-def _write_results(found: Any, page: Path | None, table: Path | None) -> None:
+def _present(found: "milk.tables.Report", page: Path | None, table: Path | None, as_json: bool) -> None:
+    """The files come first, since standard output may have been closed."""
     if page is not None:
         found.to_html(page)
         tell(f"Wrote {page}.")
     if table is not None:
         write_table([found.to_frame()], table)
+    if as_json:
+        print(json.dumps(found.to_dict(), allow_nan=False))
+    else:
+        show(found)

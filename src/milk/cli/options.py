@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
@@ -14,12 +14,22 @@ File = Annotated[
     Argument(metavar="FILE", help="CSV or TSV (gzipped or not), a workbook, Parquet or ARFF; - for standard input."),
 ]
 Target = Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
-Groups = Annotated[str | None, Option(metavar="COL", help="A column, such as the patient, that no split may part.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")]
-Learner = Annotated[Literal["auto", "svm", "forest", "knn", "tree"], Option(help="auto blends an SVM and a forest.")]
-Balanced = Annotated[bool, Option("--balanced", help="Weight the classes equally, however rare.")]
+Json = Annotated[bool, Option("--json", help="Print the findings as JSON.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Page = Annotated[Path | None, Option("--report", metavar="OUT.html", help="Write a full report as one HTML file.")]
+
+_LEARNING: dict[str, tuple[Any, str | None, str]] = {
+    "groups": (list[str], "COL", "A column, such as the patient, that no split may part. May be repeated."),
+    "time": (str, "COL", "Predict later rows from earlier ones, by this column of dates or numbers."),
+    "shuffle": (bool, None, "Take the rows as independent, whatever subjects, dates or copies they have."),
+    "learner": (list[str], "NAME", "auto, boost, linear, svm, forest, knn or tree. evaluate compares several."),
+    "positive": (str, "CLASS", "The class to be found. By default, the rarer of two."),
+    "balanced": (bool, None, "Answer as if every class were equally common."),
+    "recall": (float, "SHARE", "Set the threshold to find this share of the positives."),
+    "precision": (float, "SHARE", "Set the threshold so that this share of the positive answers is right."),
+    "cost": (float, "RATIO", "Set the threshold for when a missed positive costs this many false alarms."),
+}
 
 _READING: dict[str, tuple[Any, str | None, str]] = {
     "number": (list[str], "COL", "Read this column as numbers. May be repeated."),
@@ -37,13 +47,17 @@ _READING: dict[str, tuple[Any, str | None, str]] = {
 }
 
 
-def reads_table(*without: str) -> Callable[[Command], Command]:
-    """Give a command the options of `read_table`, less those named, in place of its `**reading`."""
+def reads_table(*without: str, learns: bool = False) -> Callable[[Command], Command]:
+    """Give a command the options of `read_table`, less those named, in place of its `**reading`.
+
+    One that `learns` also gets those that `evaluate` and `train` share.
+    """
+    options = (_LEARNING if learns else {}) | _READING
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         own = list(signature.parameters.values())[:-1]
-        shared = [_parameter(name, *details) for name, details in _READING.items() if name not in without]
+        shared = [_parameter(name, *details) for name, details in options.items() if name not in without]
         command.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
         return command
 

@@ -8,25 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 from milk.tables.clusters.cluster_model import ClusterModel
 from milk.tables.fit import learners as learners  # a worker must know its record before it is sent one
-from milk.tables.fit.table_model import TableModel
+from milk.tables.model import TableModel
 from milk.tables.read import forks as forks
 
 if TYPE_CHECKING:
     from milk.tables.clusters.clustering import Clustering, cluster
-    from milk.tables.fit.training import train
+    from milk.tables.evaluation import evaluate
     from milk.tables.read.reading import read_table
-    from milk.tables.report.evaluation import evaluate
-    from milk.tables.report.findings import Report
+    from milk.tables.report.reports import Report
+    from milk.tables.training import train
 
 __all__ = ["ClusterModel", "Clustering", "Report", "TableModel", "cluster", "evaluate", "read_table", "train"]
 
 _HOMES = {
     "Clustering": "clusters.clustering",
-    "Report": "report.findings",
+    "Report": "report.reports",
     "cluster": "clusters.clustering",
-    "evaluate": "report.evaluation",
+    "evaluate": "evaluation",
     "read_table": "read.reading",
-    "train": "fit.training",
+    "train": "training",
 }
 
 

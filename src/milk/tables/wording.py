@@ -54,6 +54,17 @@ def spelled_number(value: float) -> str:
     return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def figure(value: float, digits: int = 4) -> str:
+    """A score in the target's units, to so many digits or else to the unit.
+
+    >>> figure(0.123456), figure(22196.89), figure(-517.3, 2), figure(2.5)
+    ('0.1235', '22,197', '-517', '2.500')
+    """
+    if 10 ** (digits - 1) <= abs(value) < 1e12 or not value:
+        return f"{value + 0.0:,.0f}"
+    return f"{value:#.{digits}g}".rstrip(".")
+
+
 def spelled_date(microseconds: float) -> str:
     """The day of a moment that is counted from 1970."""
     return str(np.datetime64(int(microseconds), "us").astype("datetime64[D]"))

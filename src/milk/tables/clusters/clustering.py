@@ -19,7 +19,7 @@ from milk.tables.clusters.cluster_model import ClusterModel, ClusterSpace
 from milk.tables.clusters.profiles import profile, shares_explained
 from milk.tables.explain.familiar import FamiliarValues
 from milk.tables.fit.prediction import beside
-from milk.tables.fit.task import Table
+from milk.tables.fit.table import Table
 from milk.tables.read.selection import features_of
 from milk.tables.read.settings import Reading
 from milk.tables.report.display import Displayed
@@ -78,8 +78,7 @@ def cluster(
 
 def _read(source: Any, ignore: Any, reading: Reading) -> Table:
     """The table without its free text, and without the hours, weekdays and months of its dates."""
-    table = Table.read(source, {}, ignore, reading)
-    table.sort_features()
+    table = Table.read(source, ignore, reading)
     texts = [column.name for column in table.features if column.kind == "text"]
     notes = [f"Ignored column {quoted(name)}: it is free text. {option('category', name)} keeps it." for name in texts]
     if not (features := [column for column in table.features if column.kind != "text" and not column.part]):

@@ -6,8 +6,11 @@ from typing import Self
 import numpy as np
 
 from milk._runtime.types import Floats, Ints
+from milk.tables.fit.drift import standard_ranks
 
 _UNLIKELY = 0.5  # chance copies of one row
+_SAMPLE = 1000  # rows
+_IN_STEP = 0.9  # rank correlation
 
 
 @dataclass
@@ -27,7 +30,7 @@ class Copies:
         _, firsts, kinds = np.unique(_fingerprints(columns), return_index=True, return_inverse=True)
         if len(firsts) == len(rows):
             return cls(rows, rows)
-        expected = (len(rows) - 1) * _chance_of_each_row(columns)
+        expected = (len(rows) - 1) * _chance_of_each_row(columns, firsts)
         unlikely = expected < _UNLIKELY
         suspects = np.where(unlikely, firsts[kinds], rows)
         by_chance = expected[unlikely].sum() / 2
@@ -51,10 +54,18 @@ def _fingerprints(columns: list[Floats]) -> np.ndarray:
     return hashes
 
 
-def _chance_of_each_row(columns: list[Floats]) -> Floats:
-    """How likely another row is to equal each one, if the columns are independent."""
-    chances = np.ones(len(columns[0]))
+def _chance_of_each_row(columns: list[Floats], distinct: Ints) -> Floats:
+    """How likely another row is to equal each one, if the columns are independent.
+
+    A column that rises or falls with an earlier one among the `distinct` rows, as width does with area, is skipped.
+    """
+    chances, some = np.ones(len(columns[0])), distinct[:_SAMPLE]
+    counted = np.empty((0, len(some)))
     for column in columns:
+        ranks = standard_ranks(column[some])
+        if (abs(np.einsum("cr,r->c", counted, ranks)) > _IN_STEP * len(some)).any():
+            continue
+        counted = np.vstack([counted[-100:], ranks])
         _, levels, counts = np.unique(column, return_inverse=True, return_counts=True)
         chances *= counts[levels] / len(column)
         if chances.max() * len(column) ** 2 < 1e-3:  # no pair is expected

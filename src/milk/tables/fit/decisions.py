@@ -1,6 +1,5 @@
 """Turning probabilities into answers when mistakes are not all equally bad. The probabilities never change."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -43,8 +42,8 @@ class BalancedRule(Record):
         require(self.rates.shape == (classes,) and (self.rates > 0).all(), "there must be a rate for each class")
 
 
-@dataclass(frozen=True)
-class Aim:
+@record
+class Aim(Record):
     """What the caller wants of the answers. At most one of its fields is set."""
 
     balanced: bool = False
@@ -70,7 +69,7 @@ class Aim:
     @property
     def options(self) -> list[str]:
         """What was given, as a message spells it."""
-        given = {name: value for name, value in vars(self).items() if value}
+        given = {name: value for name, value in self._state().items() if value}
         return ["--balanced (balanced=True)" if value is True else option(name, value) for name, value in given.items()]
 
     def purpose(self, positive: Any) -> str:

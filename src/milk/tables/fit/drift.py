@@ -5,14 +5,15 @@ import numpy as np
 from milk._runtime.types import Floats, Ints
 
 _MOST_ROWS = 4000
-_MOST_COLUMNS = 30
 _MOST_CLASSES = 4
 _SHUFFLES = 150
 _LEAST_SCORE = 3.5
 
 
-def drift_score(rows: Ints, times: Floats, target: Floats | Ints, cells: Floats, groups: Ints | None = None) -> float:
-    """How strongly the target, or its relation to a column, follows time. 0 unless every shuffle of `rows` does so less.
+def drift_score(
+    rows: Ints, times: Floats, target: Floats | Ints, columns: list[Floats], groups: Ints | None = None
+) -> float:
+    """How strongly the target, or its relation to a column, follows time: 0 if a shuffle of `rows` does so as much.
 
     `target` holds class codes if it is integers. Rows of the same time are taken in a random order, so how a file
     happens to be sorted has no effect. With `groups`, only what changes within a group counts.
@@ -20,7 +21,7 @@ def drift_score(rows: Ints, times: Floats, target: Floats | Ints, cells: Floats,
     random = np.random.default_rng(0)
     rows = random.permutation(rows)
     rows = _spread_runs(rows[np.argsort(times[rows], kind="stable")])
-    series = _series(target[rows], cells[rows, :_MOST_COLUMNS], None if groups is None else groups[rows])
+    series = _series(target[rows], [column[rows] for column in columns], None if groups is None else groups[rows])
     if not series.shape[1] or (score := _likeness(series)) < _LEAST_SCORE:
         return 0.0
     shuffles = (series[random.permutation(len(series))] for _ in range(_SHUFFLES))
@@ -40,17 +41,17 @@ def _spread_runs(rows: Ints) -> Ints:
     if len(rows) <= _MOST_ROWS:
         return rows
     starts = np.linspace(0, len(rows) - 20, _MOST_ROWS // 20).astype(np.intp)
-    return rows[(starts[:, None] + np.arange(20)).ravel()]
+    return rows.take((starts[:, None] + np.arange(20)).ravel())
 
 
-def _series(target: Floats | Ints, cells: Floats, groups: Ints | None) -> Floats:
+def _series(target: Floats | Ints, columns: list[Floats], groups: Ints | None) -> Floats:
     """Rows × series, each standardised: the target (or the commonest classes), then its product with each column."""
     if target.dtype.kind == "f":
         outcomes = [standard_ranks(target.astype(float))]
     else:
         commonest = np.argsort(-np.bincount(target), kind="stable")[: np.clip(target.max(), 1, _MOST_CLASSES)]
         outcomes = [standard_ranks(1.0 * (target == code)) for code in commonest]
-    products = [outcome * standard_ranks(column) for outcome in outcomes[:1] for column in cells.T]
+    products = [outcome * standard_ranks(column) for outcome in outcomes[:1] for column in columns]
     series = np.array(outcomes + products).reshape(-1, len(target)).T
     if groups is not None:
         sizes = np.bincount(groups).clip(1)

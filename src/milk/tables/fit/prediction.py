@@ -11,20 +11,27 @@ from milk.tables.read.sheet import unused_name
 
 @dataclass
 class Predictions:
-    """For each row of a table, a label and, if the learner gives them, the probability of each class."""
+    """For each row of a table, a label with the probability of each class, or a number with its range.
+
+    `labels` holds the numbers too. What a model does not give is `None`.
+    """
 
     cells: pl.DataFrame = field(repr=False)
-    classes: Array
+    classes: Array | None
     labels: Array
     probabilities: Floats | None
+    ranges: Floats | None = None
     notes: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list, repr=False)
     """The notes on cells that the model could make no use of, or may have misread."""
 
     def to_frame(self) -> pl.DataFrame:
-        """The table's own columns, `prediction`, then `p_<class>` for each class."""
-        answers = {"prediction": pl.Series(self.labels.tolist())}
-        if self.probabilities is not None:
+        """The table's own columns, `prediction`, then `p_<class>` for each class, or `low` and `high`."""
+        labels = self.labels if self.labels.dtype.kind in "biuf" else self.labels.tolist()
+        answers = {"prediction": pl.Series(labels, nan_to_null=True)}
+        if self.ranges is not None:
+            answers |= {"low": pl.Series(self.ranges[:, 0]), "high": pl.Series(self.ranges[:, 1])}
+        if self.classes is not None and self.probabilities is not None:
             for label, column in zip(self.classes.tolist(), self.probabilities.T, strict=True):
                 answers[f"p_{label}"] = pl.Series(column.round(8), nan_to_null=True)
         return beside(self.cells, answers)

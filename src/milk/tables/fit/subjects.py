@@ -1,29 +1,30 @@
 """Columns that say who was measured, so that rows of one patient, animal or customer can be held out together."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from milk._runtime.types import Array, Bools, Floats, Ints
+from milk._runtime.types import Array, Floats, Ints
 from milk.tables.fit.drift import standard_ranks
 from milk.tables.read.columns import Column
 from milk.tables.read.identifiers import words_of
 from milk.tables.read.numbers import all_whole
 
-_WHO = {
-    *"patient subj participant person individual donor volunteer respondent proband customer client user".split(),
-    *"member student pupil employee player athlete speaker writer mouse rat monkey specimen household".split(),
-    *"pat pt cust pid uid mrn usubjid subjid id identifier uuid paciente patienten teilnehmer sujet".split(),
-}
-_WHO_IF_CODED = {  # 'subject' may also hold 'maths', and 'animal' 'cat'
-    *"subject sample animal dog cat cow pig sheep horse bird fish chick rabbit plant litter family child baby".split(),
-    *"infant mother driver worker author caller account visitor guest borrower applicant case".split(),
-}
+_WHO = re.compile(
+    "patient|subj|participant|person|individual|donor|volunteer|respondent|proband|customer|client|user|member|student"
+    "|pupil|employee|player|athlete|speaker|writer|mouse|rat|monkey|specimen|household|pat|pt|cust|pid|uid|uuid|mrn"
+    "|usubj|id|identifier|paciente|patienten|teilnehmer|sujet"
+)
+_WHO_IF_CODED = re.compile(  # 'subject' may also hold 'maths', and 'animal' 'cat'
+    "subject|sample|animal|dog|cat|cow|pig|sheep|horse|bird|fish|chick|rabbit|plant|litter|family|child|baby|infant"
+    "|mother|driver|worker|author|caller|account|visitor|guest|borrower|applicant|case"
+)
+_THING = re.compile(
+    "area|region|zone|zip|postcode|city|town|country|state|county|district|product|item|sku|store|shop|branch|brand"
+    "|model|category|type|class|department|dept|role|resource"
+)
 _LABELS = {"id", "ids", "uid", "uuid", "identifier", "no", "nr", "num", "number", "code", "name", "key", "ref", "#"}
-_THINGS = {
-    *"area region zone zip postcode city town country state county district product item sku store shop".split(),
-    *"branch brand model category type class department dept role resource".split(),
-}
 _LEAST_PAIRS = 15
 _MOST_PAIRS = 500
 _MOST_COMPARED = 100  # columns
@@ -31,7 +32,7 @@ _MOST_COMPARED = 100  # columns
 
 def is_named_as_subject(name: str) -> bool:
     """Whether a column is called something like 'patient', 'RatID', 'study participant no.' or just 'id'."""
-    return bool(_who(name) & (_WHO | _WHO_IF_CODED))
+    return any(_WHO.fullmatch(word) or _WHO_IF_CODED.fullmatch(word) for word in _who(name))
 
 
 def is_subject(column: Column, rows: Ints) -> bool:
@@ -43,27 +44,27 @@ def is_subject(column: Column, rows: Ints) -> bool:
     labelled = bool(_LABELS.intersection(words_of(column.name)))
     if len(counts) < (3 if labelled else 5) or counts.max() < 2:
         return False
-    return labelled or bool(_who(column.name) & _WHO) or _is_coded(column)
+    return labelled or any(map(_WHO.fullmatch, _who(column.name))) or _is_coded(column)
 
 
-def unnamed_subject(columns: Sequence[Column], rows: Ints, cells: Floats, target: Array) -> tuple[Column, bool] | None:
+def unnamed_subject(columns: Sequence[Column], rows: Ints, target: Array) -> tuple[Column, bool] | None:
     """A column of codes that behaves like a subject, whatever its name, and whether the evidence leaves no doubt.
 
-    Rows with the same code must agree in ways that rows with neighbouring codes do not, as a quantity's would. There is
-    no doubt if they agree both in the target and in the other columns, from which a model could tell who they are.
+    Rows with the same code must agree in ways that rows with neighbouring codes do not, as a quantity's would. There
+    is no doubt if they agree both in the target and in the other columns, from which a model could tell who they are.
     """
     sample = np.random.default_rng(0).permutation(len(rows))
     for column in columns[: 3 * _MOST_COMPARED]:
         values = column.values[rows]
-        if column.kind not in ("number", "category") or column.part or _THINGS.intersection(words_of(column.name)):
+        names_a_thing = any(map(_THING.fullmatch, words_of(column.name)))
+        if column.kind not in ("number", "category") or column.part or names_a_thing:
             continue
         if not all_whole(values[sample[:1000]]) or (pairs := _pairs(values, sample)) is None:
             continue
-        compared = np.column_stack([cells[pairs.ravel(), :_MOST_COMPARED], target[pairs.ravel()]])
-        itself = (compared == values[pairs.ravel(), None]).all(axis=0)
-        shared = _shared_within(compared) & ~itself
-        if shared[-1]:
-            return column, bool(_is_coded(column) and 2 * shared[:-1].sum() >= max(len(shared) - 2, 4))
+        others = [each.values[rows[pairs]] for each in columns[:_MOST_COMPARED] if each is not column]
+        rows_alike = 2 * sum(map(_is_shared, others)) >= max(len(others), 4)
+        if (target_alike := _is_shared(target[pairs].astype(float))) or (rows_alike and _is_coded(column)):
+            return column, target_alike and rows_alike and _is_coded(column)
     return None
 
 
@@ -114,10 +115,8 @@ def _pairs(values: Floats, shuffled: Ints) -> Ints | None:
     return np.array([order[starts], order[starts + 1]])
 
 
-def _shared_within(cells: Floats) -> Bools:
-    """Which columns differ far less within a pair than from one pair to the next. `cells` has the firsts, then the seconds."""
-    first, second = np.split(np.column_stack([standard_ranks(column) for column in cells.T]), 2)
-    within, between = np.square(first - second).mean(axis=0), np.square(first[1:] - second[:-1]).mean(axis=0)
-    varied = (first[1:] != second[:-1]).sum(axis=0) >= 6
-    shared: Bools = varied & (between > 0.8) & (within < 0.15 * between)
-    return shared
+def _is_shared(values: Floats) -> bool:
+    """Whether values, as 2 × pairs, differ far less within a pair than from one pair to the next."""
+    first, second = standard_ranks(values.ravel()).reshape(2, -1)
+    within, between = np.square(first - second).mean(), np.square(first[1:] - second[:-1]).mean()
+    return bool((first[1:] != second[:-1]).sum() >= 6 and between > 0.8 and within < 0.15 * between)

@@ -25,6 +25,11 @@ def is_named_as_identifier(name: str) -> bool:
     return names_a_subject(name) or bool(_IDENTIFIER.fullmatch(_words(name)))
 
 
+def words_of(name: str) -> list[str]:
+    """The words of a column's name, in lower case, however they are parted."""
+    return _words(name).split()
+
+
 def _words(name: str) -> str:
     return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", " ", name))
 

@@ -4,7 +4,7 @@ import io
 from typing import Any
 
 from milk._runtime.files import PathLike, check_output, whole_file
-from milk.tables.fit.task import Table
+from milk.tables.fit.table import Table
 from milk.tables.wording import encodable
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
-import milk
+from milk._runtime.version import __version__
 from milk.tables import wording
-from milk.tables.fit.task import Table
+from milk.tables.fit.table import Table
 from milk.tables.report import summaries
 
 _MOST_COLUMNS = 200
@@ -26,7 +26,7 @@ def render(template: str, table: Table, parts: dict[str, Any]) -> str:
             parts,
             table=table,
             columns=_column_rows(table),
-            versions=", ".join([f"milk {milk.__version__}", *versions, f"Python {platform.python_version()}"]),
+            versions=", ".join([f"milk {__version__}", *versions, f"Python {platform.python_version()}"]),
         )
     )
 
@@ -40,7 +40,12 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": wording.percent, "counted": wording.count, "census": summaries.column_census}
+    environment.filters |= {
+        "percent": wording.percent,
+        "figure": wording.figure,
+        "counted": wording.count,
+        "census": summaries.column_census,
+    }
     return environment
 
 

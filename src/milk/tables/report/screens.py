@@ -1,54 +1,86 @@
-"""Results for a terminal. Users' text reaches Rich only as `Text`, so it is never taken for markup."""
+"""A report on one page of a terminal, with the verdict first."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.table import Table
 
-from milk.tables.report import terminal
+from milk.tables.report import headlines, terminal
+from milk.tables.report.class_findings import ClassFindings
+from milk.tables.report.number_findings import NumberFindings
 from milk.tables.report.summaries import column_census
-from milk.tables.wording import count, percent, some
+from milk.tables.wording import count, figure, percent, some
 
-if TYPE_CHECKING:
-    from milk.tables.report.findings import Report
+_MOST_CLASSES = 6
+_MOST_NOTES = 5
 
 
-def evaluation(report: "Report") -> Group:
-    table = report._table
-    grouped = f", keeping each {table.roles['groups'].name} together" if "groups" in table.roles else ""
-    telling = [name for name, drop in report.importances.items() if report.beats_baseline and drop >= 0.005][:3]
-    figures = {
-        "Accuracy": _with_interval(report.accuracy, report.interval),
-        "Balanced accuracy": _with_interval(report.balanced_accuracy, report.balanced_interval),
-        "Baseline": f"{report.baseline:.1%}",
-        "Tested on": f"{count(report.rows, 'row')}, in {report.nfolds} folds{grouped}",
-        "Columns": column_census(table),
-        "Most useful": ", ".join(telling) or "none stands out",
+def class_screen(found: ClassFindings) -> Group:
+    sentences = {"Threshold": headlines.decision(found)}
+    return _screen(found, headlines.of_classes(found), sentences, [_class_table(found)])
+
+
+def number_screen(found: NumberFindings) -> Group:
+    return _screen(found, headlines.of_numbers(found), {}, [""] if found.notes else [])
+
+
+def _screen(
+    found: ClassFindings | NumberFindings,
+    figures: list[headlines.Headline],
+    sentences: dict[str, str | None],
+    details: list[RenderableType],
+) -> Group:
+    evidence = found._evidence
+    useful = evidence.explanation.useful[:4] if found.beats_baseline else []
+    lines = {
+        **{each.name: _figure_line(each) for each in figures},
+        **sentences,
+        "Tested": found.split_reason,
+        "Shuffled": headlines.shuffled(found),
+        "Columns": column_census(evidence.table),
+        "Most useful": ", ".join(useful) or "none stands out",
+        "Members" if evidence.comparison.of_members else "Learners": _comparison_line(found),
     }
+    title = f"Predicting {evidence.target} in {evidence.table.sheet.name}, {count(found.rows, 'row')}"
     return Group(
-        terminal.text(f"Predicting {table.roles['target'].name} in {table.sheet.name}", "bold"),
-        terminal.text(report.verdict, "bold green" if report.beats_baseline else "bold red"),
+        terminal.text(found.verdict, "bold green" if found.beats_baseline else "bold red"),
+        terminal.text(title, "dim"),
         "",
-        terminal.grid(figures.items()),
-        _class_table(report),
-        *terminal.notes([note for note in report.notes if note != report.verdict]),
+        terminal.grid((name, line) for name, line in lines.items() if line),
+        *details,
+        *terminal.notes([note for note in found.notes if note != found.verdict], _MOST_NOTES),
     )
 
 
-def _class_table(report: "Report") -> Table:
-    header = ["Class", "Rows", "Recall", "Precision", "AUC", "Mistaken for"]
-    rows = []
-    for code, (label, scores) in enumerate(report.per_class.items()):
-        taken = report.confusion_matrix[code]
+def _figure_line(headline: headlines.Headline) -> str:
+    asides = [
+        f"95% interval {headline.interval}" * bool(headline.interval),
+        f"baseline {headline.baseline}" * bool(headline.baseline),
+    ]
+    return headline.value + (f"  ({'; '.join(filter(None, asides))})" if any(asides) else "")
+
+
+def _comparison_line(found: ClassFindings | NumberFindings) -> str | None:
+    """Learners that the caller named come with their paired differences. The page has those of a blend's members."""
+    comparison = found._evidence.comparison
+    if len(comparison.standings) < 2:
+        return None
+    entries: list[str] = []
+    for name, (score, difference, (low, high)) in comparison.standings.items():
+        paired = f" (+{figure(difference, 2)}, interval {figure(low, 2)} to {figure(high, 2)})"
+        entries.append(f"{name} {figure(score)}{paired if entries and not comparison.of_members else ''}")
+    return f"By {comparison.loss}: {some(entries, most=7)}"
+
+
+def _class_table(found: ClassFindings) -> Table:
+    """Of many classes, those that were found least often."""
+    rows, scores = [], list(found.per_class.values())
+    codes = range(len(scores))
+    for code in codes if len(codes) <= _MOST_CLASSES else sorted(codes, key=lambda code: scores[code].recall or 0):
+        taken, (size, recall, precision, auc) = found.confusion_matrix[code], scores[code]
         others = [other for other in (-taken).argsort(kind="stable") if other != code and taken[other]]
-        mistakes = some([f"{report.classes[other]} ({taken[other]})" for other in others], most=2)
-        auc = "-" if scores.auc is None else f"{scores.auc:.3f}"
-        rows.append([label, f"{scores.rows:,}", percent(scores.recall), percent(scores.precision), auc, mistakes])
-    table = terminal.table(header, rows)
+        mistakes = some([f"{found.classes[other]} ({taken[other]:,})" for other in others], most=2)
+        figures = [f"{size:,}", percent(recall), percent(precision), "-" if auc is None else f"{auc:.3f}"]
+        rows.append([found.classes[code], *figures, mistakes])
+    first = "Class" if len(codes) <= _MOST_CLASSES else "Hardest class"
+    table = terminal.table([first, "Rows", "Recall", "Precision", "AUC", "Mistaken for"], rows, _MOST_CLASSES)
     table.columns[-1].justify = "left"
     return table
-
-
-def _with_interval(share: float, interval: Sequence[float]) -> str:
-    return f"{share:.1%}  (95% interval {interval[0]:.1%} to {interval[1]:.1%})"

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 
 from milk._runtime.types import Floats, Ints
-from milk.tables.fit.task import Table
+from milk.tables.fit.table import Table
 from milk.tables.read.columns import Column
-from milk.tables.wording import count, some, spelled_date, spelled_number
+from milk.tables.wording import count, quoted, some, spelled_date, spelled_number
 
 
 def spelled(column: Column, value: float) -> str:
@@ -35,7 +35,9 @@ def outline(column: Column) -> str:
     values = _present(column.values)
     if not len(values):
         return "–"
-    if column.kind not in ("category", "text"):
+    if column.kind == "text":
+        return f"free text, such as {quoted(column.levels[int(values[0])])}"
+    if column.kind != "category":
         low, middle, high = (spelled(column, float(value)) for value in (values.min(), _median(values), values.max()))
         return f"{low} to {high}, median {middle}"
     commonest = np.argsort(-np.bincount(values.astype(np.intp)), kind="stable")
@@ -44,8 +46,8 @@ def outline(column: Column) -> str:
 
 def column_census(table: Table) -> str:
     """Such as '5 numbers, 2 categories, 1 ignored', not counting the target and the groups."""
-    kinds = Counter(column.kind for column in table.features)
-    ignored = len(table.left_out) - len(table.roles)
+    kinds = Counter(column.kind for column in table.features if not column.part)
+    ignored = sum(why not in ("the target", "the groups") for why in table.left_out.values())
     return ", ".join([count(number, kind) for kind, number in kinds.most_common()] + [f"{ignored} ignored"][:ignored])
 
 
