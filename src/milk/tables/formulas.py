@@ -7,6 +7,8 @@ _NUMBER = r"^'*\s*[-+][$€£]?[\d.,' \u00a0\u202f]*\d\.?(?:[eE][-+]?\d+)?\s*[%�
 _INNER_FORMULA = r"""('*[ "]*(?:[=@＝＠]|[-+－＋][\d.,]*[^\d.,;\s]))"""
 _BREAK = r"([;\t\n])"
 """Where a spreadsheet that expects another separator starts a new cell. It heeds no quotes there."""
+_SUSPECT = r"^['\s=@＝＠－＋]|^[-+][0-9.]*[^0-9.]|[;\t\n]"
+"""One quick pattern that rules out nearly every cell."""
 
 
 def defused(cells: pl.Series) -> pl.Series:
@@ -15,6 +17,8 @@ def defused(cells: pl.Series) -> pl.Series:
     >>> defused(pl.Series(["=1+1", "-1.5", "-", "'-A1", "x;=1+1"])).to_list()
     ["'=1+1", '-1.5', '-', "''-A1", "x;'=1+1"]
     """
+    if not cells.str.contains(_SUSPECT).any():
+        return cells
     live = _is_formula(cells)
     if cells.str.contains(_BREAK).any():
         rest = cells.str.strip_chars_start("\t")  # the apostrophe at the start serves for these tabs

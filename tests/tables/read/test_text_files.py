@@ -186,7 +186,7 @@ def test_blocks_of_any_size_read_alike(file, content, monkeypatch):
     if isinstance(content, str):
         content = content.replace("Lund,-39", '"Lund\n",-39').replace("Lund;-39", '"Lund\n";-39')
     whole, notes = milk.read_table(file(content), return_notes=True)
-    monkeypatch.setattr("milk.tables.read.sources._WHOLE_BLOCK", 7)
+    monkeypatch.setattr("milk.tables.read.sources._BLOCK", 7)
     pieces, same_notes = milk.read_table(file(content), return_notes=True)
     assert_frame_equal(pieces, whole)
     assert same_notes == notes

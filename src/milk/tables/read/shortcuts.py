@@ -111,12 +111,15 @@ def numbers_with_mark(cells: pl.Series, unit: str, mark: str) -> Floats:
 
 
 def iso_dates(cells: pl.Series) -> Floats:
-    values, rows = np.full(len(cells), np.nan), np.flatnonzero(cells.str.contains(r"^\d{4}-").fill_null(False))
-    for spelling in _ISO_DATES:
-        if len(rows):
-            values[rows] = typed_values(cells.gather(rows).str.to_datetime(spelling, strict=False, time_unit="us"))
-            rows = rows[np.isnan(values[rows])]
-    return values
+    """The cells that are in the commonest of the ISO forms."""
+
+    def read(some: pl.Series, spelling: str) -> Floats:
+        values = typed_values(some.str.to_datetime(spelling, strict=False, time_unit="us"))
+        return np.where(some.str.find("-", literal=True).to_numpy() == 4, values, np.nan)  # the year is in full
+
+    sample = sample_of(cells)
+    found, spelling = max((np.count_nonzero(~np.isnan(read(sample, each))), each) for each in _ISO_DATES)
+    return read(cells, spelling) if found else np.full(len(cells), np.nan)
 
 
 def days_and_times(cells: pl.Series) -> tuple[pl.Series, Floats]:

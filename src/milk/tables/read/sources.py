@@ -25,8 +25,7 @@ from milk.tables.read.formats.signatures import GZIP, START, format_of
 from milk.tables.read.settings import Reading, check_bytes, check_shape
 from milk.tables.read.sheet import Mentions, Sheet, is_blank, joined
 
-_BLOCK = 2**23  # bytes of text in a batch of new rows
-_WHOLE_BLOCK = 2**24
+_BLOCK = 2**23  # bytes of text that are parsed at a time
 _BATCH_ROWS = 2**16
 
 
@@ -95,7 +94,7 @@ class Source:
         format = format_of(name, file.read(START))
         file.seek(0)
         if format == "text":
-            return TextTable(name, file, reading, wanted, _BLOCK if wanted else _WHOLE_BLOCK).sheets
+            return TextTable(name, file, reading, wanted, _BLOCK).sheets
         if format == "parquet":
             self._refuse_options_of_text()
             file = self._copied(file, io.BytesIO(), True) if isinstance(file, gzip.GzipFile) else file
