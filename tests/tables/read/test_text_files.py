@@ -169,6 +169,8 @@ def test_text_that_was_guessed_at_never_merges_by_case(file):
         ("country,2019,2020\nPeru,4,7\nChad,3,1\n", ["country", "2019", "2020"], ("Peru", 4, 7)),
         ("0,1,2\n0.5,7,3\n1.5,2,4\n", "012", (0.5, 7, 3)),
         ("400.5,412,430,kind\n" + "0.5,7,3,a\n" * 4, ["400.5", "412", "430", "kind"], (0.5, 7, 3, "a")),
+        ("so glad I came,good\nnever again,bad\nloved it,good\n", "12", ("so glad I came", "good")),
+        ("text,spam\nbuy now,spam\nhello,ham\n", ["text", "spam"], ("buy now", "spam")),
         ("male,town\nmale,Lund\nfemale,Lund\n", ["male", "town"], ("male", "Lund")),
         ("x^2,b\nx^3,1\n", ["x^2", "b"], ("x^3", 1)),
         ("PAR1,b\n1,2\n", ["PAR1", "b"], (1, 2)),

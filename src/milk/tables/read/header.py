@@ -140,7 +140,7 @@ def _lacks_header(row: Row, below: Sequence[Row], wanted: Collection[str]) -> bo
         return True  # the model's own table had no header
     columns = [(cell, column) for cell, column in zip(row, zip(*below, strict=True), strict=False) if _is_given(cell)]
     values = [cell for cell, column in columns if _VALUE.fullmatch(cell) and _holds_values(column)]
-    words = [(cell, column) for cell, column in columns if not _VALUE.fullmatch(cell)]
+    words = [(cell, column) for cell, column in columns if not _VALUE.fullmatch(cell) and not _is_prose(cell, column)]
     recurring = sum(cell in column for cell, column in words)
     alone = sum(cell not in column and 4 * len(set(column)) <= len(column) for cell, column in words)
     as_data = recurring + (0 if _is_scale(values) or alone > recurring else len(values))
@@ -153,6 +153,11 @@ def _has_word_over_values(row: Row, below: Sequence[Row]) -> bool:
         _is_given(cell) and not _VALUE.fullmatch(cell) and cell not in column and _holds_values(column)
         for cell, column in zip(row, columns, strict=False)
     )
+
+
+def _is_prose(cell: str, column: Row) -> bool:
+    """Whether a cell is a sentence above other sentences, and so could as well be data as a name."""
+    return cell.count(" ") >= 3 and cell not in column and 2 * len(set(column)) > len(column)
 
 
 def _is_given(cell: str) -> bool:

@@ -50,7 +50,8 @@ class Survey:
         dates = {text: set(found) - {"year-first"} for text in sample.keys() - numbers if (found := read_date(text))}
         if _prevail(dates, sample):
             return cls("date", habits=_habits(dates, sample))
-        return cls("category", unit, is_mostly_numbers=2 * sum(map(sample.__getitem__, numbers)) > sample.total())
+        is_mixed = 2 * sum(map(sample.__getitem__, numbers)) > sample.total() and (not unit or len(numbers) > _GRADES)
+        return cls("category", unit, is_mostly_numbers=is_mixed)
 
 
 def are_codes(cells: pl.Series) -> bool:
