@@ -1,5 +1,6 @@
 """Imports work both ways, in any order, and load little."""
 
+import graphlib
 import importlib
 import pkgutil
 import subprocess
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import grimp
 import pytest
 
 import milk
@@ -61,3 +63,10 @@ def test_a_callable_outranks_the_module_of_its_name(path):
 @pytest.mark.parametrize("package", [milk, *CORE], ids=lambda package: package.__name__)
 def test_packages_have_what_they_list(package):
     assert all(hasattr(package, public) for public in getattr(package, "__all__", ()))
+
+
+def test_no_files_import_each_other_in_a_cycle():
+    """import-linter compares siblings only, and so misses a file that imports its own package's `__init__.py`."""
+    graph = grimp.build_graph("milk", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports) > 100

@@ -6,13 +6,13 @@ fold holds. Shares, not counts, so that a rare class is spread as carefully as a
 
 import math
 
-from milk._runtime.jit import kernel
+from milk._runtime.jit import compiled
 from milk._runtime.types import Floats, Ints
 
 SIZE_WEIGHT = 0.1  # a fold's share of all the rows counts as one more class, which settles near ties
 
 
-@kernel
+@compiled
 def take_turns(codes: Ints, sizes: Ints, turns: Ints, folds: Ints, nfolds: int) -> None:
     """Deal each class round the folds, from where the class seen before it will stop. `turns` starts at -1."""
     dealt = 0
@@ -25,7 +25,7 @@ def take_turns(codes: Ints, sizes: Ints, turns: Ints, folds: Ints, nfolds: int) 
         turns[code] = folds[i] + 1 if folds[i] + 1 < nfolds else 0
 
 
-@kernel
+@compiled
 def number_by_appearance(codes: Ints, numbers: Ints, renumbered: Ints) -> int:
     """Renumber `codes` in order of first appearance, and count them. `numbers` starts at -1."""
     count = 0
@@ -37,7 +37,7 @@ def number_by_appearance(codes: Ints, numbers: Ints, renumbered: Ints) -> int:
     return count
 
 
-@kernel
+@compiled
 def gather_by_origin(codes: Ints, origins: Ints, places: Ints, gathered: Ints) -> None:
     """Copy the codes of each origin's rows into `gathered`, from its entry of `places` on."""
     for i in range(len(origins)):
@@ -45,7 +45,7 @@ def gather_by_origin(codes: Ints, origins: Ints, places: Ints, gathered: Ints) -
         places[origins[i]] += 1
 
 
-@kernel
+@compiled
 def place_greedily(sizes: Ints, codes: Ints, units: Floats, held: Floats, costs: Floats, homes: Ints) -> None:
     """Put each origin in turn where it adds least. It has the next so many `codes`, each `units[code]` of its class.
 
@@ -69,7 +69,7 @@ def place_greedily(sizes: Ints, codes: Ints, units: Floats, held: Floats, costs:
             held[-1, home] += size_unit
 
 
-@kernel
+@compiled
 def swap_origins(shares: Floats, held: Floats, homes: Ints) -> bool:
     """Swap each pair of origins between their folds if that lowers the sum of squares. Say whether any did."""
     improved = False

@@ -2,12 +2,12 @@
 
 import math
 
-from milk._runtime.jit import kernel
+from milk._runtime.jit import compiled
 from milk._runtime.simd import fma, lanes, largest, load, maximum, splat, total
 from milk._runtime.types import Floats
 
 
-@kernel
+@compiled
 def has_nonfinite(values: Floats, nan_counts: bool) -> bool:
     """Whether a flat array holds infinity or, if that counts, NaN."""
     infinite = missing = False
@@ -17,7 +17,7 @@ def has_nonfinite(values: Floats, nan_counts: bool) -> bool:
     return infinite or (nan_counts and missing)
 
 
-@kernel
+@compiled
 def largest_size(values: Floats) -> float:
     """The largest absolute value in a flat array, counting NaN as infinite."""
     sizes, blanks, whole = splat(values, 0), splat(values, 0), len(values) - len(values) % lanes(values)

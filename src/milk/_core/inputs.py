@@ -156,7 +156,7 @@ def match_columns(table: Any, names: Sequence[str] | None, name: str) -> Any:
 
 
 def flagged_writeable(array: Array) -> Array:
-    """The same memory without the read-only flag, for which Numba would compile every kernel again."""
+    """The same memory without the read-only flag, for which Numba would compile every loop again."""
     if array.flags.writeable:
         return array
     interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}

@@ -1,6 +1,6 @@
 """Grouping equal rows by hashing their bits, in one pass and without sorting."""
 
-from milk._runtime.jit import inline, kernel
+from milk._runtime.jit import compiled, inline
 from milk._runtime.types import Ints
 
 FIRST, SIZE, _PARENT, _HASH = range(4)  # what is kept of each group
@@ -25,7 +25,7 @@ def _same_row(words: Ints, i: int, j: int) -> bool:
     return differences == 0
 
 
-@kernel
+@compiled
 def place_rows(
     words: Ints, codes: Ints, start: int, stop: int, groups: Ints, count: int, slots: Ints, bits: int
 ) -> tuple[int, int]:
@@ -56,7 +56,7 @@ def place_rows(
     return stop, count
 
 
-@kernel
+@compiled
 def rehash(groups: Ints, slots: Ints, bits: int) -> None:
     """Put `groups` in empty slots."""
     for g in range(len(groups)):

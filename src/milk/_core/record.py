@@ -123,7 +123,7 @@ _field_names: Callable[[type], tuple[str, ...]] = functools.cache(lambda kind: t
 
 
 def _writeable(value: Any) -> Any:
-    """A copy of a read-only array, such as joblib and Ray unpickle. Numba would compile every kernel again for it."""
+    """A copy of a read-only array, such as joblib and Ray unpickle. Numba would compile every loop again for it."""
     return np.array(value) if isinstance(value, np.ndarray) and not value.flags.writeable else value
 
 

@@ -47,6 +47,3 @@ def _allocates(function: Callable[..., Any]) -> bool:
     names = function.__code__.co_names
     callees = (getattr(function.__globals__.get(name), "targetoptions", {}) for name in names)
     return not _CONSTRUCTORS.isdisjoint(names) or any(options.get("_nrt") for options in callees)
-
-
-kernel, reordering_kernel = compiled, compiled_fastmath

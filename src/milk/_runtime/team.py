@@ -49,6 +49,3 @@ def work_together(
     parallel_map(take_part, range(threads))
     kind: int = read_round(int(queue[CURRENT, 0]))[0]
     return kind
-
-
-new_board = new_queue

@@ -67,6 +67,3 @@ def finish_task(queue: Ints) -> bool:
 def open_round(queue: Ints, kind: int, tasks: int) -> None:
     """Open the next round. A thread that sees it also sees all that was written before."""
     atomic_max(queue, CURRENT, next_round(queue[CURRENT, 0], kind, tasks))
-
-
-post = open_round

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from milk._runtime.jit import kernel
+from milk._runtime.jit import compiled
 from milk._runtime.types import Floats, Ints
 
 
-@kernel
+@compiled
 def count_above(negatives: Floats, positives: Floats, counts: Ints) -> int:
     """Merge two sorted lists of scores from the top, and give the number of distinct scores.
 

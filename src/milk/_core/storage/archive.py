@@ -114,7 +114,7 @@ def _read_model(archive: zipfile.ZipFile, size: int) -> Record:
 
 
 def _read_array(archive: zipfile.ZipFile, number: int) -> Array:
-    """An array in the form that kernels take. Its header must match its size before any memory is set aside."""
+    """An array in the form that compiled code takes. Its header must match its size before any memory is set aside."""
     info = archive.getinfo(f"{number}.npy")
     with archive.open(info) as member:
         npy.read_magic(member)

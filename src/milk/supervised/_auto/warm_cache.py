@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -28,4 +29,5 @@ def _run(family: Callable[[Problem], list[Candidate]], classes: int) -> None:
     )
     target = Classes(codes, np.arange(classes)) if classes else Numbers(codes.astype(float))
     for candidate in family(Problem.of(TrainingSet(table, target), 0, numbers=not classes, logs=False)):
-        candidate.refit().scores(candidate.encoding.apply(table))
+        columns: Any = candidate.encoding.apply(table)
+        candidate.refit().scores(columns)
