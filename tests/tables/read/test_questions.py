@@ -50,7 +50,7 @@ def test_a_first_row_below_a_detection_limit_is_no_row_of_units(file):
         ("a,b,c\n" + '1,"2,2",3\n' * 500 + "4,5\n", "line 502 has 2 fields"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3.*never closed"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "truncated"),
-        (b"PAR1\x15 and no more", "damaged Parquet"),
+        (b"PAR1 and no more", "damaged Parquet"),
         (b"PK\x03\x04 and no more", "not a workbook"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text table"),
     ],

@@ -11,7 +11,7 @@ START = 2**16
 GZIP = b"\x1f\x8b"
 
 _READ: dict[Format, bytes] = {
-    "parquet": rb"PAR1[\x00-\x08\x15\x16]",
+    "parquet": rb"PAR1(?![ -~\t\x80-\xff]*[\r\n,;\t])",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "arff": rb"(?i)(?:[ \t]*(?:%.*)?\r?\n)*+[ \t]*@relation\s",
 }
