@@ -4,8 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
-from milk._runtime.simd import _INT32, _intrinsic, _lanewise, _VectorType
+from milk._runtime.simd import _BYTES, _INT32, _address, _intrinsic, _lanewise, _VectorType
 
 
 @_intrinsic
@@ -40,3 +41,16 @@ def halves(_: Any, vector: Any) -> Any:
         return context.make_tuple(builder, both, [builder.sitofp(part, context.get_value_type(half)) for part in parts])
 
     return both(vector), emit
+
+
+@_intrinsic
+def prefetch_element(_: Any, array: Any, index: Any) -> Any:
+    """`simd.prefetch` for the one cache line that holds `array[index]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args, _VectorType(array.dtype), 0), _BYTES)
+        hint = ir.FunctionType(ir.VoidType(), [_BYTES, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # read, keep, data
+
+    return types.void(array, index), emit

@@ -85,7 +85,7 @@ def fit(problem: Problem, settings: Settings, rounds: int) -> BoostedTrees:
     splits, values = (np.concatenate(each) for each in zip(*parts, strict=True))
     loss, gains = problem.loss, booster.run.grower.importances
     baseline = loss.unit * booster.baseline + (loss.centre if problem.offsets is None else 0)
-    return BoostedTrees(problem.table.edges, splits, values, baseline, loss.unit, gains / (gains.sum() or 1))
+    return BoostedTrees(problem.table.edges, splits, values, baseline, float(loss.unit), gains / (gains.sum() or 1))
 
 
 def find_rounds(
@@ -133,7 +133,9 @@ class Booster:
         self.outputs, self.trees_per_round, self.leaves = loss.outputs, loss.trees_per_round, 2**settings.depth
         self.baseline = loss.best_constant(train) if offsets is None else np.zeros(loss.outputs)
         random = np.random.default_rng(settings.seed)
-        blocks, shards = _cut_rows(table.bins.shape[1], threads)
+        groups, slots = len(table.layout.groups) - 1, int(table.layout.groups[-1])
+        by_columns = groups >= threads and table.rows < 4 * _SHARD_ROWS
+        blocks, shards = _cut_rows(table.bins.shape[1], 1 if by_columns else threads)
         rows = _new_rows(problem, train, self.baseline)
         grower = _new_grower(table, settings, len(shards) - 1, random)
         state = _new_state(rows, blocks, shards, self.leaves, random)
@@ -148,10 +150,9 @@ class Booster:
             seed=int(random.integers(2**62)),
         )
         rows.chosen[: loss.outputs // 2] = 1
-        groups, slots = len(table.layout.groups) - 1, int(table.layout.groups[-1])
-        self.tasks = min(threads, (len(shards) - 1) * groups)
+        self.tasks = min(threads, max(len(shards) - 1, groups))
         self.work = 30.0 * (len(table.layout.cells) + self.leaves * slots) + 10.0 * rows.scores.size
-        self.run = Run(rules, table.bins, table.layout, rows, grower, state, new_queue((len(shards) - 1) * groups))
+        self.run = Run(rules, table.bins, table.layout, rows, grower, state, new_queue(max(len(shards) - 1, groups)))
 
     def grow(self, rounds: int) -> tuple[Ints, Floats]:
         """Grow so many more rounds, and return their trees' splits and values."""
@@ -191,9 +192,10 @@ def _new_rows(problem: Problem, train: Ints, baseline: Floats) -> Rows:
     scores = _zeros((rows, width), np.float32)
     scores[:, loss.outputs :] = _IMPOSSIBLE
     scores[: table.rows, : loss.outputs] = baseline if offsets is None else (offsets - loss.centre) / (loss.unit or 1)
-    probabilities = _zeros((rows if width > 1 else 0, width), np.float32)
+    odds = _zeros((rows if width > 1 else 0, width), np.float32)
+    own = _zeros((len(odds),), np.float32)
     codes, chosen = np.arange(width, dtype=np.float32), np.zeros(width, np.float32)
-    return Rows(loss.code, loss.quantile, targets, weights, scores, gradients, hessians, probabilities, codes, chosen)
+    return Rows(loss.code, loss.quantile, targets, weights, scores, gradients, hessians, own, odds, codes, chosen)
 
 
 def _new_grower(table: BinnedTable, settings: Settings, shards: int, random: np.random.Generator) -> Grower:
@@ -210,7 +212,7 @@ def _new_grower(table: BinnedTable, settings: Settings, shards: int, random: np.
         bounds=_zeros((shards, max(leaves, LINE), 2), np.intp),
         totals=np.zeros(leaves, np.int64),
         growing=np.zeros(leaves, bool),
-        counts=_zeros((pairs, shards, slots), np.int64),
+        counts=aligned_empty((pairs, shards, slots), np.int64),
         histograms=aligned_empty((nodes, slots), np.int64),
         gains=_zeros((slots,), np.float32),
         best_gains=np.zeros((groups, nodes)),

@@ -27,7 +27,7 @@ from milk.supervised._boosting.histogram_loops import Layout
 from milk.supervised._boosting.loss_loops import SOFTMAX, Rows, find_gradients, find_softmax_gradients, sum_by_leaf
 from milk.supervised._boosting.predictor_loops import add_values, find_leaves
 
-UPDATE, SAMPLE, PARTITION, COUNT_ROWS, SCORE, SUM_LEAVES = range(6)  # the steps of a round
+UPDATE, COUNT, SCORE, SUM_LEAVES = range(4)  # the steps of a round
 GROWN, BIT, SEED, IN_CALL = range(4)  # the entries of `State.progress`
 _SIZE, _HESSIAN = range(2)  # the columns of `State.moments`
 
@@ -104,12 +104,12 @@ def take_part(run: Run, trees: Ints, values: Floats, position: float, quota: int
         bit, tree = progress[BIT], trees[min(progress[IN_CALL], len(trees) - 1)]
         if step == UPDATE:
             _update(rows, state, task)
-        elif step == SAMPLE:
-            _sample(rows, grower, state, task)
-        elif step == PARTITION:
-            partition(grower, bins, tree, bit, task)
-        elif step == COUNT_ROWS:
-            count_level(grower, layout, bit, task // groups, task % groups)
+        elif step == COUNT:
+            if bit == 1:
+                _sample(rows, grower, state, task)
+            else:
+                partition(grower, bins, tree, bit, task)
+            count_level(grower, layout, bit, task)
         elif step == SCORE:
             score_level(grower, layout, bit, task, progress[SEED])
         else:
@@ -118,22 +118,22 @@ def take_part(run: Run, trees: Ints, values: Floats, position: float, quota: int
             continue
         if step == UPDATE:
             _set_scales(rules, grower, state)
-            open_round(queue, np.intp(SAMPLE), shards if progress[IN_CALL] < len(trees) else 0)
-        elif step == SUM_LEAVES:
+            progress[BIT], grower.growing[0] = 1, True
+            open_round(queue, np.intp(COUNT), shards if progress[IN_CALL] < len(trees) else 0)
+        elif step == COUNT:
+            if bit == 1:
+                _sum_root(grower, state)
+            open_round(queue, np.intp(SCORE), groups)
+        elif step == SCORE:
+            deeper = split_level(grower, layout, bit, tree) and 2 * bit < len(tree)
+            progress[BIT] = 2 * bit
+            open_round(queue, COUNT if deeper else SUM_LEAVES, shards)
+        else:
             _set_values(rules, state, tree, values[progress[IN_CALL]])
             _choose_classes(rules, rows.chosen, progress[SEED])
             progress[GROWN] += 1
             progress[IN_CALL] += 1
             open_round(queue, np.intp(UPDATE), shards)
-        elif step == SCORE:
-            deeper = split_level(grower, layout, bit, tree) and 2 * bit < len(tree)
-            progress[BIT] = 2 * bit
-            open_round(queue, PARTITION if deeper else SUM_LEAVES, shards)
-        else:
-            if step == SAMPLE:
-                _plant(grower, state)
-            counted = step == COUNT_ROWS or shards == 1
-            open_round(queue, SCORE if counted else COUNT_ROWS, groups if counted else shards * groups)
     return True
 
 
@@ -195,9 +195,8 @@ def _sample(rows: Rows, grower: Grower, state: State, shard: int) -> None:
 
 
 @inline
-def _plant(grower: Grower, state: State) -> None:
-    """Start a tree that is only a root."""
-    grower.totals[0], grower.growing[0], state.progress[BIT] = 0, True, 1
+def _sum_root(grower: Grower, state: State) -> None:
+    grower.totals[0] = 0
     for shard in range(len(state.sampled)):
         grower.totals[0] += state.sampled[shard, 0]
 

@@ -1,6 +1,6 @@
 """Growing one tree, a level at a time.
 
-Each step is a task that one thread can do beside others: for a *shard* of the rows, a group of the columns, or both.
+Each step is a task that one thread can do beside others: for a *shard* of the rows, or a group of the columns.
 `predictor_loops` says how nodes are numbered. A level is named by its `bit`, 2ˡ. Its nodes come in pairs of siblings,
 k and k + bit / 2, of which only the smaller is counted.
 """
@@ -29,7 +29,7 @@ class Grower(NamedTuple):
     bounds: (shards, 2ᴰ, 2), where each node's rows start and stop in `order`.
     totals: (2ᴰ), each node's packed sums.
     growing: (2ᴰ), whether a node may yet be split.
-    counts: (pairs, shards, slots), zero between uses. With one shard, all the pairs take turns in the first.
+    counts: (pairs, shards, slots), of single bins. With one shard, all the pairs take turns in the first.
     histograms: (nodes, slots).
     gains: (slots), zero between uses.
     best_gains, best_slots: (groups, nodes), each node's best split in each group of columns.
@@ -88,15 +88,13 @@ def _turn(bit: int) -> int:
     return 1 if bit & 0xAAAAAAAA else 0
 
 
-@compiled
+@inline
 def _smaller_child(grower: Grower, bit: int, left: int) -> int:
-    """Which of a pair to count, or -1 if neither will be split. The root has no sibling."""
-    right, excess = left + bit // 2, 0
+    """Which of a pair has the smaller hessian, and so about the fewer rows; or -1 if neither will be split."""
+    right = left + bit // 2  # the root is its own sibling
     if not (grower.growing[left] or grower.growing[right]):
         return -1
-    for bounds in grower.bounds:
-        excess += bounds[left, 1] - bounds[left, 0] - (bounds[right, 1] - bounds[right, 0])
-    return right if excess > 0 else left
+    return right if np.int32(grower.totals[right]) < np.int32(grower.totals[left]) else left
 
 
 @inline
@@ -106,11 +104,11 @@ def _count_node(grower: Grower, layout: Layout, bit: int, node: int, shard: int,
 
 
 @compiled
-def count_level(grower: Grower, layout: Layout, bit: int, shard: int, group: int) -> None:
-    """Count a shard's rows in the smaller node of each pair. Only several shards need this step."""
-    for pair in range(max(bit // 2, 1)):
+def count_level(grower: Grower, layout: Layout, bit: int, shard: int) -> None:
+    """Count a shard's rows in the smaller node of each pair. A lone shard leaves that to `score_level`."""
+    for pair in range(max(bit // 2, 1) if len(grower.bounds) > 1 else 0):
         node = _smaller_child(grower, bit, pair)
-        if node >= 0:
+        for group in range(len(layout.groups) - 1 if node >= 0 else 0):
             _count_node(grower, layout, bit, node, shard, group, pair)
 
 

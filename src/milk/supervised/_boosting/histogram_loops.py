@@ -11,10 +11,13 @@ import numpy as np
 
 from milk._runtime.jit import compiled
 from milk._runtime.simd import LANES, PART, load, splat, store
-from milk._runtime.simd_integers import add, subtract
+from milk._runtime.simd_integers import add, prefetch_element, subtract
 from milk._runtime.types import Ints
 
 SPARE = LANES  # slots at the end of each group, to which lists of cells are padded
+
+_CACHED_CELLS = 2**19  # beyond which a row is prefetched,
+_AHEAD = 12  # so many rows before it is needed
 
 
 class Layout(NamedTuple):
@@ -73,13 +76,23 @@ def list_slots(
 
 @compiled
 def count_rows(layout: Layout, group: int, rows: Ints, packed: Ints, counts: Ints) -> None:
-    """Add the gradients of `rows` to one group's slots of `counts` (slots), each bin by itself.
+    """Sum the gradients of `rows` in one group's slots of `counts` (slots), each bin by itself.
 
     packed: (padded rows), the gradient and hessian of every row.
     """
     table_rows = (len(layout.row_starts) - 1) // (len(layout.groups) - 1)
     starts, cells, own = layout.row_starts[group * table_rows :], layout.cells, counts[layout.groups[group] :]
-    for row in rows:
+    for slot in range(layout.groups[group + 1] - layout.groups[group]):
+        own[slot] = 0
+    distant, last = len(cells) > _CACHED_CELLS, len(rows) - 1
+    for i in range(len(rows)):
+        if distant:
+            soon, later = rows[np.uint64(min(i + _AHEAD, last))], rows[np.uint64(min(i + 2 * _AHEAD, last))]
+            prefetch_element(starts, later)
+            prefetch_element(packed, later)
+            for line in range(starts[soon], starts[soon + np.uint64(1)] + 31, 32):
+                prefetch_element(cells, line)
+        row = rows[i]
         gradient, at, end = packed[row], np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])
         while at + np.uint64(4) <= end:
             for step in range(np.uint64(4)):
@@ -94,17 +107,16 @@ def count_rows(layout: Layout, group: int, rows: Ints, packed: Ints, counts: Int
 
 @compiled
 def accumulate_runs(layout: Layout, group: int, counts: Ints, parent: Ints, counted: Ints, sibling: Ints) -> None:
-    """Turn one group's counts into the histograms of two children, and leave the counts at zero.
+    """Turn one group's counts into the histograms of two children.
 
     counts: (shards, slots), of the rows of one child.
     parent, counted, sibling: (slots). One of the children may be the parent's own array.
     """
-    running = zeros = splat(parent, 0)
+    running = splat(parent, 0)
     for slot in range(layout.groups[group], layout.groups[group + 1] - SPARE, PART):
         running &= load(layout.continues, slot)
         for shard in range(len(counts)):
             running = add(running, load(counts, (shard, slot)))
-            store(counts, (shard, slot), zeros)
         rest = subtract(load(parent, slot), running)
         store(counted, slot, running)
         store(sibling, slot, rest)

@@ -26,7 +26,8 @@ from milk.supervised._boosting.histogram_loops import SPARE, Layout, count_bins,
 
 __all__ = ["Layout", "lay_out"]
 
-_GROUP_SLOTS = 3600
+_GROUP_SLOTS = 4096
+_MANY_CELLS = 2**23  # which are slow to fetch once for each group, so that larger groups are better
 _MISPREDICTION = 14  # of a branch takes as long as counting so many cells
 
 
@@ -49,7 +50,7 @@ def lay_out(bins: Ints, rows: int, categorical: Bools) -> Layout:
     pivots = np.where(categorical, -1, np.where(4 * counts[:, 1:].max(axis=1) > rows, modes, medians))
     facts = zip(sizes.tolist(), pivots.tolist(), counts[:, 0].tolist(), strict=True)
     runs = [_runs(column, *each) for column, each in enumerate(facts)]
-    first_columns = _groups(np.array([max(sum(run.length for run in each), 16) for each in runs]))
+    first_columns = _groups(np.array([max(sum(run.length for run in each), 16) for each in runs]), bins.size)
     first_slots, starts = [0], []
     for start, stop in itertools.pairwise(first_columns):
         own, size = _deal([run for each in runs[start:stop] for run in each])
@@ -72,10 +73,10 @@ def _runs(column: int, size: int, pivot: int, missing: int) -> list[_Run]:
     return [run for run in runs if run.length]
 
 
-def _groups(slots: Ints) -> list[int]:
+def _groups(slots: Ints, cells: int) -> list[int]:
     """The first column of each group, and the number of columns. The groups have about equally many slots."""
     ends = slots.cumsum()
-    count = -(-ends[-1] // _GROUP_SLOTS)
+    count = -(-ends[-1] // (_GROUP_SLOTS if cells < _MANY_CELLS else 4 * _GROUP_SLOTS))
     return [*np.unique(np.searchsorted(ends, np.arange(count) * ends[-1] / count, "right")).tolist(), len(slots)]
 
 

@@ -14,7 +14,6 @@ from milk._runtime.simd import (
     PART,
     exp,
     fma,
-    largest,
     load,
     load_part,
     maximum,
@@ -39,7 +38,8 @@ class Rows(NamedTuple):
     targets, weights: (rows). A class is its code. A row that is held out, or is padding, has a weight of zero.
     scores: (rows, outputs), the sum of the trees so far. More than one output is padded to a multiple of `PART`.
     gradients, hessians: (rows), from which the next tree chooses its splits.
-    probabilities: (rows, outputs) for the softmax loss, and otherwise empty.
+    own, odds: (rows) and (rows, outputs), the probability of the row's own class, and each class's as a multiple of
+        that. They are empty unless the loss is softmax.
     codes: (outputs), the numbers 0, 1, 2, ...
     chosen: (outputs), 1 for the classes that the next tree should tell from the others, and otherwise 0.
     """
@@ -51,7 +51,8 @@ class Rows(NamedTuple):
     scores: Floats
     gradients: Floats
     hessians: Floats
-    probabilities: Floats
+    own: Floats
+    odds: Floats
     codes: Floats
     chosen: Floats
 
@@ -76,29 +77,31 @@ def find_gradients(rows: Rows, start: int, stop: int) -> None:
 
 @compiled
 def find_softmax_gradients(rows: Rows, start: int, stop: int) -> None:
-    """Write the probabilities from `start` to `stop`, and the derivatives of the chosen classes' joint probability."""
-    scores, probabilities, outputs = rows.scores, rows.probabilities, rows.scores.shape[1]
-    for row in range(start, stop):
-        if rows.weights[row] == 0:
-            continue
-        highest = load_part(scores, (row, 0), PART)
+    """Write the odds from `start` to `stop`, and the derivatives of the chosen classes' joint probability.
+
+    It takes three short loops, since the processor overlaps more rows of a short one.
+    """
+    scores, odds, outputs = rows.scores, rows.odds, np.uint64(rows.scores.shape[1])
+    for row in range(np.uint64(start), np.uint64(stop)):
+        own = scores[row, np.uint32(rows.targets[row])]
+        for at in range(0, outputs, PART):
+            never_unroll()
+            store(odds, (row, at), exp(minimum(maximum(load_part(scores, (row, at), PART) - own, -25), 25)))
+    for row in range(np.uint64(start), np.uint64(stop)):
+        every = load_part(odds, (row, 0), PART)
+        chosen = every * load_part(rows.chosen, 0, PART)
         for at in range(PART, outputs, PART):
             never_unroll()
-            highest = maximum(highest, load_part(scores, (row, at), PART))
-        shift = largest(highest)
-        every = chosen = highest * 0
-        for at in range(0, outputs, PART):
-            never_unroll()
-            odds = exp(maximum(load_part(scores, (row, at), PART) - shift, -40))
-            every, chosen = every + odds, fma(odds, load_part(rows.chosen, at, PART), chosen)
-            store(probabilities, (row, at), odds)
-        scale = np.float32(1) / total(every)
-        for at in range(0, outputs, PART):
-            never_unroll()
-            store(probabilities, (row, at), load_part(probabilities, (row, at), PART) * scale)
-        joint = min(total(chosen) * scale, np.float32(1))
-        rows.gradients[row] = rows.weights[row] * (rows.chosen[np.uint32(rows.targets[row])] - joint)
-        rows.hessians[row] = rows.weights[row] * joint * (np.float32(1) - joint)
+            some = load_part(odds, (row, at), PART)
+            every, chosen = every + some, fma(some, load_part(rows.chosen, at, PART), chosen)
+        rows.own[row], rows.hessians[row] = total(every), total(chosen)
+        rows.gradients[row] = rows.chosen[np.uint32(rows.targets[row])]
+    for row in range(start, stop, LANES):
+        own, weight = 1 / load(rows.own, row), load(rows.weights, row)
+        joint = minimum(load(rows.hessians, row) * own, 1)
+        store(rows.own, row, own)
+        store(rows.gradients, row, weight * (load(rows.gradients, row) - joint))
+        store(rows.hessians, row, weight * joint * (1 - joint))
 
 
 @compiled
@@ -113,13 +116,11 @@ def sum_by_leaf(rows: Rows, leaves: Ints, start: int, stop: int, sums: Floats) -
             sums[leaves[row], 0, row % np.uint64(4)] += rows.gradients[row]
             sums[leaves[row], 1, row % np.uint64(4)] += rows.hessians[row]
         return
-    for row in range(start, stop):
+    for row in range(np.uint64(start), np.uint64(stop)):
         leaf, weight = leaves[row], rows.weights[row]
-        if weight == 0:
-            continue
         for at in range(0, sums.shape[2], PART):
             never_unroll()
-            probability = load_part(rows.probabilities, (row, at), PART)
+            probability = load_part(rows.odds, (row, at), PART) * rows.own[row]
             weighted = probability * weight
             gradient = where(load_part(rows.codes, at, PART) == rows.targets[row], weight - weighted, 0 - weighted)
             store(sums, (leaf, 0, at), load_part(sums, (leaf, 0, at), PART) + gradient)

@@ -63,23 +63,23 @@ class BoostedTrees(Record):
 
     def scores(self, features: Floats) -> Floats:
         """The scores (rows, outputs) of `features` (rows, columns)."""
-        sums = np.empty((len(features), len(self.baseline)))
+        scores = np.empty((len(features), len(self.baseline)))
         if len(features) <= _FEW_ROWS:
-            walk_trees(self.edges, self.splits, self.values, np.ascontiguousarray(features, np.float64), sums)
-        else:
-            self._sum_in_blocks(features, sums)
-        return sums * self.unit + self.baseline
-
-    def _sum_in_blocks(self, features: Floats, sums: Floats) -> None:
+            rows = np.ascontiguousarray(features, np.float64)
+            walk_trees(self.edges, self.splits, self.values, self.baseline, self.unit, rows, scores)
+            return scores
         width = self._padded_values.shape[2]
         together = padded(min(_CACHED_BYTES // (len(self.edges) + 4 * width) + 1, 2048))
 
         def predict(start: int, stop: int) -> None:
             for first in range(start, stop, together):
                 rows = features[first : min(first + together, stop)]
-                sums[first : first + len(rows)] = self._sums(rows)[: len(rows), : sums.shape[1]]
+                scores[first : first + len(rows)] = self._sums(rows)[: len(rows), : scores.shape[1]]
 
         parallel_spans(predict, len(features), len(self.splits) * (20 + width) + 100 * len(self.edges), multiple=1024)
+        scores *= self.unit
+        scores += self.baseline
+        return scores
 
     def _sums(self, rows: Floats) -> Floats:
         count, values = padded(len(rows)), self._padded_values

@@ -11,7 +11,7 @@ split has a count of zero.
 import numpy as np
 
 from milk._runtime.jit import compiled, inline
-from milk._runtime.simd import PART, load_part, store
+from milk._runtime.simd import PART, load_part, lowest_bit, store
 from milk._runtime.types import Floats, Ints
 from milk._runtime.unrolling import never_unroll
 from milk.supervised._boosting.binning_loops import assign_bins
@@ -42,11 +42,12 @@ def find_leaves(tree: Ints, bins: Ints, first: int, nodes: Ints, leaves: Ints) -
         nodes[row] = 0
     bit = 1
     while bit < min(len(tree), 1 << _BYTE_LEVELS):
-        for node in range(bit):
+        shared = _is_shared(tree, bit)
+        for node in range(1 if shared else bit):
             column, low, count = tree[bit + node, COLUMN], tree[bit + node, LOW], tree[bit + node, COUNT]
             own = bins[column, first:]
             for row in range(len(nodes) if count else 0):
-                moves = (nodes[row] == np.uint8(node)) & goes_right(own[row], low, count)
+                moves = (shared | (nodes[row] == np.uint8(node))) & goes_right(own[row], low, count)
                 nodes[row] |= np.uint8(bit) if moves else np.uint8(0)
         bit *= 2
     for row in range(len(nodes)):
@@ -58,11 +59,21 @@ def find_leaves(tree: Ints, bins: Ints, first: int, nodes: Ints, leaves: Ints) -
 
 
 @inline
+def _is_shared(tree: Ints, bit: int) -> bool:
+    """Whether all the nodes of a level have the same split, as in a symmetric tree."""
+    for node in range(bit + 1, 2 * bit):
+        for part in range(3):
+            if tree[node, part] != tree[bit, part]:
+                return False
+    return True
+
+
+@inline
 def _step(tree: Ints, bins: Ints, row: int, node: int, bit: int) -> int:
     """The child to which `node`, at the level of `bit`, sends a row."""
     at = np.uint64(bit + node)
     bin_ = bins[np.uint32(tree[at, COLUMN]), np.uint64(row)]
-    return node + bit * goes_right(bin_, tree[at, LOW], tree[at, COUNT])
+    return node + (goes_right(bin_, tree[at, LOW], tree[at, COUNT]) << lowest_bit(bit))  # a product would branch
 
 
 @compiled
@@ -80,8 +91,10 @@ def add_values(values: Floats, leaves: Ints, scores: Floats) -> None:
 
 
 @compiled
-def walk_trees(edges: Floats, trees: Ints, values: Floats, rows: Floats, scores: Floats) -> None:
-    """`add_trees` for a few `rows` (rows, columns), which are binned by `edges` and follow each tree one by one."""
+def walk_trees(
+    edges: Floats, trees: Ints, values: Floats, baseline: Floats, unit: float, rows: Floats, scores: Floats
+) -> None:
+    """Write the `scores` (rows, outputs) of a few `rows` (rows, columns), for the fields of a `BoostedTrees`."""
     bins, leaves = np.empty((len(edges), len(rows)), np.uint8), np.empty(len(trees), np.uint16)
     assign_bins(rows, edges, bins, np.intp(0))
     for row in range(len(rows)):
@@ -94,7 +107,7 @@ def walk_trees(edges: Floats, trees: Ints, values: Floats, rows: Floats, scores:
             score = np.float32(0)
             for tree in range(len(trees)):
                 score += values[tree, leaves[tree], output]
-            scores[row, output] = score
+            scores[row, output] = score * unit + baseline[output]
 
 
 @compiled

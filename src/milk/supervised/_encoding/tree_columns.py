@@ -100,6 +100,8 @@ class TreeColumns(Record):
 
     def apply(self, table: RawTable) -> Floats:
         """The matrix for new rows."""
+        if not len(self._categories) and not self.vocabularies:
+            return table.cells
         found = self.levels.find(table.cells)
         parts = [self.level_statistics[found[:, self.summarised]]]
         for vocabulary, means in zip(self.vocabularies, self.term_means, strict=True):
