@@ -25,6 +25,7 @@ from milk.supervised._boosting.predictor_loops import COLUMN
 
 _BLOCK_ROWS, _MOST_BLOCKS = 2048, 64
 _SHARD_ROWS = 4096  # the fewest that repay a thread of their own
+_LEAST_GAIN = 1e-3  # that counts, as a share of the loss, or of its fall so far if that is less
 _IMPOSSIBLE = -1e9  # the score of a class that is only padding
 
 
@@ -109,17 +110,19 @@ def find_rounds(
         boosters[fold].grow(rounds)
         return boosters[fold].scores(tests[fold])
 
+    def held_out(done: int, more: int) -> HeldOut:
+        scores = np.concatenate(parallel_map(partial(advance, more), range(len(folds))))
+        return HeldOut(done + more, float((loss.each(scores, tested) * weights).sum()), scores)
+
     boosters, tested = parallel_map(start, range(len(folds))), np.concatenate(tests)
-    weights, best, done, step = loss.weights[tested], HeldOut(0, math.inf, np.empty(0)), 0, 0
+    weights = loss.weights[tested] / loss.weights[tested].sum()
+    first = best = last = held_out(0, 0)
     with progress_bar("Finding the number of rounds", None):
-        while True:
-            scores = np.concatenate(parallel_map(partial(advance, step), range(len(folds))))
-            done, mean = done + step, float(np.average(loss.each(scores, tested), weights=weights))
-            if mean < best.loss * (1 - 1e-4) or not done:
-                best = HeldOut(done, mean, scores)
-            if done >= min(settings.most_rounds, 1.2 * best.rounds + 2 / settings.rate):
-                break
-            step = min(math.ceil(max(0.5 / settings.rate, done / 8)), settings.most_rounds - done)
+        while last.rounds < min(settings.most_rounds, 1.2 * best.rounds + 2 / settings.rate):
+            more = math.ceil(max(0.5 / settings.rate, last.rounds / 8))
+            last = held_out(last.rounds, min(more, settings.most_rounds - last.rounds))
+            if last.loss < best.loss - _LEAST_GAIN * min(best.loss, first.loss - best.loss):
+                best = last
     every = np.full((problem.table.rows, loss.outputs), np.nan)
     every[tested] = loss.centre + loss.unit * best.scores
     return best._replace(scores=every)
@@ -235,6 +238,7 @@ def _new_state(rows: Rows, blocks: Ints, shards: Ints, leaves: int, random: np.r
         nodes=aligned_empty((count,), np.uint8),
         leaves=_zeros((count,), np.uint16),
         sums=_zeros((len(blocks) - 1, leaves, 2, max(width, PART)), np.float32),
+        owners=np.arange(leaves),
         values=_zeros((leaves, width), np.float32),
     )
 

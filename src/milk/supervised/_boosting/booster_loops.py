@@ -12,11 +12,13 @@ from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import LANES, PART, lane, load, load_part, maximum, minimum, splat, store, total
 from milk._runtime.team_loops import ENDED, claim_task, finish_task, open_round
 from milk._runtime.types import Floats, Ints
+from milk._runtime.unrolling import never_unroll
 from milk.supervised._boosting.grower_loops import (
     GAIN,
     L2,
     LEAST,
     Grower,
+    complete_levels,
     count_level,
     partition,
     random_bits,
@@ -61,7 +63,7 @@ class State(NamedTuple):
     sampled: (shards, LINE), the sum of each shard's packed gradients.
     nodes, leaves: (rows), for `find_leaves`.
     sums: (blocks, 2ᴰ, 2, outputs), for `sum_by_leaf`, zero between uses.
-    values: (2ᴰ, outputs), of the last tree's leaves.
+    owners, values: (2ᴰ) and (2ᴰ, outputs), the leaf whose value each of the last tree's leaves takes, and the values.
     """
 
     progress: Ints
@@ -74,6 +76,7 @@ class State(NamedTuple):
     nodes: Ints
     leaves: Ints
     sums: Floats
+    owners: Ints
     values: Floats
 
 
@@ -126,10 +129,12 @@ def take_part(run: Run, trees: Ints, values: Floats, position: float, quota: int
             open_round(queue, np.intp(SCORE), groups)
         elif step == SCORE:
             deeper = split_level(grower, layout, bit, tree) and 2 * bit < len(tree)
+            if grower.symmetric and not deeper:
+                complete_levels(tree, state.owners)
             progress[BIT] = 2 * bit
             open_round(queue, COUNT if deeper else SUM_LEAVES, shards)
         else:
-            _set_values(rules, state, tree, values[progress[IN_CALL]])
+            _set_values(rules, state, values[progress[IN_CALL]])
             _choose_classes(rules, rows.chosen, progress[SEED])
             progress[GROWN] += 1
             progress[IN_CALL] += 1
@@ -211,17 +216,20 @@ def _sum_leaves(rows: Rows, bins: Ints, state: State, tree: Ints, shard: int) ->
 
 
 @compiled
-def _set_values(rules: Rules, state: State, tree: Ints, kept: Floats) -> None:
+def _set_values(rules: Rules, state: State, kept: Floats) -> None:
     """Take a Newton step in each leaf, and keep a copy of the values in `kept` (2ᴰ, outputs)."""
-    sums, values = state.sums, state.values
-    for leaf in range(len(tree)):
-        for at in range(0, sums.shape[3], PART):
-            gradient = hessian = zeros = load_part(sums, (0, leaf, 0, at), PART) * 0
-            for block in range(len(sums)):
-                gradient += load_part(sums, (block, leaf, 0, at), PART)
-                hessian += load_part(sums, (block, leaf, 1, at), PART)
-                store(sums, (block, leaf, 0, at), zeros)
-                store(sums, (block, leaf, 1, at), zeros)
+    sums, values, width = state.sums, state.values, state.sums.shape[3]
+    for block in range(len(sums)):
+        for leaf in range(len(values)):
+            if block or state.owners[leaf] != leaf:
+                _move_sums(sums[block, leaf], sums[0, state.owners[leaf]])
+    for leaf in range(len(values)):
+        for at in range(0, width, PART):
+            never_unroll()
+            gradient, hessian = load_part(sums, (0, leaf, 0, at), PART), load_part(sums, (0, leaf, 1, at), PART)
+            zeros = gradient * 0
+            store(sums, (0, leaf, 0, at), zeros)
+            store(sums, (0, leaf, 1, at), zeros)
             if values.shape[1] == 1:
                 gradient, hessian = zeros + total(gradient), zeros + total(hessian)
             steps = minimum(maximum(gradient / (hessian + rules.l2), -rules.longest_step), rules.longest_step)
@@ -230,7 +238,18 @@ def _set_values(rules: Rules, state: State, tree: Ints, kept: Floats) -> None:
             else:
                 store(values, (leaf, at), rules.rate * steps)
         for output in range(values.shape[1]):
-            kept[leaf, output] = values[leaf, output]
+            kept[leaf, output] = values[leaf, output] = values[state.owners[leaf], output]
+
+
+@inline
+def _move_sums(source: Floats, destination: Floats) -> None:
+    """Add one leaf's sums (2, outputs) to another's, and leave them at zero."""
+    for part in range(2):
+        for at in range(0, source.shape[1], PART):
+            never_unroll()
+            moved = load_part(source, (part, at), PART)
+            store(destination, (part, at), load_part(destination, (part, at), PART) + moved)
+            store(source, (part, at), moved * 0)
 
 
 @compiled

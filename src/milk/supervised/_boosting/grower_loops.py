@@ -166,6 +166,26 @@ def split_level(grower: Grower, layout: Layout, bit: int, tree: Ints) -> bool:
     return more
 
 
+@compiled
+def complete_levels(tree: Ints, owners: Ints) -> None:
+    """Give each level's split to all the nodes of a symmetric tree, which makes it quicker to apply.
+
+    Some nodes had too few rows to take it. The leaves that they gain must share one value: that of the leaf whose
+    number is written in `owners` (2ᴰ).
+    """
+    bit = 1
+    while bit < len(tree):
+        shared = bit
+        for node in range(bit):
+            split = tree[bit + owners[node], COUNT] > 0
+            owners[node + bit] = owners[node] + (bit if split else 0)
+            shared = bit + owners[node] if split else shared
+        for node in range(bit, 2 * bit):
+            for part in range(3):
+                tree[node, part] = tree[shared, part]
+        bit *= 2
+
+
 @inline
 def _best_slot(grower: Grower, node: int) -> int:
     best, slot = 0.0, -1

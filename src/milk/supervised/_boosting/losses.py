@@ -43,7 +43,7 @@ class Squared(Loss):
         scaled = values / size  # whose sums cannot overflow
         centre, spread = self._centre_and_spread(scaled) if np.ptp(scaled) else (scaled[0], 0.0)
         self.centre, self.unit = centre * size, spread * size
-        self.targets = np.clip((scaled - centre) / (spread or 1), -1e15, 1e15)
+        self.targets = np.clip((scaled - centre) / (spread or 1), -1e8, 1e8)
 
     def _centre_and_spread(self, values: Floats) -> tuple[float, float]:
         mean = float(np.average(values, weights=self.weights))
