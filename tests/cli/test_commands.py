@@ -121,3 +121,30 @@ def test_the_options_of_the_split_and_the_threshold_reach_the_model(run):
     assert (found["split"], found["positive"], found["threshold"] < 0.4) == ("groups", "male", True)
     assert "--level (level=) cannot apply" in run("predict", "m.milk", PENGUINS, "--level", 0.5, status=2).err
     assert json.loads(run("evaluate", PENGUINS, *QUICK, "--time", "year", "--json").out)["split"] == "time"
+
+
+def test_info_describes_a_model(run):
+    run("train", PENGUINS, *QUICK, "-o", "m.milk")
+    facts, screen = json.loads(run("info", "m.milk", "--json").out), run("info", "m.milk").out
+    assert (facts["version"], facts["split"], facts["rows"]) == (milk.__version__, "random", 344)
+    assert facts["columns"]["island"] == "category"
+    assert facts["held_out"]["accuracy"] > 0.95
+    assert all(part in screen for part in [f"milk {milk.__version__}", "island", "Biscoe", "random", "accuracy 0.9"])
+
+
+def test_info_describes_other_saved_things(run):
+    saved = Path(__file__).parents[1] / "saved" / "version-1"
+    assert "kept no record of its split" in run("info", saved / "table.milk").out
+    assert json.loads(run("info", saved / "clustering.milk", "--json").out)["rows"] == 18
+    assert "Clusters  3" in run("info", saved / "clustering.milk").out
+    assert "a model of arrays" in run("info", saved / "tree.milk", status=2).err
+
+
+def test_predict_explains_with_names_that_stay_text_and_warns(run):
+    Path("t.csv").write_text("=x,y\n" + "".join(f"{row + 0.5},{'ab'[row < 20]}\n" for row in range(60)))
+    Path("cents.csv").write_text("=x\n" + "".join(f"{100 * row + 50.5}\n" for row in range(60)))
+    run("train", "t.csv", "--target", "y", "--learner", "forest", "--shuffle", "-o", "m.milk")
+    printed = run("predict", "m.milk", "t.csv", "--explain")
+    assert {(row["reason_1"], float(row["contribution_1"]) > 0) for row in rows_of(printed.out)[:15]} == {("'=x", True)}
+    assert printed.err == ""
+    assert "warning: Column '=x' seems to be on another scale" in run("predict", "m.milk", "cents.csv").err

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option, Typer
 
 import milk
 from milk.cli.cluster import cluster
+from milk.cli.info import info
 from milk.cli.options import File, Ignore, Json, Page, Seed, Target, reads_table
 from milk.cli.predict import predict
 from milk.cli.streams import check_outputs, show, tell, write_table
@@ -102,6 +103,7 @@ def score(
 
 
 app.command()(predict)
+app.command()(info)
 app.command()(cluster)
 
 

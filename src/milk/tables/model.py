@@ -12,6 +12,9 @@ from milk._core.record import Record, derived, record
 from milk._core.soundness import require
 from milk._runtime.errors import warn
 from milk._runtime.types import Array, Floats
+from milk.tables.explain.background import check_rows, guessed_rows
+from milk.tables.explain.familiar import FamiliarValues
+from milk.tables.explain.shapley import Explainer
 from milk.tables.fit.encoded import EncodedModel
 from milk.tables.fit.predictor import Predictor, schema_of
 from milk.tables.fit.ranges import Ranges
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from milk.tables.report.reports import Report
 
 _LEVEL = 0.9
+_NO_SUMMARY = {"version": "1.0.0"} | dict.fromkeys(["rows", "learner", "split", "split_reason", "held_out"])
 
 
 @record
@@ -59,6 +63,8 @@ class TableModel(Record):
     notes: list[str] = field(repr=False)
     facts: TrainingFacts | None = field(default=None, repr=False)
     conformal: Ranges | None = field(default=None, repr=False)
+    background: Floats | None = field(default=None, repr=False)
+    familiar: FamiliarValues | None = field(default=None, repr=False)
 
     @property
     def task(self) -> str:
@@ -105,10 +111,31 @@ class TableModel(Record):
         ranges = self.conformal.around(self._answers(cells).values, cells, level)
         return ranges[0] if one else ranges
 
-    def predict(self, table: Any, level: float | None = None, **reading: Any) -> "Predictions":
-        """Labels and probabilities, or numbers and ranges, with notes, to be written beside the table's columns."""
+    def explain(self, table: Any, **reading: Any) -> "pl.DataFrame":
+        """Why each row gets its answer: a frame with `base`, and each feature's contribution (its Shapley value).
+
+        A row sums to its prediction, or to the probability of the positive class or, among more than two classes, of
+        the predicted one. `base` is the mean answer for typical training rows.
+        """
+        from milk.tables.explain.reasons import all_contributions
+
+        cells = (self._read_row if _is_one_row(table) else self._read)(table, reading)
+        return all_contributions([each.name for each in self.features], *self._contributions(cells))
+
+    def info(self) -> dict[str, Any]:
+        """What `milk info` shows, as plain data: the target, `summary`, and each of the `columns` with its kind."""
+        facts = {"task": self.task, "target": self.target}
+        if self.classes is not None:
+            facts |= {"classes": self.classes.tolist(), "positive": self.positive, "threshold": self.threshold}
+        return facts | (self.summary or _NO_SUMMARY) | {"columns": {each.name: each.kind for each in self.features}}
+
+    def predict(self, table: Any, level: float | None = None, explain: bool = False, **reading: Any) -> "Predictions":
+        """Labels and probabilities, or numbers and ranges, with notes, to be written beside the table's columns.
+
+        `explain` adds each row's three largest contributions.
+        """
         new = self._open(table, reading)
-        predictions = self._predictions(new.whole(), level)
+        predictions = self._predictions(new.whole(), level, explain)
         drift = self._warnings(new.sample)
         predictions.notes, predictions.losses = new.notes + drift, new.losses + drift
         return predictions
@@ -127,15 +154,16 @@ class TableModel(Record):
             evidence.ranges = self.conformal.around(evidence.answers.values, cells.take(evidence.rows), _LEVEL)
         return report_on(evidence)
 
-    def _frame(self, rows: "Rows", level: float | None = None) -> "pl.DataFrame":
+    def _frame(self, rows: "Rows", level: float | None = None, explain: bool = False) -> "pl.DataFrame":
         """What `milk predict` writes for a batch of rows."""
-        return self._predictions(rows, level).to_frame()
+        return self._predictions(rows, level, explain).to_frame()
 
     def _warnings(self, sample: "Rows") -> list[str]:
         """Sentences on how a sample of new rows differs from the training rows."""
-        return []
+        return self.familiar.warnings(self.features, sample.cells) if self.familiar else []
 
-    def _predictions(self, rows: "Rows", level: float | None) -> "Predictions":
+    def _predictions(self, rows: "Rows", level: float | None, explain: bool) -> "Predictions":
+        from milk.tables.explain.reasons import leading_reasons
         from milk.tables.fit.prediction import Predictions
 
         if level is not None and self.conformal is None:
@@ -143,7 +171,23 @@ class TableModel(Record):
         answers = self._answers(cells := self._raw(rows.cells, rows.texts))
         level = _LEVEL if level is None else level
         ranges = self.conformal.around(answers.values, cells, level) if self.conformal else None
-        return Predictions(rows.sheet.cells, self.classes, self._labels(answers), answers.probabilities, ranges)
+        predictions = Predictions(rows.sheet.cells, self.classes, self._labels(answers), answers.probabilities, ranges)
+        if explain:
+            predictions.reasons = leading_reasons([each.name for each in self.features], self._contributions(cells)[1])
+        return predictions
+
+    def _contributions(self, table: RawTable) -> tuple[Floats, Floats]:
+        """Each row's base, and rows × features of what is added to it."""
+        if self.classes is not None and len(self.classes) > 2:
+            chosen = self._answers(table).values
+        else:
+            chosen = np.full(len(table), self._facts.positive or 0)
+
+        def predict(cells: Floats) -> Floats:
+            return self._predictor.expectations(self._raw(cells, table.texts), self.classes)
+
+        explainer = Explainer(predict, self._background, sources(self.features), self._schema.columns("number"))
+        return explainer.contributions(table.cells, chosen)
 
     def _open(self, table: Any, reading: Mapping[str, Any]) -> "NewTable":
         from milk.tables.read.new_table import NewTable
@@ -159,7 +203,8 @@ class TableModel(Record):
 
     def _read_row(self, row: Mapping[str, Any], reading: Mapping[str, Any]) -> RawTable:
         """A row of plain values is read without a table library, which is many times quicker."""
-        if not reading and (read := self._row_reader.read(row)):
+        read = None if reading else self._row_reader.read(row)
+        if read and not (self.familiar and self.familiar.is_far(self.features, read[0][0])):
             return self._raw(*read)
         return self._read({name: [value] for name, value in row.items()}, reading)
 
@@ -185,6 +230,12 @@ class TableModel(Record):
         return self.facts or TrainingFacts.unknown(self.target, np.asarray(self.classes))
 
     @derived
+    def _background(self) -> Floats:
+        if isinstance(self.model, EncodedModel):
+            return guessed_rows(self.model.encoding, len(self.features))
+        return np.asarray(self.background)
+
+    @derived
     def _row_reader(self) -> "RowReader":
         from milk.tables.read.one_row import RowReader
 
@@ -199,6 +250,10 @@ class TableModel(Record):
         self._facts.check(self.classes)
         if self.conformal:
             self.conformal.check(width)
+        if isinstance(self.model, Predictor):
+            check_rows(self._background, self._schema)
+        if self.familiar:
+            self.familiar.check(self.features)
 
 
 def _is_one_row(table: Any) -> bool:

@@ -1,5 +1,6 @@
 """Training on a whole table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from milk._runtime.progress import progress_bar
 from milk._runtime.version import __version__
 from milk.measures import mae, r2, rmse
 from milk.measures.curves import auc
+from milk.tables.explain.background import typical_rows
+from milk.tables.explain.familiar import FamiliarValues
 from milk.tables.fit.decisions import Aim
 from milk.tables.fit.learners import NamedLearner, describe, read_learner
 from milk.tables.fit.ranges import Ranges
@@ -68,15 +71,21 @@ def train(
     with progress_bar("Training", None, progress):
         predictor, held_out = task.procedure.fit(chosen._seeded(seed)._prepared(), data, held_out_rows)
         ranges = Ranges.fit(data, held_out.values, seed) if held_out and classes is None else None
+        background = typical_rows(
+            lambda cells: predictor.expectations(replace(data.features, cells=cells), classes), data.features, seed
+        )
+    features = features_of(read.features)
     return TableModel(
         task.target.name,
         classes,
-        features_of(read.features),
+        features,
         predictor,
         bool(read.reading.keep_case),
         read.notes + _hidden_notes(task, predictor.hidden.tolist()),
         _facts(task, description, held_out),
         ranges,
+        background,
+        FamiliarValues.of(features, data.features.cells, predictor.hidden.tolist()),
     )
 
 

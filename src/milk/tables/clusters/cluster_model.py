@@ -88,6 +88,10 @@ class ClusterModel(Record):
             warn(note)
         return clusters
 
+    def info(self) -> dict[str, Any]:
+        """What `milk info` shows, as plain data: `summary`, and each of the `columns` with its kind."""
+        return {"task": "clustering", **self.summary, "columns": {each.name: each.kind for each in self.features}}
+
     def _clusters(self, cells: Floats) -> Ints:
         clusters = np.empty(len(cells), np.intp)
         for rows in blocks(len(cells), self.centroids.shape[1]):

@@ -1,10 +1,14 @@
 """The few typical rows with which a row is compared to explain its prediction. A saved model holds them."""
 
+from statistics import NormalDist
+
 import numpy as np
 
-from milk._core.raw import RawTable
+from milk._core.raw import RawTable, Schema
+from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats
 from milk.tables.explain.queries import Predict, outputs
+from milk.tables.fit.encoding import TableEncoding
 
 SIZE = 16
 _SAMPLE = 512
@@ -31,3 +35,21 @@ def typical_rows(predict: Predict, table: RawTable, seed: int) -> Floats:
     tries = np.take_along_axis(quantiles[None], ranks, axis=1)
     chosen: Floats = tries[abs(outputs(predict, tries).mean(axis=1) - answers.mean(axis=0)).sum(axis=1).argmin()]
     return chosen.copy()
+
+
+def guessed_rows(encoding: TableEncoding, width: int) -> Floats:
+    """For a model from milk 1.0, which holds none: normal quantiles of its numbers, and its common levels in turn."""
+    rows, normal = np.full((SIZE, width), np.nan), [NormalDist().inv_cdf((at + 0.5) / SIZE) for at in range(SIZE)]
+    for column in np.unique(encoding.sources):
+        rows[:, column] = np.resize(encoding.levels[encoding.sources == column], SIZE)
+    rows[:, encoding.numbers] = encoding.zscores.terms[0] + np.outer(normal, encoding.zscores.unit)
+    return np.take_along_axis(rows, np.argsort(np.random.RandomState(0).random_sample(rows.shape), axis=0), axis=0)
+
+
+def check_rows(rows: Floats, schema: Schema) -> None:
+    """For the `_check` of a model that holds these background rows."""
+    check_array("background", rows, SIZE, len(schema.kinds), finite=False)
+    coded = np.array(schema.kinds) != "number"
+    codes = rows[:, coded]
+    known = np.isnan(codes) | ((codes >= 0) & (codes < schema.sizes[coded]))
+    require(known.all() and not np.isinf(rows).any(), "the background has a value that its column cannot hold")

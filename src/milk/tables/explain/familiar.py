@@ -4,15 +4,16 @@ A warning needs a difference that is both large and far beyond chance. So a few 
 from the same source, however few or many they are.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from milk._core.record import Record, record
+from milk._core.record import Record, derived, record
 from milk._core.soundness import check_array, require
 from milk._runtime.threads import parallel_map
-from milk._runtime.types import Floats
+from milk._runtime.types import Floats, Ints
 from milk.tables.explain.outliers import usual_range
 from milk.tables.read.feature import TableFeature, sources
 from milk.tables.wording import count, quoted, spelled_date, spelled_number
@@ -51,8 +52,12 @@ class FamiliarValues(Record):
     profiles: Floats
 
     @classmethod
-    def of(cls, features: Sequence[TableFeature], cells: Floats) -> Self:
+    def of(cls, features: Sequence[TableFeature], cells: Floats, unused: Sequence[int] = ()) -> Self:
+        """`unused` are the columns of cells that the model ignores. Of those, only dates are watched."""
         profiles = parallel_map(lambda pair: _profile(*pair), _own_columns(features, cells), parallel=len(cells) > 1e5)
+        for feature in sources(features)[list(unused)].tolist():
+            if features[feature].kind != "date":
+                profiles[feature] = _Profile(np.nan)
         return cls(min(len(cells), _MOST_ROWS), np.array(profiles))
 
     def check(self, features: Sequence[TableFeature]) -> None:
@@ -71,6 +76,17 @@ class FamiliarValues(Record):
             if len(column) and (difference := self._difference(column, kind, _Profile(*profile.tolist()))):
                 found.append(f"Column {quoted(feature.name)} {difference}. The predictions may be unreliable.")
         return found
+
+    def is_far(self, features: Sequence[TableFeature], row: Floats) -> bool:
+        """A quick test of whether one row's cells could draw a warning."""
+        own = row if len(row) == len(features) else row[_first_columns(features)]
+        return np.count_nonzero((own < self._bounds[0]) | (own > self._bounds[1])) > 0
+
+    @derived
+    def _bounds(self) -> tuple[Floats, Floats]:
+        columns = _Profile(*self.profiles.T)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.subtract(columns.low, columns.far), np.add(columns.high, columns.far)
 
     def _difference(self, column: Floats, kind: str, before: _Profile) -> str | None:
         values = column[~np.isnan(column)]
@@ -123,9 +139,13 @@ class FamiliarValues(Record):
         return bool(2 * (counts[seen] * np.log(counts[seen] / independent[seen])).sum() > _G)
 
 
+def _first_columns(features: Sequence[TableFeature]) -> Ints:
+    return np.array([0, *itertools.accumulate(len(feature.parts) for feature in features[:-1])])
+
+
 def _own_columns(features: Sequence[TableFeature], cells: Floats) -> list[tuple[Floats, str]]:
     """Each feature's first column and its kind. Of a date's month, as of a text, only the blanks are watched."""
-    firsts = sources(features).searchsorted(range(len(features)))
+    firsts = _first_columns(features)
     return [(cells[:, at], "text" if each.parts[0] else each.kind) for at, each in zip(firsts, features, strict=True)]
 
 

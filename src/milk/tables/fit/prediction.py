@@ -24,6 +24,8 @@ class Predictions:
     notes: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list, repr=False)
     """The notes on cells that the model could make no use of, or may have misread."""
+    reasons: dict[str, pl.Series] = field(default_factory=dict, repr=False)
+    """If they were asked for: `reason_1`, `contribution_1` and so on."""
 
     def to_frame(self) -> pl.DataFrame:
         """The table's own columns, `prediction`, then `p_<class>` for each class, or `low` and `high`."""
@@ -34,7 +36,7 @@ class Predictions:
         if self.classes is not None and self.probabilities is not None:
             for label, column in zip(self.classes.tolist(), self.probabilities.T, strict=True):
                 answers[f"p_{label}"] = pl.Series(column.round(8), nan_to_null=True)
-        return beside(self.cells, answers)
+        return beside(self.cells, answers | self.reasons)
 
 
 def beside(cells: pl.DataFrame, answers: Mapping[str, pl.Series]) -> pl.DataFrame:
