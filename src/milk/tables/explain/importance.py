@@ -10,6 +10,7 @@ from milk.tables.explain.scrambling import ScramblePlan, Scrambles
 from milk.tables.fit.intervals import Sample
 
 _MOST_BINS = 10
+_FEWEST_CELLS = 20  # that the probes must have in a bin for its answer to be shown
 
 
 class Effect(NamedTuple):
@@ -73,7 +74,9 @@ class PooledScrambles:
         levels, shares = np.linalg.lstsq(gram, targets, rcond=1e-9)[0], np.average(before, 0, self.weights)
         levels -= shares @ levels
         answers = self.plan.loss.unscaled(levels + np.average(self.answers, 0, self.weights))
-        return Effect(values, answers[: len(values)], float(np.sqrt((shares @ levels**2).sum())))
+        shown = np.bincount(bins)[: len(values)] >= _FEWEST_CELLS
+        shown |= shown.sum() < 2
+        return Effect(values[shown], answers[: len(values)][shown], float(np.sqrt((shares @ levels**2).sum())))
 
     def _of_family(self, family: int, measured: Sequence[Floats]) -> Floats:
         return np.concatenate(

@@ -19,8 +19,9 @@ from milk.tables.explain.scramble_losses import ClassLoss, NumberLoss
 _MOST_MEASURED = 40  # families of columns in a fold
 _PREDICTIONS = 32_000  # that all the folds make to measure them,
 _FEWEST_PROBES, _MOST_PROBES = 1000, 2000  # within these limits on the rows for each
-_MOST_REPEATS = 10  # of each row in a small table
-_SCREENING_PROBES = 120  # in all the folds, to find the families that are worth measuring
+_SCRAMBLES_OF_A_ROW = 100  # in a short table, shared among the families,
+_FEWEST_REPEATS, _MOST_REPEATS = 2, 10  # within these limits for each
+_SCREENING_PROBES = 60  # in all the folds, to find the families that are worth measuring
 _MOST_SCREENED = 128  # sets of columns in a round
 
 
@@ -72,8 +73,7 @@ class ScramblePlan:
     def run(self, predict: Predict, data: TrainingSet, train: Ints, test: Ints, share: float) -> Scrambles:
         """Scramble the `test` rows for a model that learnt from `train`, with this `share` of all the folds' work."""
         random, truths = np.random.default_rng([self.seed, int(test[0])]), data.target.values
-        wanted = np.clip(_PREDICTIONS // (self.families.max() + 1), _FEWEST_PROBES, _MOST_PROBES)
-        count = min(int(wanted * share) + 1, _MOST_REPEATS * len(test))
+        count = self._probe_count(len(test), share)
         drawn, weights = _draw(self.loss.rarity(truths[test]), count, random)
         rows, donors = test[drawn], np.resize(random.permutation(np.union1d(train, test)), count)
 
@@ -87,6 +87,12 @@ class ScramblePlan:
             added_losses[block] = self.loss(truths[rows], scrambled) - losses
             shifts[block] = scrambled[..., followed] - answers[:, followed]
         return Scrambles(rows, donors, weights, losses, answers[:, followed], families, added_losses, shifts, reliance)
+
+    def _probe_count(self, rows: int, share: float) -> int:
+        families = self.families.max() + 1
+        wanted = np.clip(_PREDICTIONS // families, _FEWEST_PROBES, _MOST_PROBES)
+        repeats = np.clip(_SCRAMBLES_OF_A_ROW // families, _FEWEST_REPEATS, _MOST_REPEATS)
+        return int(min(wanted * share + 1, repeats * rows))
 
     def _screen(self, probes: "_Probes") -> tuple[Ints, Floats]:
         """The families that move the answers most, and the reliance on each of their members.

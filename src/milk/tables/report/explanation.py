@@ -1,6 +1,7 @@
 """Which columns matter to a model and how: the figures, and the plots that `explanation.html` draws from them."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,8 @@ class Explanation:
 
     @property
     def useful(self) -> list[str]:
-        """The best feature of each family whose whole interval is above zero."""
-        return [self._names[feature] for feature, *_ in self._families if self._figures[feature, 1] > 0]
+        """The best feature of each family whose importance is beyond luck."""
+        return [self._names[family[0]] for family in self._useful_families]
 
     @property
     def loss_name(self) -> str:
@@ -102,7 +103,7 @@ class Explanation:
         digits = int(np.clip(2 - np.floor(np.log10(max(most, -least) or 1)), 0, 12))
         places = (np.column_stack([figures, np.zeros(len(figures))]) - least) / ((most - least) or 1)
         return [
-            {"names": [self._names[feature] for feature in family], "is_useful": row[1] > 0}
+            {"names": [self._names[feature] for feature in family], "is_useful": family in self._useful_families}
             | {"figures": [f"{round(each, digits) + 0.0:,.{digits}f}" for each in row]}
             | dict(zip(("end", "low", "high", "zero"), place, strict=True))
             for family, row, place in zip(families, figures.tolist(), places.tolist(), strict=True)
@@ -110,7 +111,7 @@ class Explanation:
 
     def plots(self) -> dict[str, Any]:
         """The effects of the leading useful families, with the answers placed on one axis from 0 to 1."""
-        useful = [family for family in self._families if family[0] in self._effects and self._figures[family[0], 1] > 0]
+        useful = [family for family in self._useful_families if family[0] in self._effects]
         drawn = [(len(family) - 1, *self._effects[family[0]]) for family in useful[:_MOST_PLOTS]]
         if not drawn:
             return {}
@@ -133,6 +134,14 @@ class Explanation:
         for feature in self._measured:
             families.setdefault(int(self._plan.families[feature]), []).append(feature)
         return [sorted(family, key=lambda feature: -self._pooled.parts[feature]) for family in families.values()]
+
+    @derived
+    def _useful_families(self) -> list[list[int]]:
+        """Those whose interval is above zero, once it is widened for the number of families (Bonferroni's rule)."""
+        quantile = NormalDist().inv_cdf
+        widening = quantile(1 - 0.05 / max(len(self._families), 2)) / quantile(0.975)
+        added, low = self._figures[:, 0], self._figures[:, 1]
+        return [family for family in self._families if (added - widening * (added - low))[family[0]] > 0]
 
     @derived
     def _effects(self) -> dict[int, tuple[Column, Effect]]:
@@ -161,6 +170,8 @@ def _panel(column: Column, values: Floats, heights: Floats) -> dict[str, Any]:
         return {"title": column.name, "levels": list(zip(labels, heights.tolist(), strict=True))}
     halves = values[present] / 2  # whose differences cannot overflow
     across = (halves - halves[0]) / (halves[-1] - halves[0])
+    if not 0.15 < np.median(across) < 0.85:  # so skewed that most points would be in one corner
+        across = np.linspace(0, 1, len(across))
     middle = int(abs(across - 0.5).argmin())
     labelled = [0, *[middle] * bool(0.38 < across[middle] < 0.62), len(across) - 1]
     return {
