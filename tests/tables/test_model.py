@@ -39,9 +39,9 @@ def test_a_new_file_may_spell_things_its_own_way(patients, file):
 
 def test_new_categories_and_odd_cells_get_a_prediction_and_a_warning(model):
     table = {"age": ["85", "30", "old", None], "bmi": [None] * 4, "ward": ["east", "south", "south", None]}
-    with pytest.warns(UserWarning, match="'old' in row 2|not seen in training: 'east'") as caught:
+    with pytest.warns(UserWarning, match="'old' in row 2|not seen in training: 'east'|'bmi' is blank") as caught:
         labels = model.apply_many(table)
-    assert len(caught) == 2
+    assert len(caught) == 3
     assert len(labels) == 4
     assert labels[:2].tolist() == ["sick", "well"]
 
@@ -108,10 +108,9 @@ def test_blocks_of_rows_answer_as_the_whole_does(patients, learner, monkeypatch,
 @pytest.mark.parametrize("learner", [None, "knn"])
 def test_a_wild_cell_stops_no_prediction(patients, learner):
     model = milk.train(patients | {"age": patients["age"] / 1e3}, "outcome", learner=learner)
-    assert model.apply_many({"age": [1e308, -1e308], "bmi": [25, 25], "ward": ["north"] * 2}).tolist() == [
-        "sick",
-        "well",
-    ]
+    with pytest.warns(UserWarning, match="'age' has all of its values outside the training range"):
+        labels = model.apply_many({"age": [1e308, -1e308], "bmi": [25, 25], "ward": ["north"] * 2})
+    assert labels.tolist() == ["sick", "well"]
 
 
 def test_someone_elses_model_decides_for_itself_and_in_one_thread(patients, monkeypatch, on_threads):

@@ -9,7 +9,7 @@ import numpy as np
 from milk._core.answers import Answers
 from milk._core.raw import RawTable, Schema
 from milk._core.record import Record, derived, record
-from milk._core.soundness import require
+from milk._core.soundness import check_indices, require
 from milk._runtime.errors import warn
 from milk._runtime.types import Array, Floats
 from milk.tables.explain.background import check_rows, guessed_rows
@@ -246,12 +246,14 @@ class TableModel(Record):
         require(len(names) == len(self.features) > 0, "there must be features, and no two with the same name")
         require((self.classes is None) == (self.conformal is not None), "a model has either classes or ranges")
         require(self.facts or self.classes is not None, "a model of numbers must have facts")
+        if isinstance(self.model, EncodedModel):
+            check_indices("the encoding's columns", self.model.encoding.columns, width)
+        else:
+            check_rows(self._background, self._schema)
         self._predictor.check(self._schema, self.classes)
         self._facts.check(self.classes)
         if self.conformal:
             self.conformal.check(width)
-        if isinstance(self.model, Predictor):
-            check_rows(self._background, self._schema)
         if self.familiar:
             self.familiar.check(self.features)
 
