@@ -13,7 +13,7 @@ from milk._core.model import Model
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices, check_runs, require
 from milk._runtime.types import Array, Bools, Floats, Ints
-from milk.supervised._multiclass.vote_loops import CodeMatrix, class_scores, class_strengths, decode_held_out
+from milk.supervised._multiclass.vote_loops import class_scores, class_strengths, decode_held_out
 from milk.supervised._tuning.trials import Trial
 
 _MARGINS_AT_ONCE = 2**20
@@ -52,9 +52,9 @@ class Problems(Record):
         return len(self.starts) - 1
 
     @property
-    def matrix(self) -> CodeMatrix:
-        """The form that compiled code takes."""
-        return CodeMatrix(self.starts, self.members, self.sides)
+    def matrix(self) -> tuple[Ints, Ints, Floats]:
+        """The fields, in the order in which compiled functions take them."""
+        return self.starts, self.members, self.sides
 
     def span(self, problem: int) -> slice:
         """Where one problem stands in `members` and `sides`."""
@@ -73,11 +73,11 @@ class Problems(Record):
         This one rule is voting for pairs, the largest margin for one against the rest, Hamming decoding for
         error-correcting codes, and the walk from root to leaf for a tree.
         """
-        return class_scores(np.ascontiguousarray(margins, float), self.matrix, classes, 0.0).T
+        return class_scores(np.ascontiguousarray(margins, float), *self.matrix, classes, 0.0).T
 
     def strengths(self, margins: Floats, classes: int) -> Floats:
         """Like `scores`, but continuous in the margins, as probabilities need."""
-        return class_strengths(np.ascontiguousarray(margins, float), self.matrix, classes).T
+        return class_strengths(np.ascontiguousarray(margins, float), *self.matrix, classes).T
 
 
 @record
@@ -178,7 +178,7 @@ class DecodedTrial(Trial):
 
         def decode(variants: Ints, rows: Ints, margins: Floats) -> None:
             if self.needs == "labels":
-                decode_held_out(margins, matrix, self.data.codes, self.unseen, tolerance, variants, rows, predictions)
+                decode_held_out(margins, *matrix, self.data.codes, self.unseen, tolerance, variants, rows, predictions)
             else:
                 predictions[variants[:, None], rows] = margins.reshape(len(variants), -1, 1) * [-1, 1]
 

@@ -1,7 +1,9 @@
-"""Decoding the margins of binary problems into classes."""
+"""Decoding the margins of binary problems into classes.
+
+In problem p, the classes `members[starts[p]:starts[p + 1]]` take the `sides` −1 or +1.
+"""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,22 +11,14 @@ from milk._runtime.jit import compiled
 from milk._runtime.types import Bools, Floats, Ints
 
 
-class CodeMatrix(NamedTuple):
-    """In problem p, the classes `members[starts[p]:starts[p + 1]]` take the `sides` −1 or +1."""
-
-    starts: Ints  # (problems + 1,)
-    members: Ints
-    sides: Floats  # (members,)
-
-
 @compiled
-def class_scores(margins: Floats, matrix: CodeMatrix, classes: int, shift: float) -> Floats:
+def class_scores(margins: Floats, starts: Ints, members: Ints, sides: Floats, classes: int, shift: float) -> Floats:
     """(classes, rows): minus the number of problems that the class loses, plus its summed margins squashed below ½.
 
     margins: (problems, rows).
     shift: is added to each margin. It stands for independent errors, so a sum of n margins gets √n times as much.
     """
-    (starts, members, sides), count = matrix, margins.shape[1]
+    count = margins.shape[1]
     scores, totals, counts = np.zeros((classes, count)), np.zeros((classes, count)), np.zeros(classes)
     for p in range(len(margins)):
         for m in range(starts[p], starts[p + 1]):
@@ -44,7 +38,9 @@ def class_scores(margins: Floats, matrix: CodeMatrix, classes: int, shift: float
 @compiled
 def decode_held_out(
     margins: Floats,
-    matrix: CodeMatrix,
+    starts: Ints,
+    members: Ints,
+    sides: Floats,
     truth: Ints,
     unseen: Bools,
     tolerance: float,
@@ -58,8 +54,8 @@ def decode_held_out(
     are off by `tolerance` could make it either right or wrong.
     """
     classes = unseen.shape[1]
-    low = class_scores(margins, matrix, classes, -tolerance)
-    high = class_scores(margins, matrix, classes, tolerance) if tolerance else low
+    low = class_scores(margins, starts, members, sides, classes, -tolerance)
+    high = class_scores(margins, starts, members, sides, classes, tolerance) if tolerance else low
     for v in range(len(variants)):
         for r in range(len(rows)):
             i, row, own = v * len(rows) + r, rows[r], truth[rows[r]]
@@ -73,12 +69,11 @@ def decode_held_out(
 
 
 @compiled
-def class_strengths(margins: Floats, matrix: CodeMatrix, classes: int) -> Floats:
+def class_strengths(margins: Floats, starts: Ints, members: Ints, sides: Floats, classes: int) -> Floats:
     """(classes, rows): each class's worst margin or, if every class is in every problem, its mean margin.
 
     margins: (problems, rows).
     """
-    starts, members, sides = matrix
     dense = len(members) == classes * len(margins)
     strengths = np.empty((classes, margins.shape[1]))
     for member in range(classes):

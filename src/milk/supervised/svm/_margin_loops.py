@@ -23,19 +23,6 @@ class Terms(NamedTuple):
     folds: Ints  # (panels,): the fold whose coefficients each panel uses
 
 
-class PackedModel(NamedTuple):
-    """Trained SVMs, as `SupportVectors` describes them, with the support vectors as in `Operands`."""
-
-    formula: Formula
-    panels: Floats
-    norms: Floats
-    centre: Floats  # (features,), which has been subtracted from them
-    starts: Ints
-    members: Ints
-    coefs: Floats
-    biases: Floats
-
-
 @compiled
 def add_terms(tile: Floats, first: int, terms: Terms, spans: Ints, k: int, fold: int, sums: Floats, at: int) -> None:
     """Add some terms of each of kernel k's solutions s to the vector that starts at `sums[p, s, at]`.
@@ -89,15 +76,28 @@ def add_kernel_sums(operands: Operands, terms: Terms, start: int, stop: int, sum
 
 
 @compiled
-def row_margins(model: PackedModel, row: Floats) -> Floats:
+def row_margins(
+    row: Floats,
+    degree: int,
+    a: Floats,
+    b: float,
+    panels: Floats,
+    norms: Floats,
+    centre: Floats,
+    starts: Ints,
+    members: Ints,
+    coefs: Floats,
+    biases: Floats,
+) -> Floats:
     """The margins (problems, 1) of a single `row` (1, features), to the same bits as `add_kernel_sums` gives.
 
-    Here it is the support vectors that fill the SIMD lanes.
+    Here it is the support vectors that fill the SIMD lanes. They are `panels` and `norms`, as in `Operands`, with
+    `centre` (features,) subtracted. The other arguments are the fields of `Formula` and of `SupportVectors`. They are
+    passed one by one, since a named tuple would add a microsecond to each call from Python.
     """
-    formula, panels, norms, centre, starts, members, coefs, biases = model
     centred, norm, values = np.empty((1, len(centre))), np.empty(1), np.empty((1, len(norms)))
     centre_rows(row, centre, centred, norm)
-    fill_row(Operands(formula, panels, norms, centred, norm), 0, values, 0)
+    fill_row(Operands(Formula(degree, a, b), panels, norms, centred, norm), 0, values, 0)
     margins, spans = np.empty((len(biases), 1)), np.empty((2, len(biases)), np.intp)
     chunk = _chunk_rows(len(centre), lanes(values))
     for p in range(len(biases)):

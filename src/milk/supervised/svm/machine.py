@@ -22,7 +22,7 @@ from milk._runtime.types import Floats, Ints
 from milk.supervised._multiclass.problems import DecodedTrial, MarginTrial, Problems, ProblemsModel
 from milk.supervised._tuning.trials import Trial
 from milk.supervised.svm._examples import Examples, VectorExamples, check_finite
-from milk.supervised.svm._margin_loops import PackedModel, row_margins
+from milk.supervised.svm._margin_loops import row_margins
 from milk.supervised.svm._solver import Batch
 from milk.supervised.svm._trial import SvmTrial
 from milk.supervised.svm.kernels import Kernel, VectorKernel, as_kernel, rbf_kernel
@@ -56,11 +56,11 @@ class SupportVectors(ProblemsModel):
         return self.kernel._examples(self.svs)
 
     @derived
-    def _packed(self) -> PackedModel:
-        """For a kernel on rows of numbers: all that compiled code needs."""
+    def _packed(self) -> tuple[Any, ...]:
+        """For a kernel on rows of numbers: the arguments of `row_margins`."""
         support = cast(VectorExamples, self._support)
         points, terms = support.points, (self.starts, self.members, self.coefs, self.biases)
-        return PackedModel(support.formula, points.panels, points.norms, support.centre, *terms)
+        return *support.formula, points.panels, points.norms, support.centre, *terms
 
     def _read(self, rows: Any) -> Rows:
         return self.kernel._read(rows, self.svs)
@@ -71,7 +71,7 @@ class SupportVectors(ProblemsModel):
     def _problem_margins(self, rows: Rows) -> Floats:
         support = self._support
         if len(rows) == 1 and isinstance(support, VectorExamples):
-            margins = row_margins(self._packed, rows)
+            margins = row_margins(rows, *self._packed)
         else:
             margins = support.prepare(rows).margins(support, self.starts, self.members, self.coefs, self.biases)
         return margins if type(self.kernel) is rbf_kernel else check_finite(margins)
