@@ -11,6 +11,7 @@ from milk.tables.fit.intervals import Sample
 from milk.tables.report.evidence import Comparison, Standing
 
 _LEAST_RATE = 1e-6  # of a class that training never saw
+_MOST_INFLATION = 1.5
 _FENCE = 3.0  # times the span of the middle 80% of the target's different values
 
 
@@ -64,4 +65,6 @@ def _row_losses(truth: Array, rivals: Mapping[str, Answers]) -> tuple[str, dict[
 
 
 def _is_gain(gains: Floats, sample: Sample) -> bool:
+    """The question is about the tested rows, so the wider allowance that intervals make for drift is not needed."""
+    sample = Sample(sample.units, min(sample.inflation, _MOST_INFLATION))
     return len(gains) > 1 and sample.mean_interval(gains)[0] > 1e-12
