@@ -242,6 +242,11 @@ def test_hopeless_tables(table, message):
         quickly(table)
 
 
+@pytest.mark.parametrize("learner", [None, "svm", "knn"])
+def test_two_rows_can_be_balanced(learner):
+    assert milk.train({"x": [0.1, 0.9], "y": ["a", "b"]}, "y", learner=learner, balanced=True).positive == "b"
+
+
 def test_neighbours_are_tuned_within_a_small_table():
     assert quickly({"x": [0.1, 0.2, 0.3, 5.1, 5.2, 5.3], "outcome": list("aaabbb")}, learner="knn").accuracy == 1
 

@@ -70,6 +70,7 @@ def test_a_code_for_something_else_and_a_whole_number_are_features(rng):
     area = rng.integers(100, 140, 400)
     table = {"area": area, "width": np.sqrt(area), "girth": 3 * area, "weight": area**1.5, "y": area > 120}
     table |= {"store_id": rng.integers(30, size=400), "subject": rng.choice([*"abcdefg"], 400)}
+    table |= {"child": rng.geometric(0.5, 400) - 1}
     report = evaluated(table)
     assert (report.split, report.columns["store_id"], report.columns["subject"]) == ("random", "category", "category")
     assert not any("group" in note for note in report.notes)

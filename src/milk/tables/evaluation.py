@@ -141,21 +141,21 @@ def _cross_validate(task: Task, learner: Learner, description: str, folds: Folds
     scrambles = [each.scrambles for each in results if each.scrambles]
     thresholds = [each.threshold for each in results if each.threshold is not None]
     return Evidence(
-        task.table,
-        task.target.name,
-        len(data),
-        task.rows[folds.tested],
-        data.target.values[folds.tested],
-        task.table.classes,
-        answers,
-        baseline_of(data, folds),
-        sample,
-        Method(task.split.kind, task.split.sentence(extent(folds)), description, len(folds), seed),
-        Explanation(plan, scrambles, data, task.table.features, units, followed),
-        task.positive,
-        task.procedure.aim,
-        float(np.median(thresholds)) if thresholds else None,
-        _compare_members(data, folds, results[-1].inner),
+        table=task.table,
+        target=task.target.name,
+        labelled=len(data),
+        rows=task.rows[folds.tested],
+        truth=data.target.values[folds.tested],
+        classes=task.table.classes,
+        answers=answers,
+        baseline=baseline_of(data, folds),
+        sample=sample,
+        method=Method(task.split.kind, task.split.sentence(extent(folds)), description, len(folds), seed),
+        explanation=Explanation(plan, scrambles, data, task.table.features, units, followed),
+        positive=task.positive,
+        aim=task.procedure.aim,
+        threshold=float(np.median(thresholds)) if thresholds else None,
+        comparison=_compare_members(data, folds, results[-1].inner),
     )
 
 

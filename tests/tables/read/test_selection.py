@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from milk.tables.read.identifiers import names_a_subject
+from milk.tables.read.identifiers import is_named_as_identifier
 from milk.tables.read.reading import read_columns
 from milk.tables.read.selection import usable_columns
 from milk.tables.read.settings import Reading
@@ -46,8 +46,8 @@ def test_identifiers_are_told_from_features(name, values, kind):
 
 
 def test_subjects_are_told_from_other_ids():
-    assert all(map(names_a_subject, ["PatientID", "subject no.", "Rat", "id", "study_participant_id"]))
-    assert not any(map(names_a_subject, ["area_id", "store", "patient_age", "rate"]))
+    assert all(map(is_named_as_identifier, ["PatientID", "subject no.", "Rat", "id", "study_participant_id"]))
+    assert not any(map(is_named_as_identifier, ["grid", "store", "patient_age", "rate"]))
 
 
 @pytest.mark.parametrize("wild", [1e20, -3.4e38, 1e9, 1.7e308])

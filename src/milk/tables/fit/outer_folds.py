@@ -13,7 +13,7 @@ from milk.tables.wording import count, quoted, some
 _SHORT, _LONG = 2500, 20_000  # rows
 _ENOUGH_ROWS, _ENOUGH_GROUPS, _ENOUGH_OF_A_CLASS = 4000, 50, 200  # to test in a long table
 _TIME_BLOCKS = 10
-_OVERLAP = 0.5  # the variance that sharing training rows adds, if every row is tested
+_OVERLAP = 0.3  # the variance that sharing training rows adds, if every row is tested
 _DRIFT = 2.0  # later rows come from a span of their own, whose score strays as the tested spans' scores do
 
 

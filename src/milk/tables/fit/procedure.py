@@ -17,9 +17,9 @@ from milk._core.model import Model
 from milk._core.targets import Classes
 from milk._core.validation import OneClassModel, cross_validate
 from milk._runtime.types import Array, Ints
-from milk.tables.fit.decisions import Aim
+from milk.tables.fit.decisions import Aim, BalancedRule, ThresholdRule
 from milk.tables.fit.encoded import fit_table
-from milk.tables.fit.predictor import Predictor, without
+from milk.tables.fit.predictor import Predictor, probabilities_of, without
 from milk.tables.fit.trends import columns_to_hide
 
 _INNER_FOLDS = 5
@@ -54,16 +54,21 @@ class Procedure:
         if held_out is None and (wanted := _ROWS_FOR_THRESHOLD if self.aim else rows_held_out) and len(data) > 1:
             folds = enough_folds(_inner_folds(data, self.seed), wanted)
             held_out = cross_validate(learner, data, folds, progress=False, task=_predict_inner_fold)
-        if not self.aim or held_out is None or held_out.probabilities is None or len(data.classes) == 1:
+        if held_out is None or not (rule := self._rule(data, held_out)):
             return Fitted(Predictor(model, hidden), held_out)
-        known, codes = held_out.known, positions(self.positive, data.classes).tolist()
-        if codes == [-1] and not self.aim.balanced:  # no training row is positive
-            return Fitted(Predictor(model, hidden), held_out)
-        rule = self.aim.rule(
-            held_out.probabilities[known], data.codes[known], codes[0] if codes and codes[0] >= 0 else None
+        answered = np.where(
+            held_out.known, rule.codes(np.nan_to_num(probabilities_of(held_out, len(data.classes)))), -1
         )
-        answered = np.where(known, rule.codes(np.nan_to_num(held_out.probabilities)), -1)
         return Fitted(Predictor(model, hidden, rule), replace(held_out, values=answered))
+
+    def _rule(self, data: TrainingSet, held_out: Answers) -> ThresholdRule | BalancedRule | None:
+        """None if there is no aim, or if these rows lack the classes that it is about."""
+        if not self.aim or held_out.probabilities is None or len(data.classes) == 1:
+            return None
+        positive = next((code for code in positions(self.positive, data.classes).tolist() if code >= 0), None)
+        if positive is None and not self.aim.balanced:
+            return None
+        return self.aim.rule(held_out.probabilities[held_out.known], data.codes[held_out.known], positive)
 
     def _weighted_model(self, learner: Learner, data: TrainingSet) -> Model:
         """Without probabilities there is no threshold to move, so only weights can balance the classes."""
@@ -90,7 +95,10 @@ def _inner_folds(data: TrainingSet, seed: int) -> Folds:
 
 def _fit_any_classes(learner: Learner, data: TrainingSet) -> tuple[Model, Answers | None]:
     classes = classes_of(data)
-    return (OneClassModel(classes), None) if classes is not None and len(classes) == 1 else fit_table(learner, data)
+    if classes is not None and len(classes) == 1:
+        return OneClassModel(classes), None
+    model, held_out = fit_table(learner, data)
+    return model, held_out if held_out and held_out.known.any() else None
 
 
 def _predict_inner_fold(learner: Learner, data: TrainingSet, folds: Folds, fold: int) -> Answers:

@@ -116,7 +116,7 @@ class SplitChooser:
         found = [(each, "names who was measured") for each in columns if is_subject(each, self.rows)]
         found.sort(key=lambda pair: -len(np.unique(pair[0].values)))
         if not found and self.split.origins is None and (suspect := unnamed_subject(columns, self.rows, self.target)):
-            found, may_act = [(suspect[0], "marks rows that are nearly alike")], may_act and suspect[1]
+            found, may_act = [(suspect[0], "marks rows that are alike and share their target")], may_act and suspect[1]
         for column, why in found:
             name = quoted(column.name)
             if may_act and self._join(column.values[self.rows]):

@@ -13,11 +13,11 @@ from milk.tables.read.numbers import all_whole
 
 _WHO = re.compile(
     "patient|subj|participant|person|individual|donor|volunteer|respondent|proband|customer|client|user|member|student"
-    "|pupil|employee|player|athlete|speaker|writer|mouse|rat|monkey|specimen|household|pat|pt|cust|pid|uid|uuid|mrn"
+    "|pupil|employee|player|athlete|speaker|writer|mouse|rat|monkey|specimen|household|cust|pid|uid|uuid|mrn"
     "|usubj|id|identifier|paciente|patienten|teilnehmer|sujet"
 )
 _WHO_IF_CODED = re.compile(  # 'subject' may also hold 'maths', and 'animal' 'cat'
-    "subject|sample|animal|dog|cat|cow|pig|sheep|horse|bird|fish|chick|rabbit|plant|litter|family|child|baby|infant"
+    "subject|sample|animal|dog|cow|pig|sheep|horse|bird|fish|chick|rabbit|plant|litter|family|child|baby|infant"
     "|mother|driver|worker|author|caller|account|visitor|guest|borrower|applicant|case"
 )
 _THING = re.compile(
@@ -25,6 +25,7 @@ _THING = re.compile(
     "|model|category|type|class|department|dept|role|resource"
 )
 _LABELS = {"id", "ids", "uid", "uuid", "identifier", "no", "nr", "num", "number", "code", "name", "key", "ref", "#"}
+_FIXED, _ALIKE = 0.15, 0.65  # shares of a variance that are left within a subject
 _LEAST_PAIRS = 15
 _MOST_PAIRS = 500
 _MOST_COMPARED = 100  # columns
@@ -44,7 +45,8 @@ def is_subject(column: Column, rows: Ints) -> bool:
     labelled = bool(_LABELS.intersection(words_of(column.name)))
     if len(counts) < (3 if labelled else 5) or counts.max() < 2:
         return False
-    return labelled or any(map(_WHO.fullmatch, _who(column.name))) or _is_coded(column)
+    is_a_count = 3 * counts.max() > counts.sum()  # as 'child' or 'family' may be: most rows have one of a few values
+    return labelled or (not is_a_count and (any(map(_WHO.fullmatch, _who(column.name))) or _is_coded(column)))
 
 
 def unnamed_subject(columns: Sequence[Column], rows: Ints, target: Array) -> tuple[Column, bool] | None:
@@ -62,9 +64,10 @@ def unnamed_subject(columns: Sequence[Column], rows: Ints, target: Array) -> tup
         if not all_whole(values[sample[:1000]]) or (pairs := _pairs(values, sample)) is None:
             continue
         others = [each.values[rows[pairs]] for each in columns[:_MOST_COMPARED] if each is not column]
-        rows_alike = 2 * sum(map(_is_shared, others)) >= max(len(others), 4)
-        if (target_alike := _is_shared(target[pairs].astype(float))) or (rows_alike and _is_coded(column)):
-            return column, target_alike and rows_alike and _is_coded(column)
+        spreads = sorted(map(_spread_within, others)) if len(others) > 1 and _is_coded(column) else [1.0]
+        fixes_target, typical = _spread_within(target[pairs].astype(float)) < _FIXED, spreads[len(spreads) // 2]
+        if fixes_target or typical < _FIXED:
+            return column, fixes_target and typical < _ALIKE
     return None
 
 
@@ -115,8 +118,11 @@ def _pairs(values: Floats, shuffled: Ints) -> Ints | None:
     return np.array([order[starts], order[starts + 1]])
 
 
-def _is_shared(values: Floats) -> bool:
-    """Whether values, as 2 × pairs, differ far less within a pair than from one pair to the next."""
+def _spread_within(values: Floats) -> float:
+    """How much values, as 2 × pairs, differ within a pair, as a share of how they differ from one pair to the next.
+
+    It is 1 for values that hardly vary, or that change smoothly from pair to pair.
+    """
     first, second = standard_ranks(values.ravel()).reshape(2, -1)
     within, between = np.square(first - second).mean(), np.square(first[1:] - second[:-1]).mean()
-    return bool((first[1:] != second[:-1]).sum() >= 6 and between > 0.8 and within < 0.15 * between)
+    return float(within / between) if (first[1:] != second[:-1]).sum() >= 6 and between > 0.8 else 1.0

@@ -15,14 +15,9 @@ _COUNTER = re.compile(r"row|case|record|index|idx|#|no|nr|unnamed: 0|column 1") 
 _OLDEST = 120  # years
 
 
-def names_a_subject(name: str) -> bool:
-    """Whether a column's name says who was measured, as 'id', 'PatientID' and 'subject no.' do, but not 'area_id'."""
-    return bool(_SUBJECT.fullmatch(_words(name)))
-
-
 def is_named_as_identifier(name: str) -> bool:
     """Whether a column's name says that its values are labels and not amounts, as 'patient' and 'area_id' do."""
-    return names_a_subject(name) or bool(_IDENTIFIER.fullmatch(_words(name)))
+    return bool(_SUBJECT.fullmatch(words := _words(name)) or _IDENTIFIER.fullmatch(words))
 
 
 def words_of(name: str) -> list[str]:

@@ -12,6 +12,8 @@ from milk.tables.report.findings import Findings
 from milk.tables.report.skill import beats_mean
 from milk.tables.wording import figure
 
+_LUCK_OF_FIT = 4.0
+
 
 class NumberFindings(Findings):
     task = "regression"
@@ -63,10 +65,15 @@ def _rmse_interval(errors: Floats, sample: Sample) -> Interval:
 
 
 def _r2(errors: Floats, deviations: Floats, sample: Sample) -> tuple[float, Interval]:
-    """R² and its interval, which is Student's for the logarithm of the share that is left unexplained."""
+    """R² and its interval, which is Student's for the logarithm of the share that is left unexplained.
+
+    Near an R² of 0 the two sums of squares move together, and what remains is the luck of the fit, of the order of
+    one over the number of units.
+    """
     error, spread = root_mean_square(errors), root_mean_square(deviations)
     if not error or not spread:
         return float(not error), [float(not error)] * 2
-    factor = float(np.exp(sample.margin(np.square(errors / error) - np.square(deviations / spread))))
+    margin = sample.margin(np.square(errors / error) - np.square(deviations / spread))
+    factor = float(np.exp(np.hypot(margin, _LUCK_OF_FIT / sample.count)))
     unexplained = (error / spread) ** 2
     return 1 - unexplained, [1 - unexplained * factor, 1 - unexplained / factor]

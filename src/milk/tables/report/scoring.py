@@ -71,34 +71,34 @@ def evidence_of(
     def widened(values: Floats) -> Floats:
         return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, extra)]) if extra else values
 
+    def predict(scrambled: Floats) -> Floats:
+        return widened(predictor.expectations(replace(cells, cells=scrambled), known))
+
     answers, (split, sample) = predictor.answers(cells, known), _dependence(table, rows, facts)
     if answers.probabilities is not None:
         answers = replace(answers, probabilities=widened(answers.probabilities))
-    baseline = (
-        np.bincount(data.codes, minlength=len(data.classes)) / len(rows)
-        if facts.baseline is None
-        else widened(facts.baseline)
-    )
+    if facts.baseline is None:
+        baseline = np.bincount(data.codes, minlength=len(data.classes)) / len(rows)
+    else:
+        baseline = widened(facts.baseline)
     plan, everyone = ScramblePlan.of(data, sources(features_of(table.features)), 0), np.arange(len(rows))
-    scrambles = plan.run(
-        lambda each: widened(predictor.expectations(replace(cells, cells=each), known)), data, everyone, everyone, 1
-    )
+    scrambles = plan.run(predict, data, everyone, everyone, 1)
     followed = facts.positive if classes is not None and len(classes) == 2 else None
     return Evidence(
-        table,
-        table.target.name,
-        len(rows),
-        rows,
-        data.target.values,
-        classes,
-        answers,
-        np.broadcast_to(baseline, len(rows) if classes is None else (len(rows), len(classes))),
-        sample,
-        Method(split.kind, _sentence(split, len(rows)), str(facts.summary.get("learner", "a saved model"))),
-        Explanation(plan, [scrambles], data, table.features, sample.units, followed),
-        facts.positive,
-        facts.aim,
-        predictor.threshold(known),
+        table=table,
+        target=table.target.name,
+        labelled=len(rows),
+        rows=rows,
+        truth=data.target.values,
+        classes=classes,
+        answers=answers,
+        baseline=np.broadcast_to(baseline, len(rows) if classes is None else (len(rows), len(classes))),
+        sample=sample,
+        method=Method(split.kind, _sentence(split, len(rows)), str(facts.summary.get("learner", "a saved model"))),
+        explanation=Explanation(plan, [scrambles], data, table.features, sample.units, followed),
+        positive=facts.positive,
+        aim=facts.aim,
+        threshold=predictor.threshold(known),
     )
 
 
@@ -121,11 +121,8 @@ def _dependence(table: Table, rows: Ints, facts: TrainingFacts) -> tuple[Split, 
     """The columns that decided the split in training set the units here too, if the table has them."""
     reader = ColumnReader(table.sheet, table.reading)
     dates = [column for column in table.features if facts.time and column.name == table.sheet.match(facts.time)]
-    if (
-        dates
-        and (sample := Sample.of(times := time_blocks(np.nan_to_num(dates[0].values[rows])))).count >= _LEAST_UNITS
-    ):
-        return Split(times=times, time=dates[0].name), sample
+    if dates and len(np.unique(blocks := time_blocks(np.nan_to_num(dates[0].values[rows])))) >= _LEAST_UNITS:
+        return Split(times=blocks, time=dates[0].name), Sample.of(blocks)
     if names := [found for name in facts.groups if (found := table.sheet.match(name))]:
         origins = joined([np.nan_to_num(reader.read(name, "category").values[rows], nan=-1) for name in names])
         if origins.any():
