@@ -99,7 +99,7 @@ def test_smooth_columns_flag_gaps_indicate_levels_and_ignore_constants():
 
 def test_each_numbers_hats_sum_to_one_and_each_level_has_a_column(frame):
     data = training_set(frame[["x", "shop"]], frame.x)
-    matrix = SparseColumns.fit(data.features, fit_levels(data), 7).apply(data.features).toarray()
+    matrix = SparseColumns.fit(data.features, fit_levels(data), 7).matrix(data.features).toarray()
     assert np.corrcoef(matrix[:, 1], frame.x)[0, 1] == pytest.approx(1)
     assert_allclose(matrix[:, 2:12].sum(axis=1), 1, rtol=1e-6)
     assert_array_equal(matrix[:, 12:], pd.get_dummies(frame.shop))

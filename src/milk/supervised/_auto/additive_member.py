@@ -19,7 +19,7 @@ def additive_model(problem: Problem, name: str = "additive model", knots: int = 
     """One for each response. The folds and the refit are solved together, down a path of ever smaller penalties."""
     table = problem.data.features
     encoding = SparseColumns.fit(table, problem.levels, knots)
-    design, penalised = encoding.apply(table), np.arange(encoding.blocks.sum()) > 0
+    design, penalised = encoding.matrix(table), np.arange(encoding.blocks.sum()) > 0
     weights = np.array(
         [*(np.bincount(train, problem.weights[train], len(table)) for train, _ in problem.splits), problem.weights]
     )

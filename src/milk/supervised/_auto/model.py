@@ -1,7 +1,7 @@
 """The models of the automatic learners."""
 
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,13 +15,10 @@ from milk.supervised._auto.pool import Pool
 from milk.supervised._boosting.losses import probabilities
 from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._encoding.smooth_columns import SmoothColumns
-from milk.supervised._encoding.sparse_columns import SparseColumns
+from milk.supervised._encoding.sparse_columns import SparseColumns, SparseRows
 from milk.supervised._encoding.tree_columns import TreeColumns
 from milk.supervised._kernel_ridge.local_ridge import LocalRidge
 from milk.supervised._linear.sparse_fit import sparse_product
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _CELLS_AT_ONCE = 2**21  # of a table that is being predicted, which bounds the memory of its encodings
 
@@ -32,7 +29,7 @@ class SparseCoefficients(Record):
 
     coefficients: Floats
 
-    def scores(self, matrix: "csr_array") -> Floats:
+    def scores(self, matrix: SparseRows) -> Floats:
         return sparse_product(matrix.indptr, matrix.indices, matrix.data, self.coefficients).T.astype(float)
 
 
@@ -91,7 +88,8 @@ class PooledModel(RawModel):
         """Rows × outputs."""
         pooled, step = np.empty((len(table), len(self.pool.offsets))), _CELLS_AT_ONCE // len(self.schema.kinds) + 1
         for start in range(0, len(table), step):
-            matrices: list[Any] = [encoding.apply(table[start : start + step]) for encoding in self.encodings]
+            rows = table if len(table) <= step else table[start : start + step]
+            matrices: list[Any] = [encoding.apply(rows) for encoding in self.encodings]
             outputs = [member.link.outputs(member.scorer.scores(matrices[member.encoding])) for member in self.members]
             pooled[start : start + step] = self.pool.combine(np.array(outputs))
         return pooled

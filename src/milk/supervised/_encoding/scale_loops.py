@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from milk._runtime.jit import compiled, inline
 from milk._runtime.types import Floats, Ints
 
@@ -32,14 +34,21 @@ def _rank(knots: Floats, column: int, cell: float) -> float:
     return float(below - 1 + (cell / 2 - low / 2) / max(high / 2 - low / 2, 5e-324))
 
 
+@inline
+def _smoothed(score: float, rank: float) -> float:
+    """`rank` is from -1 to 1."""
+    levelled = score / np.sqrt(np.float32(4) + score * score * np.float32(4 / 9))
+    return float(np.float32(levelled + np.float32(rank) * np.float32(0.866)))
+
+
 @compiled
-def standardise(cells: Floats, columns: Ints, knots: Floats, spreads: Floats, scores: Floats, ranks: Floats) -> None:
-    """Fill `scores` with z-scores and `ranks` with ranks from -1 to 1. A missing cell gets NaN and 0.
+def standardise(cells: Floats, columns: Ints, knots: Floats, spreads: Floats, scores: Floats, smoothed: Floats) -> None:
+    """Fill `scores` with z-scores and `smoothed` with their blend with ranks. A missing cell gets NaN and 0.
 
     cells : rows × all columns
     columns, spreads : the chosen columns, and the unit of each
     knots : chosen columns × an odd number of evenly spaced quantiles
-    scores, ranks : rows × chosen columns
+    scores, smoothed : rows × chosen columns
     """
     median = knots.shape[1] // 2
     for i in range(len(cells)):
@@ -47,6 +56,7 @@ def standardise(cells: Floats, columns: Ints, knots: Floats, spreads: Floats, sc
             cell = cells[i, columns[j]]
             if math.isfinite(cell):
                 scores[i, j] = min(max((cell - knots[j, median]) / spreads[j], -_FAR), _FAR)
-                ranks[i, j] = _rank(knots, j, cell) / median - 1
+                says_nothing = spreads[j] >= 1e308  # a constant column, whatever new rows hold
+                smoothed[i, j] = _smoothed(scores[i, j], 0.0 if says_nothing else _rank(knots, j, cell) / median - 1)
             else:
-                scores[i, j], ranks[i, j] = math.nan, 0.0
+                scores[i, j], smoothed[i, j] = math.nan, 0.0

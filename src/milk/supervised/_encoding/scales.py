@@ -41,24 +41,20 @@ class NumberScales(Record):
         require((self.spreads > 0).all(), "spreads must be positive")
 
     def standardised(self, cells: Floats) -> tuple[Floats, Floats]:
-        """Z-scores, which are NaN where a cell is missing, and ranks from -1 to 1. Each is rows × `columns`."""
-        scores, ranks = np.empty((2, len(cells), len(self.columns)), np.float32)
+        """Z-scores, which are NaN where a cell is missing, and smoothed numbers. Each is rows × `columns`.
+
+        A smoothed number is the mean of a z-score that levels off at ±3 and a rank of unit variance. It is within ±2.4,
+        and 0 if the cell is missing.
+        """
+        shape = len(cells), len(self.columns)
+        scores, smoothed = np.empty(shape, np.float32), np.empty(shape, np.float32)
 
         def fill(start: int, stop: int) -> None:
-            standardise(
-                cells[start:stop], self.columns, self.knots, self.spreads, scores[start:stop], ranks[start:stop]
-            )
+            rows = slice(start, stop)
+            standardise(cells[rows], self.columns, self.knots, self.spreads, scores[rows], smoothed[rows])
 
         parallel_spans(fill, len(cells), 200 * len(self.columns))
-        ranks *= self.spreads < 1e308  # a constant column says nothing, whatever new rows hold
-        return scores, ranks
-
-
-def smoothed(scores: Floats, ranks: Floats) -> Floats:
-    """The mean of a z-score that levels off at ±3 and a rank of unit variance. It is within ±2.4, and 0 if missing."""
-    mean: Floats = scores / np.sqrt(4 + scores * scores * (4 / 9)) + ranks * 0.866
-    mean[np.isnan(mean)] = 0
-    return mean
+        return scores, smoothed
 
 
 def sample_rows(count: int, most: int) -> Ints:

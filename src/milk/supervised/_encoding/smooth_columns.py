@@ -9,7 +9,7 @@ from milk._core.raw import RawTable, Schema
 from milk._core.record import Record, derived, record
 from milk._core.soundness import check_array, check_indices
 from milk._runtime.types import Floats, Ints
-from milk.supervised._encoding.scales import NumberScales, smoothed
+from milk.supervised._encoding.scales import NumberScales
 from milk.supervised._encoding.tree_columns import TreeColumns
 
 _FEW_LEVELS = 32  # a larger category has target means too
@@ -61,8 +61,5 @@ class SmoothColumns(Record):
         return self._smoothed(self.base.for_fold(data, train))
 
     def _smoothed(self, matrix: Floats) -> Floats:
-        numbers, indicators = (
-            smoothed(*self.scales.standardised(matrix)),
-            matrix[:, self.indicated] == self.indicated_codes,
-        )
-        return np.concatenate([numbers, ~np.isfinite(matrix[:, self.gappy]), indicators], axis=1)
+        parts = [self.scales.standardised(matrix)[1], ~np.isfinite(matrix.take(self.gappy, axis=1))]
+        return np.concatenate([*parts, matrix.take(self.indicated, axis=1) == self.indicated_codes], axis=1)

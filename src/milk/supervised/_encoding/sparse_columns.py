@@ -1,23 +1,29 @@
 """Raw columns as a sparse linear model takes them: a curve for each number, and every level and word."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from milk._core.raw import RawTable, Schema
 from milk._core.record import Record, derived, record
 from milk._core.soundness import require
+from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
 from milk.supervised._encoding.levels import FactorLevels
-from milk.supervised._encoding.scales import NumberScales, smoothed
+from milk.supervised._encoding.scales import NumberScales
+from milk.supervised._encoding.sparse_loops import FLAGS, fill_entries
 from milk.supervised._encoding.words import Vocabulary
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_FAR = 8.0  # the z-score at which a line levels off, so that a wild cell cannot tilt it
-_REACH = 2.4  # of smoothed numbers
-_FLAGS = 3  # for a cell that is far too low, missing, or far too high
+
+class SparseRows(NamedTuple):
+    """The arrays of a `csr_array`, which takes longer to make than one row takes to predict."""
+
+    data: Floats
+    indices: Ints
+    indptr: Ints
 
 
 @record
@@ -47,34 +53,34 @@ class SparseColumns(Record):
     @derived
     def blocks(self) -> Ints:
         """The widths of: the 1; each number's z-score, and its other columns; each factor; each text."""
-        numbers = [1, _FLAGS + self.knots] * len(self.scales.columns)
+        numbers = [1, FLAGS + self.knots] * len(self.scales.columns)
         return np.array([1, *numbers, *np.diff(self.levels.starts), *map(len, self.vocabularies)], np.intp)
 
-    def apply(self, table: RawTable) -> "csr_array":
-        """The matrix, in float32."""
+    def matrix(self, table: RawTable) -> "csr_array":
+        """In float32."""
         from scipy import sparse
 
-        columns, values = self._entries(table.cells)
-        starts = np.arange(len(table) + 1, dtype=np.int32) * columns.shape[1]
         width = self.blocks.sum() - sum(map(len, self.vocabularies))
-        parts = [sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(table), width))]
+        parts = [sparse.csr_array(self._without_texts(table.cells), shape=(len(table), width))]
         parts += [each.weights(table.strings(each.column)) for each in self.vocabularies]
         return sparse.hstack(parts, format="csr") if parts[1:] else parts[0]
 
-    def _entries(self, cells: Floats) -> tuple[Ints, Floats]:
-        """The columns and values of all but the texts, of which every row has equally many."""
-        scores, ranks = self.scales.standardised(cells)
-        each, missing = 1 + _FLAGS + self.knots, np.isnan(scores)
-        firsts = np.broadcast_to(1 + each * np.arange(scores.shape[1], dtype=np.int32), scores.shape)
-        lines = np.where(missing, 0, scores).clip(-_FAR, _FAR)
-        flagged, flags = missing | (abs(lines) == _FAR), firsts + 2 + np.sign(lines).astype(np.int32)
-        if self.knots:
-            places = (smoothed(scores, ranks) + _REACH) * ((self.knots - 1) / (2 * _REACH))
-            hats, right = firsts + 1 + _FLAGS + places.astype(np.int32), np.where(flagged, 0, places % 1)
-            numbers = [(np.where(flagged, flags, hats), 1 - right), (hats + 1, right)]
-        else:
-            numbers = [(flags, flagged)]
-        found, ones = self.levels.find(cells), np.ones((len(cells), 1), np.float32)
-        levels = np.where(found < 0, 0, found + 1 + each * scores.shape[1]), found >= 0
-        columns, values = zip((np.zeros_like(ones, np.int32), ones), (firsts, lines), *numbers, levels, strict=True)
-        return np.concatenate(columns, axis=1, dtype=np.int32), np.concatenate(values, axis=1, dtype=np.float32)
+    def apply(self, table: RawTable) -> SparseRows:
+        """The rows of `matrix`."""
+        if not self.vocabularies:
+            return self._without_texts(table.cells)
+        matrix = self.matrix(table)
+        return SparseRows(matrix.data, matrix.indices, matrix.indptr)
+
+    def _without_texts(self, cells: Floats) -> SparseRows:
+        """Every row has equally many entries."""
+        (scores, smoothed), found = self.scales.standardised(cells), self.levels.find(cells)
+        width = 1 + (3 if self.knots else 2) * scores.shape[1] + found.shape[1]
+        columns, values = np.empty((len(cells), width), np.int32), np.empty((len(cells), width), np.float32)
+
+        def fill(start: int, stop: int) -> None:
+            rows = slice(start, stop)
+            fill_entries(scores[rows], smoothed[rows], found[rows], int(self.knots), columns[rows], values[rows])
+
+        parallel_spans(fill, len(cells), 10 * width)
+        return SparseRows(values.ravel(), columns.ravel(), np.arange(0, columns.size + 1, width, dtype=np.int32))

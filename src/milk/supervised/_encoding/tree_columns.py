@@ -1,5 +1,6 @@
 """Raw columns as trees take them: numbers as they are, and categories and text as codes and target means."""
 
+import math
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -103,7 +104,7 @@ class TreeColumns(Record):
         if not len(self._categories) and not self.vocabularies:
             return table.cells
         found = self.levels.find(table.cells)
-        parts = [self.level_statistics[found[:, self.summarised]]]
+        parts = [self.level_statistics.take(found.take(self.summarised, axis=1), axis=0)]
         for vocabulary, means in zip(self.vocabularies, self.term_means, strict=True):
             parts.append(vocabulary.weights(table.strings(vocabulary.column)) @ means)
         return self._joined(table, found, parts)
@@ -117,9 +118,9 @@ class TreeColumns(Record):
     def _joined(self, table: RawTable, found: Ints, statistics: list[Floats]) -> Floats:
         if not len(self._categories) and not self.vocabularies:
             return table.cells
-        flat = [part.reshape(len(table), np.prod(part.shape[1:])) for part in statistics]
+        flat = [part.reshape(len(table), math.prod(part.shape[1:])) for part in statistics]
         matrix = np.concatenate([table.cells, *flat], axis=1)
-        matrix[:, self._categories] = self.codes[found[:, : len(self._categories)]]
+        matrix[:, self._categories] = self.codes.take(found[:, : len(self._categories)])
         for vocabulary in self.vocabularies:
             matrix[:, vocabulary.column] = list(map(len, table.strings(vocabulary.column)))
         return matrix

@@ -42,7 +42,7 @@ class Covariance(Record):
 
     def transform(self, rows: Floats) -> Floats:
         scaled = rows * self.scales
-        return (scaled if self.mixing is None else scaled + scaled @ self.mixing).astype(np.float32)
+        return (scaled if self.mixing is None else scaled + product(scaled, self.mixing)).astype(np.float32)
 
     def between(self, rows: Points, others: Points) -> Floats:
         """The covariances of a few transformed rows with many."""
@@ -69,6 +69,12 @@ class Covariance(Record):
                 return matrix
             floor *= 10
         raise FloatingPointError("The kernel matrix could not be factorised.")
+
+
+def product(rows: Floats, other: Floats) -> Floats:
+    """`rows @ other`, without BLAS for a single row: holding BLAS to one thread would take longer than the product."""
+    result: Floats = np.einsum("ij,j...->i...", rows, other) if len(rows) == 1 else rows @ other
+    return result
 
 
 def as_points(rows: Floats) -> Points:

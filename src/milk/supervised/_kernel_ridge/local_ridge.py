@@ -1,5 +1,6 @@
 """Exact kernel ridge regression within each region of the space, so that time grows in step with the rows."""
 
+import contextlib
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from milk._numeric.distances.panels import Points
 from milk._runtime.threads import parallel_map, parallel_spans, serial_blas
 from milk._runtime.types import Floats, Ints
 from milk.supervised._kernel_ridge import cholesky
-from milk.supervised._kernel_ridge.covariance import BLOCK, Covariance, as_points
+from milk.supervised._kernel_ridge.covariance import BLOCK, Covariance, as_points, product
 
 _REGION = 2500  # rows, at most
 _OVERLAP = 0.05  # the share of a region's rows, nearest the cut, that its other half learns from too
@@ -40,7 +41,7 @@ class Region(Record):
         def fill(start: int, stop: int) -> None:
             for first in range(start, stop, BLOCK):
                 block = slice(first, min(first + BLOCK, stop))
-                predictions[block] = kernel.between(as_points(rows[block]), points).astype(float) @ dual
+                predictions[block] = product(kernel.between(as_points(rows[block]), points).astype(float), dual)
 
         parallel_spans(fill, len(rows), len(self.rows) * (20 + rows.shape[1]), multiple=BLOCK)
         return predictions + self.mean
@@ -61,9 +62,9 @@ class Halves(Record):
         self.above.check(width, outputs)
 
     def predict(self, kernel: Covariance, rows: Floats) -> Floats:
-        above = rows @ self.normal > self.offset
-        if above.all() or not above.any():
-            return (self.above if above.any() else self.below).predict(kernel, rows)
+        above = product(rows, self.normal) > self.offset
+        if (count := np.count_nonzero(above)) in (0, len(rows)):
+            return (self.above if count else self.below).predict(kernel, rows)
         low, high = self.below.predict(kernel, rows[~above]), self.above.predict(kernel, rows[above])
         predictions = np.empty((len(rows), low.shape[1]))
         predictions[~above], predictions[above] = low, high
@@ -88,7 +89,7 @@ class LocalRidge(Record):
 
     def scores(self, rows: Floats) -> Floats:
         """Rows × responses."""
-        with serial_blas():
+        with contextlib.nullcontext() if len(rows) == 1 else serial_blas():  # `product` spares one row BLAS
             return self.regions.predict(self.kernel, self.kernel.transform(rows))
 
 
