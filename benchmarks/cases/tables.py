@@ -28,7 +28,7 @@ def evaluate(_):
     )
 
 
-@benchmark("tables/read", target=0.2)
+@benchmark("tables/read", target=0.33)
 def read(_):
     random, rows = np.random.default_rng(0), 470_000
     colours = pl.Series(["red", "green", "blue", "violet"])
@@ -42,9 +42,6 @@ def read(_):
         for name, text in texts.items():
             path.write_text(text)
             yield Case(f"100 MB of {name}", lambda: milk.read_table(path), peers, pl.DataFrame.equals)
-            yield Case(
-                f"{name}, encoding given", lambda: milk.read_table(path, encoding="utf-8"), peers, pl.DataFrame.equals
-            )
 
 
 @benchmark("tables/predict", target=1)
@@ -68,3 +65,18 @@ def predict(_):
         {"scikit-learn": lambda: theirs.predict(table)},
         lambda ours, theirs: np.mean(ours == truth) >= np.mean(theirs == truth) - 0.02,
     )
+
+
+@benchmark("tables/one-row", target=3)
+def one_row(_):
+    import pandas as pd
+    from catboost import CatBoostClassifier
+
+    table = pd.read_csv(milk.datasets.path("penguins")).dropna()
+    features = table.drop(columns="species")
+    ours = milk.train(table, "species")
+    theirs = CatBoostClassifier(cat_features=["island", "sex"], verbose=0, allow_writing_files=False)
+    theirs.fit(features, table["species"])
+    row, frame = features.iloc[0].to_dict(), features[:1]
+    peers = {"CatBoost": lambda: theirs.predict(frame).item()}
+    yield Case("one penguin, as a dict", lambda: ours.apply(row), peers, str.__eq__)

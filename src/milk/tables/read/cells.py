@@ -1,5 +1,7 @@
 """What one cell of a column of numbers or dates means. Whole columns and single rows are both read by this rule."""
 
+import unicodedata
+
 from milk.tables.read.dates import microseconds, read_date
 from milk.tables.read.feature import TableFeature
 from milk.tables.read.levels import MISSING, TRUTHS
@@ -31,5 +33,8 @@ def cell_readings(text: str, feature: TableFeature) -> dict[str, float]:
         return {} if seconds is None else {feature.notation: seconds}
     if feature.binary and text.lower() in TRUTHS:
         return dict.fromkeys(DECIMAL_MARKS, TRUTHS[text.lower()])
-    number = read_number(text) or (None if feature.notation is None else read_limit(text))
+    if feature.notation is None:  # milk 1.0 knew no limits, and took raised digits for digits
+        number = read_number(unicodedata.normalize("NFKC", text))
+    else:
+        number = read_number(text) or read_limit(text)
     return number.values if number and number.unit in ("", feature.unit) else {}

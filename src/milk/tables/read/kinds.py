@@ -28,7 +28,7 @@ class Survey:
     clock: str = ""
     """If its numbers are times, one of `CLOCKS`."""
     habits: set[str] = field(default_factory=set)
-    """The decimal marks or date orders that its cells prove too often to be slips."""
+    """The decimal marks or date orders that its cells prove too often to be slips; or 'choices' for cells like 1,3."""
     is_mostly_numbers: bool = False
 
     @classmethod
@@ -44,7 +44,7 @@ class Survey:
         if 0 < len(numbers) <= _GRADES and all(map(str.isdigit, numbers)) and cells.is_in(["None", "none"]).sum() > 1:
             return cls("category")  # among a few grades, 'None' is the lowest
         if _prevail(numbers, sample):
-            return cls("number", unit, habits=set() if _are_choices(numbers) else _habits(numbers, sample))
+            return cls("number", unit, habits={"choices"} if _are_choices(numbers) else _habits(numbers, sample))
         if _prevail((text for text in sample if read_clock(text, "h:m") is not None), sample):
             return cls("number", clock="m:s" if any(map(shows_minutes_first, sample)) else "h:m")
         dates = {text: set(found) - {"year-first"} for text in sample.keys() - numbers if (found := read_date(text))}

@@ -80,6 +80,12 @@ class Evidence:
         asked = context.reading.dates if self.feature.kind == "date" else context.reading.decimal
         if asked in self.notations:
             return str(asked)
+        if (
+            self.feature.notation is None
+            and any("." in doubt.cell for doubt in self.doubts.values())
+            and (mark := self._mark_in_milk_1_0(context))
+        ):
+            return mark
         possible = self._possible()
         if len(possible) == 1:
             return self.notations[possible[0]]
@@ -92,15 +98,20 @@ class Evidence:
             return suggested
         raise ValueError(self._question(names, doubt))
 
+    def _mark_in_milk_1_0(self, context: Context) -> str | None:
+        """Where its rule differs, for the models that it trained. A point was decimal unless commas were common."""
+        if self.feature.kind != "number" or context.sheet.separator == ";" or "," in context.habits:
+            return None
+        return "," if context.habits == {"choices"} else "."
+
     def _possible(self) -> list[int]:
         """The notations that the cells do not rule out. A few slips rule out none."""
-        against = self.against
-        if not self.proof_is_large and 10 * against.sum() < self.doubtful:  # one 1,5 among many like 1.234
-            against = np.zeros_like(against)
-        possible = np.flatnonzero(against <= 9 * against.min()).tolist()
+        against = self.against.tolist()
+        are_slips = not self.proof_is_large and 10 * sum(against) < self.doubtful  # one 1,5 among many like 1.234
+        possible = [index for index, cells in enumerate(against) if are_slips or cells <= 9 * min(against)]
         if len(possible) > 1 and self.notations[possible[-1]] == "year-first" and not self._may_be_year_first(possible):
             possible.pop()
-        return list(possible)
+        return possible
 
     def _may_be_year_first(self, possible: list[int]) -> bool:
         """Nearly any 15/01/24 could be in 2015. But days taken for years spread over three decades, which shows."""

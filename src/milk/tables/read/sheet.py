@@ -86,9 +86,9 @@ class Sheet:
 
     def repeated_headers(self) -> Bools:
         """The rows in which each column holds its own name, as where several files were put end to end."""
-        named = [column for column in self.cells if column.name not in self.unnamed]
+        named = (column for column in self.cells if column.name not in self.unnamed)
         found = _rows_where(named, lambda column: column.cast(pl.String) == column.name, len(self.cells))
-        return found & bool(named)
+        return found & (self.cells.width > len(self.unnamed))
 
     def list_rows(self, rows: Ints, what: str) -> str:
         """Such as '2 rows without a label (line 4, line 9)'."""

@@ -3,6 +3,7 @@
 Each function leaves as NaN the cells that it is not sure of. For the others, it agrees with `cell_readings`.
 """
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -51,9 +52,9 @@ class Spellings(NamedTuple):
 
 
 def sample_of(cells: pl.Series) -> pl.Series:
-    """A few cells from all over a column, in order."""
-    if len(cells) <= _SAMPLE:
-        return cells
+    """A few cells from all over a long column, in order, or the first few of a short one."""
+    if len(cells) <= 20 * _SAMPLE:
+        return cells.head(_SAMPLE)
     return cells.gather(np.sort(np.random.default_rng(0).integers(len(cells), size=_SAMPLE)))
 
 
@@ -69,8 +70,9 @@ class PlainNumbers(NamedTuple):
     def of(cls, cells: pl.Series) -> Self:
         """If the column shows often enough that its points are decimal, all such cells. Otherwise the integers."""
         sample = sample_of(cells).drop_nulls().to_list()
-        proves_point = 10 * sum(map(bool, map(_ONLY_A_POINT.fullmatch, sample))) > len(sample)
-        if sample and not any(cell[-1:].isdigit() for cell in sample):
+        proofs = filter(_ONLY_A_POINT.fullmatch, sample)
+        proves_point = any(itertools.islice(proofs, len(sample) // 10, None))  # more than a tenth
+        if sample and len(cells) > 20 * _SAMPLE and not any(cell[-1:].isdigit() for cell in sample):
             return cls(np.broadcast_to(np.nan, len(cells)), False, False)
         numbers = cells.cast(pl.Float64 if proves_point else pl.Int64, strict=False)
         return cls(numbers.cast(pl.Float64).to_numpy(), numbers.null_count() == cells.null_count(), proves_point)
