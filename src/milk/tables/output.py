@@ -25,11 +25,12 @@ def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     """Polars cannot add to a Parquet file, so each batch waits in a file of its own."""
     with tempfile.TemporaryDirectory() as folder:
-        parts = []
-        for index, frame in enumerate(frames):
-            parts.append(Path(folder, f"{index}.parquet"))
-            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
-        pl.scan_parquet(parts, glob=False).sink_parquet(file)
+        parts: list[Path] = []
+        for frame in frames:
+            if len(frame):
+                parts.append(Path(folder, f"{len(parts)}.parquet"))
+                frame.write_parquet(parts[-1], compression="lz4", statistics=False)
+        (pl.scan_parquet(parts, glob=False) if parts else frame.lazy()).sink_parquet(file)
 
 
 def _with_text_defused(frame: pl.DataFrame) -> pl.DataFrame:

@@ -52,6 +52,8 @@ def day(*parts):
         ("a,b\nZA,3\nNA,-9\nUS,4\n", {"missing": "-9"}, "a,b\nNA,-9\n", [0, np.nan]),
         ("a,b\n14:35,59:30\n9:00,20:00\n", {}, {"a": [time(1, 0)], "b": ["1:00"]}, [3600, 60]),
         ("5,x\n7,y\n3,x\n", {}, "4,y\n", [4, 1]),
+        ("5,7\n7,3\n3,4\n", {"header": False}, "2,1\n4,4\n", [2, 1]),
+        ("5,7\n7,3\n3,4\n", {"header": False}, "1,2,prediction\n4,6,x\n", [4, 6]),
     ],
 )
 def test_a_model_remembers_how_its_columns_were_written(file, training, keywords, new, expected):

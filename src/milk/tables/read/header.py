@@ -131,20 +131,19 @@ def _could_be_names(row: Row, below: Sequence[Row]) -> bool:
 
 def _lacks_header(row: Row, below: Sequence[Row], wanted: Collection[str]) -> bool:
     """Whether a row is like those below it: values over values, and words that recur in their columns."""
-    if wanted and set(wanted) <= set(row):
-        return False
     below = [other for other in below if len(other) == len(row) and (other != row or _repeated(row))]
     if _has_word_over_values(row, below):
         return False
-    if wanted and all(map(str.isdigit, wanted)) and (below or any(map(_VALUE.fullmatch, row))):
-        return True  # the model's own table had no header
+    if wanted:  # a model whose own table had no header needs columns that are named by their positions
+        numbered = all(name.isdecimal() and 0 < int(name) <= len(row) for name in wanted)
+        return numbered and [cell for cell in row if cell in wanted] != sorted(wanted, key=int)
     columns = [(cell, column) for cell, column in zip(row, zip(*below, strict=True), strict=False) if _is_given(cell)]
     values = [cell for cell, column in columns if _VALUE.fullmatch(cell) and _holds_values(column)]
     words = [(cell, column) for cell, column in columns if not _VALUE.fullmatch(cell) and not _is_prose(cell, column)]
     recurring = sum(cell in column for cell, column in words)
     alone = sum(cell not in column and 4 * len(set(column)) <= len(column) for cell, column in words)
     as_data = recurring + (0 if _is_scale(values) or alone > recurring else len(values))
-    return not wanted and as_data > (2 * alone if values else len(words) - recurring)
+    return as_data > (2 * alone if values else len(words) - recurring)
 
 
 def _has_word_over_values(row: Row, below: Sequence[Row]) -> bool:

@@ -75,7 +75,8 @@ def wild_notes(column: Column, sheet: Sheet) -> list[str]:
     shown = some([f"{cells[row]} in {sheet.place(row)}" for row in rows[:5].tolist()], len(rows))
     return [
         f"Column {quoted(column.name)} has {count(len(rows), 'cell')} far beyond all the others: {shown}. "
-        f"If that stands for a missing value, give {option('missing', str(cells[int(rows[0])]).strip())}."
+        f"If that stands for a missing value, give {option('missing', str(cells[int(rows[0])]).strip())}, "
+        "and repeat that option for the file's other markers."
     ]
 
 
