@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import milk
-from milk.tables.read.numbers import read_number
+from milk.tables.read.cells.numbers import read_number
+from milk.tables.read.parsing.shortcuts import numbers_with_mark
 from milk.tables.read.reading import read_columns
 from milk.tables.read.selection import usable_columns
 from milk.tables.read.settings import Reading
-from milk.tables.read.shortcuts import numbers_with_mark
 from milk.tables.read.sources import open_sheet
 
 

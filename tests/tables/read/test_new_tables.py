@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milk.tables.read.dates import microseconds
+from milk.tables.read.cells.dates import microseconds
 from milk.tables.read.feature import TableFeature
 from milk.tables.read.new_table import NewTable
 from milk.tables.read.one_row import RowReader

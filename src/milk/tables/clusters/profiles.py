@@ -4,8 +4,8 @@ import numpy as np
 
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.types import Floats, Ints
+from milk.tables.read.cells.spelling import TRUTHS, level_key
 from milk.tables.read.columns import Column
-from milk.tables.read.levels import TRUTHS, level_key
 from milk.tables.report.summaries import typical
 
 

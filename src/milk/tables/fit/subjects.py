@@ -7,9 +7,9 @@ import numpy as np
 
 from milk._runtime.types import Array, Floats, Ints
 from milk.tables.fit.drift import standard_ranks
+from milk.tables.read.cells.numbers import all_whole
 from milk.tables.read.columns import Column
 from milk.tables.read.identifiers import words_of
-from milk.tables.read.numbers import all_whole
 
 _WHO = re.compile(
     "patient|subj|participant|person|individual|donor|volunteer|respondent|proband|customer|client|user|member|student"

@@ -13,8 +13,8 @@ from milk.tables.fit.leaks import leak_notes
 from milk.tables.fit.procedure import Procedure
 from milk.tables.fit.split import Split, SplitChooser
 from milk.tables.fit.table import Table
+from milk.tables.read.cells.spelling import level_key
 from milk.tables.read.columns import Column
-from milk.tables.read.levels import level_key
 from milk.tables.read.settings import listed
 from milk.tables.wording import option, quoted, some
 

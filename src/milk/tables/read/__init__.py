@@ -1,1 +1,1 @@
-"""From a file or a frame to typed columns."""
+"""From a file or a frame to columns that a learner can take, and from new rows to the same columns."""

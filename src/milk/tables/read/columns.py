@@ -8,15 +8,15 @@ import polars as pl
 
 from milk._core.raw import is_free_text
 from milk._runtime.types import Floats, Ints
-from milk.tables.read.categories import MOST_MERGED, read_levels, read_texts
+from milk.tables.read.cells.spelling import markers
 from milk.tables.read.feature import Kind, Part, TableFeature
-from milk.tables.read.kinds import Survey, are_codes
-from milk.tables.read.levels import markers
-from milk.tables.read.notation import Context
-from milk.tables.read.quantities import QuantityReader, typed_kind
+from milk.tables.read.parsing.categories import MOST_MERGED, read_levels, read_texts
+from milk.tables.read.parsing.kinds import Survey, are_codes
+from milk.tables.read.parsing.notation import Context
+from milk.tables.read.parsing.quantities import QuantityReader, typed_kind
+from milk.tables.read.parsing.shortcuts import PlainNumbers, Spellings, as_text
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet
-from milk.tables.read.shortcuts import PlainNumbers, Spellings, as_text
 from milk.tables.wording import option, quoted
 
 

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from milk.tables.read.cells.numbers import all_whole
 from milk.tables.read.columns import Column
-from milk.tables.read.numbers import all_whole
 from milk.tables.read.sheet import name_key
 
 _WHO = "patient|subject|subj|participant|person|individual|donor|animal|mouse|rat|customer|user|sample|specimen"

@@ -9,18 +9,18 @@ import polars as pl
 
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
-from milk.tables.read.categories import CategoryReader, read_texts
+from milk.tables.read.cells.dates import date_part
+from milk.tables.read.cells.spelling import markers
 from milk.tables.read.columns import Column, readable_cells
-from milk.tables.read.dates import date_part
 from milk.tables.read.feature import TableFeature, sources
-from milk.tables.read.kinds import Survey
-from milk.tables.read.levels import markers
-from milk.tables.read.notation import Context
-from milk.tables.read.quantities import Parsed, QuantityReader
+from milk.tables.read.parsing.categories import CategoryReader, read_texts
+from milk.tables.read.parsing.kinds import Survey
+from milk.tables.read.parsing.notation import Context
+from milk.tables.read.parsing.quantities import Parsed, QuantityReader
+from milk.tables.read.parsing.shortcuts import PlainNumbers, Spellings, as_text
 from milk.tables.read.selection import stack
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet, joined
-from milk.tables.read.shortcuts import PlainNumbers, Spellings, as_text
 from milk.tables.read.sources import Source
 from milk.tables.read.stray_rows import refuse_stray_rows
 from milk.tables.wording import quoted, some

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from milk._runtime.types import Floats
-from milk.tables.read.cells import cell_readings, notations
-from milk.tables.read.dates import date_part, microseconds
+from milk.tables.read.cells.dates import date_part, microseconds
+from milk.tables.read.cells.meanings import cell_readings, notations
+from milk.tables.read.cells.spelling import NEW_LEVEL, LevelCodes, markers
 from milk.tables.read.feature import TableFeature
-from milk.tables.read.levels import NEW_LEVEL, LevelCodes, markers
 
 _NUMBERS = frozenset([float, int, np.float64, np.float32, np.int64, np.int32])
 

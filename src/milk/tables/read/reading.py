@@ -8,10 +8,10 @@ import polars as pl
 
 from milk._runtime.errors import warn
 from milk._runtime.threads import parallel_map
+from milk.tables.read.cells.dates import DAY
+from milk.tables.read.cells.numbers import all_whole
 from milk.tables.read.columns import Column, ColumnReader
-from milk.tables.read.dates import DAY
 from milk.tables.read.feature import Kind
-from milk.tables.read.numbers import all_whole
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet
 from milk.tables.read.sources import open_sheet

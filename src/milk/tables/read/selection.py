@@ -9,11 +9,11 @@ import numpy as np
 
 from milk._runtime.threads import parallel_map, parallel_spans
 from milk._runtime.types import Floats, Ints
+from milk.tables.read.cells.dates import CYCLES, date_part
+from milk.tables.read.cells.numbers import all_whole
 from milk.tables.read.columns import Column, ColumnReader
-from milk.tables.read.dates import CYCLES, date_part
 from milk.tables.read.feature import Part, TableFeature
 from milk.tables.read.identifiers import is_named_as_identifier, why_useless
-from milk.tables.read.numbers import all_whole
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet, unused_name
 from milk.tables.wording import count, option, quoted, some

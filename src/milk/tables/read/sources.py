@@ -18,8 +18,8 @@ import polars as pl
 
 from milk._runtime.types import Bools
 from milk.tables.read.forks import refuse_after_fork
+from milk.tables.read.formats.dataframes import frame_sheet
 from milk.tables.read.formats.delimited import TextTable
-from milk.tables.read.formats.frames import frame_sheet
 from milk.tables.read.formats.parquet import parquet_sheets
 from milk.tables.read.formats.signatures import GZIP, START, format_of
 from milk.tables.read.settings import Reading, check_bytes, check_shape

@@ -10,13 +10,13 @@ import polars as pl
 
 from milk._core.labels import MAX_CLASSES, check_classes, encode
 from milk._runtime.types import Array
+from milk.tables.read.cells.spelling import TRUTHS, level_key, markers, na_is_a_code
 from milk.tables.read.columns import Column, ColumnReader, readable_cells
-from milk.tables.read.levels import TRUTHS, level_key, markers, na_is_a_code
+from milk.tables.read.parsing.shortcuts import as_text
 from milk.tables.read.reading import declared_kinds
 from milk.tables.read.selection import wild_notes
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet
-from milk.tables.read.shortcuts import as_text
 from milk.tables.wording import option, quoted
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.io import arff
 
-from milk.tables.read.formats.frames import polars_sheet
+from milk.tables.read.formats.dataframes import polars_sheet
 from milk.tables.read.sheet import Sheet
 
 

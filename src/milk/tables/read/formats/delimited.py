@@ -14,8 +14,8 @@ from milk._runtime.types import Ints
 from milk.tables.formulas import restored
 from milk.tables.read.formats.decoding import detect_encoding, encoding_notes, line_blocks
 from milk.tables.read.formats.dialects import BLANKS, sniff_quote, sniff_separator, with_tabs_for_blanks
+from milk.tables.read.formats.header import HEAD_ROWS, Head, Header, find_header, with_row_names
 from milk.tables.read.formats.rows import Body, Dialect, RowParser, line_count
-from milk.tables.read.header import HEAD_ROWS, Head, Header, find_header, with_row_names
 from milk.tables.read.settings import MAX_ROW_BYTES, Reading, check_shape
 from milk.tables.read.sheet import Mentions, Sheet
 
@@ -141,4 +141,4 @@ def _swallowing_rows(body: Body, separator: str) -> Ints:
         return tall
     breaks, separators = (pl.all().str.count_matches(each, literal=True) for each in ("\n", separator))
     suspect = pl.any_horizontal((breaks > 0) & (separators >= breaks * max(body.cells.width - 1, 1)))
-    return tall[body.cells[tall].select(suspect.fill_null(False)).to_series().to_numpy()]
+    return tall.compress(body.cells[tall].select(suspect.fill_null(False)).to_series().to_numpy())

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from milk.tables.read.header import NUMERIC
+from milk.tables.read.formats.header import NUMERIC
 
 BLANKS = "blanks"
 

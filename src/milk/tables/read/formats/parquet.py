@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from milk.tables.read.formats.frames import polars_sheet
+from milk.tables.read.formats.dataframes import polars_sheet
 from milk.tables.read.settings import Reading, check_shape
 from milk.tables.read.sheet import Sheet
 

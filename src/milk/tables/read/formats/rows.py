@@ -128,7 +128,7 @@ class RowParser:
         """The rows, one record at a time, refusing any that does not fit the header."""
         schema, end = self._schema(), first + line_count(block)
         records = self.dialect.records(io.BytesIO(block), first)
-        parts, places = [pl.DataFrame(schema=schema)], []
+        parts, places = [pl.DataFrame(schema=schema)], list[int]()
         while batch := list(itertools.islice(records, 10_000)):
             end = end if batch[-1].cells else batch[-1].line
             rows = {line: cells for cells, line, _ in batch if cells and (any(cells) or len(cells) >= len(schema))}

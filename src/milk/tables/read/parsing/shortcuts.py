@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from milk._runtime.types import Bools, Floats, Ints
-from milk.tables.read.dates import EPOCH, microseconds, read_date
-from milk.tables.read.numbers import CURRENCIES
+from milk.tables.read.cells.dates import EPOCH, microseconds, read_date
+from milk.tables.read.cells.numbers import CURRENCIES
 
 _ISO_DATES = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _ONLY_A_POINT = re.compile(r"[-+]?(\d*\.(\d{0,2}|\d{4,})|(0|\d{4,})?\.\d+)([eE].*)?")

@@ -6,13 +6,11 @@ import numpy as np
 import polars as pl
 
 from milk._runtime.types import Floats, Ints
-from milk.tables.read.cells import NO_QUANTITY, cell_readings, notations
+from milk.tables.read.cells.meanings import NO_QUANTITY, cell_readings, notations
+from milk.tables.read.cells.spelling import markers
 from milk.tables.read.feature import Kind, TableFeature
-from milk.tables.read.levels import markers
-from milk.tables.read.notation import Context, Evidence
-from milk.tables.read.settings import DECIMAL_MARKS, Reading
-from milk.tables.read.sheet import Mentions, Sheet
-from milk.tables.read.shortcuts import (
+from milk.tables.read.parsing.notation import Context, Evidence
+from milk.tables.read.parsing.shortcuts import (
     PlainNumbers,
     Spellings,
     as_text,
@@ -22,6 +20,8 @@ from milk.tables.read.shortcuts import (
     sample_of,
     typed_values,
 )
+from milk.tables.read.settings import DECIMAL_MARKS, Reading
+from milk.tables.read.sheet import Mentions, Sheet
 from milk.tables.wording import count, quoted, some_of
 
 _MANY_SPELLINGS = 30  # in a sample

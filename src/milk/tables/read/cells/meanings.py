@@ -2,10 +2,10 @@
 
 import unicodedata
 
-from milk.tables.read.dates import microseconds, read_date
+from milk.tables.read.cells.dates import microseconds, read_date
+from milk.tables.read.cells.numbers import CLOCKS, read_clock, read_limit, read_number
+from milk.tables.read.cells.spelling import MISSING, TRUTHS
 from milk.tables.read.feature import TableFeature
-from milk.tables.read.levels import MISSING, TRUTHS
-from milk.tables.read.numbers import CLOCKS, read_clock, read_limit, read_number
 from milk.tables.read.settings import DATE_ORDERS, DECIMAL_MARKS
 
 NO_QUANTITY = frozenset(["-", "--", "–", "—", ".", "none", "missing", "unknown", "nil", *map(str.lower, MISSING)])

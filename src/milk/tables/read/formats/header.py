@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from milk._runtime.types import Ints
-from milk.tables.read.cells import NO_QUANTITY
-from milk.tables.read.numbers import read_number
+from milk.tables.read.cells.meanings import NO_QUANTITY
+from milk.tables.read.cells.numbers import read_number
 from milk.tables.read.sheet import Sheet, literal_name, unused_name
 from milk.tables.wording import count, option, quoted
 

@@ -8,11 +8,19 @@ import numpy as np
 import polars as pl
 
 from milk._runtime.types import Floats
+from milk.tables.read.cells.spelling import (
+    NEW_LEVEL,
+    LevelCodes,
+    group_spellings,
+    level_key,
+    markers,
+    na_is_a_code,
+    tidy,
+)
 from milk.tables.read.feature import TableFeature
-from milk.tables.read.levels import NEW_LEVEL, LevelCodes, group_spellings, level_key, markers, na_is_a_code, tidy
+from milk.tables.read.parsing.shortcuts import Spellings, as_text
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Mentions, Sheet
-from milk.tables.read.shortcuts import Spellings, as_text
 from milk.tables.wording import option, quoted, some, some_of
 
 MOST_MERGED = 100_000

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from milk.tables.read.cells import NO_QUANTITY
-from milk.tables.read.dates import read_date
+from milk.tables.read.cells.dates import read_date
+from milk.tables.read.cells.meanings import NO_QUANTITY
+from milk.tables.read.cells.numbers import read_clock, read_number, shows_minutes_first
 from milk.tables.read.feature import Kind
-from milk.tables.read.numbers import read_clock, read_number, shows_minutes_first
 
 _SAMPLE = 400
 _GRADES = 5
