@@ -39,8 +39,6 @@ class Rows:
     sheet: Sheet
     cells: Floats
     texts: list[str]
-    dates: dict[str, Floats]
-    """Each date feature's own values, which `cells` lacks if the model uses only its calendar parts."""
 
 
 class NewTable:
@@ -140,12 +138,11 @@ class NewTable:
         columns = parallel_map(read, range(len(self.features)), parallel=sheet.is_long)
         if parsed is not None:
             refuse_stray_rows(sheet, columns, self.reading)
-        pairs = list(zip(columns, self.features, strict=True))
+        pairs = zip(columns, self.features, strict=True)
         parts = [
             replace(column, values=date_part(column.values, part)) for column, each in pairs for part in each.parts
         ]
-        dates = {each.name: column.values for column, each in pairs if each.kind == "date"}
-        return Rows(sheet, *stack(parts), dates)
+        return Rows(sheet, *stack(parts))
 
     def _write_notes(self) -> None:
         self.notes += self.source.notes
@@ -178,8 +175,7 @@ class NewTable:
         present = ~np.isnan(pointers)
         used, pointers[present] = np.unique(pointers[present], return_inverse=True)
         cells[:, self._is_text] = pointers
-        dates = {name: values[chosen] for name, values in rows.dates.items()}
-        return Rows(rows.sheet.take(chosen), cells, [rows.texts[int(position)] for position in used], dates)
+        return Rows(rows.sheet.take(chosen), cells, [rows.texts[int(position)] for position in used])
 
     def _joined(self, parts: list[Rows]) -> Rows:
         if len(parts) == 1:
@@ -189,8 +185,7 @@ class NewTable:
             cells[start : start + len(part.cells), self._is_text] += len(texts)
             start += len(part.cells)
             texts += part.texts
-        dates = {name: np.concatenate([part.dates[name] for part in parts]) for name in parts[0].dates}
-        return Rows(joined([part.sheet for part in parts]), cells, texts, dates)
+        return Rows(joined([part.sheet for part in parts]), cells, texts)
 
 
 def _matched_names(sheet: Sheet, features: Sequence[TableFeature]) -> list[str]:
