@@ -28,7 +28,7 @@ _LABELS = {"id", "ids", "uid", "uuid", "identifier", "no", "nr", "num", "number"
 _FIXED, _ALIKE = 0.15, 0.65  # shares of a variance that are left within a subject
 _LEAST_PAIRS = 15
 _MOST_PAIRS = 500
-_MOST_COMPARED = 100  # columns
+_MOST_SEARCHED, _MOST_COMPARED = 300, 7  # columns
 
 
 def is_named_as_subject(name: str) -> bool:
@@ -56,14 +56,15 @@ def unnamed_subject(columns: Sequence[Column], rows: Ints, target: Array) -> tup
     is no doubt if they agree both in the target and in the other columns, from which a model could tell who they are.
     """
     sample = np.random.default_rng(0).permutation(len(rows))
-    for column in columns[: 3 * _MOST_COMPARED]:
+    compared = columns[:: max(len(columns) // _MOST_COMPARED, 1)]
+    for column in columns[:_MOST_SEARCHED]:
         values = column.values[rows]
         names_a_thing = any(map(_THING.fullmatch, words_of(column.name)))
         if column.kind not in ("number", "category") or column.part or names_a_thing:
             continue
         if not all_whole(values[sample[:1000]]) or (pairs := _pairs(values, sample)) is None:
             continue
-        others = [each.values[rows[pairs]] for each in columns[:_MOST_COMPARED] if each is not column]
+        others = [each.values[rows[pairs]] for each in compared if each is not column]
         spreads = sorted(map(_spread_within, others)) if len(others) > 1 and _is_coded(column) else [1.0]
         fixes_target, typical = _spread_within(target[pairs].astype(float)) < _FIXED, spreads[len(spreads) // 2]
         if fixes_target or typical < _FIXED:
