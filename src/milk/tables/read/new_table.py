@@ -26,6 +26,7 @@ from milk.tables.read.stray_rows import refuse_stray_rows
 from milk.tables.wording import quoted, some
 
 _SAMPLE = 10_000  # rows
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, whose multiples spread evenly
 _FEW_LEVELS = 30  # among more, rows from the same source will always bring a few new ones
 
 
@@ -51,8 +52,9 @@ class NewTable:
     def __init__(
         self, features: Sequence[TableFeature], keep_case: bool, table: Any, keywords: Mapping[str, Any]
     ) -> None:
-        self.features, self.keep_case = features, keep_case
-        self.reading = Reading.of({"keep_case": keep_case, **keywords})
+        self.reading, self.keep_case = Reading.of({"keep_case": keep_case, **keywords}), keep_case
+        missing = self.reading.missing
+        self.features = features if missing is None else [replace(each, missing=missing) for each in features]
         self.source = Source(table, self.reading, wanted=[feature.name for feature in features])
         self.notes: list[str] = []
         self.losses: list[str] = []
@@ -95,8 +97,7 @@ class NewTable:
         self._categories: dict[str, CategoryReader] = {}
         self._units: dict[str, str] = {}
         for name, trained in zip(self._names, self.features, strict=True):
-            missing = trained.missing if self.reading.missing is None else self.reading.missing
-            feature, cells = replace(trained, name=name, missing=missing), readable_cells(sheet, name)
+            feature, cells = replace(trained, name=name), readable_cells(sheet, name)
             if feature.kind == "category":
                 self._categories[name] = CategoryReader(feature, self.keep_case)
             elif feature.kind != "text":
@@ -128,12 +129,11 @@ class NewTable:
             if name in quantities:
                 values, unreadable = self._quantities[name].values(quantities[name], sheet)
                 return Column(name, feature.kind, values, unreadable=unreadable)
+            cells = sheet.cells.get_column(name)
             if name in self._categories:
-                return Column(name, "category", self._categories[name].values(sheet.cells.get_column(name), sheet))
-            missing = feature.missing if self.reading.missing is None else self.reading.missing
-            return Column(
-                name, "text", *read_texts(Spellings.of(as_text(sheet.cells.get_column(name))), markers(missing))[:2]
-            )
+                return Column(name, "category", self._categories[name].values(cells, sheet))
+            values, texts, _ = read_texts(Spellings.of(as_text(cells)), markers(feature.missing))
+            return Column(name, "text", values, texts)
 
         columns = parallel_map(read, range(len(self.features)), parallel=sheet.is_long)
         if parsed is not None:
@@ -159,7 +159,7 @@ class NewTable:
     def _add_to_sample(self, rows: Rows, keys: Floats, before: int) -> Floats:
         """Keep the rows with the lowest keys. A row's key depends on its position alone, not on its batch."""
         positions = np.arange(before, before + len(rows.cells), dtype=np.uint64)
-        new = (positions * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)).astype(np.float64)
+        new = (positions * _GOLDEN >> np.uint64(11)).astype(np.float64)
         if len(keys) + len(new) <= _SAMPLE:
             self.sample = self._joined([self.sample, rows]) if before else rows
             return np.concatenate([keys, new])
@@ -218,11 +218,9 @@ def _unit_of(cells: pl.Series, feature: TableFeature) -> str:
 
 def _unit_notes(name: str, unit: str, trained: str) -> list[str]:
     """A unit on one side only is likely the same one, left unwritten."""
-    return (
-        []
-        if unit == trained
-        else [f"{_unit_change(name, unit, trained)} Its numbers were taken to be on the same scale."]
-    )
+    if unit == trained:
+        return []
+    return [f"{_unit_change(name, unit, trained)} Its numbers were taken to be on the same scale."]
 
 
 def _unit_change(name: str, unit: str, trained: str) -> str:

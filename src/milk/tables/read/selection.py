@@ -19,6 +19,7 @@ from milk.tables.read.sheet import Sheet, unused_name
 from milk.tables.wording import count, option, quoted, some
 
 _WILD = 1e4  # times as far from the median as any other cell
+_MOST_OF_A_CYCLE = 0.85  # over less, a part of a date would only repeat its trend
 _BLOCK = 4096  # rows
 
 
@@ -81,7 +82,7 @@ def wild_notes(column: Column, sheet: Sheet) -> list[str]:
 
 
 def with_calendar(columns: Sequence[Column]) -> list[Column]:
-    """After each date, its hour, weekday and month: those that vary, and that come round again within its span."""
+    """After each date, its hour, weekday and month: those that vary, and whose cycle the dates all but span."""
     names, extended = [column.name for column in columns], []
     for column in columns:
         extended.append(column)
@@ -90,7 +91,7 @@ def with_calendar(columns: Sequence[Column]) -> list[Column]:
         span = np.fmax.reduce(column.values) - np.fmin.reduce(column.values)
         for part in get_args(Part)[1:]:
             values = date_part(column.values, part)
-            if span > CYCLES[part] and np.fmax.reduce(values) > np.fmin.reduce(values):
+            if span > _MOST_OF_A_CYCLE * CYCLES[part] and np.fmax.reduce(values) > np.fmin.reduce(values):
                 name = unused_name(f"{column.name} ({part})", names)
                 extended.append(replace(column, name=name, kind="number", values=values, notes=[], part=part))
     return extended

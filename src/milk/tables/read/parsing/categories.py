@@ -1,5 +1,6 @@
 """Reading a column of categories or of free text."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -70,15 +71,8 @@ def read_levels(name: str, cells: Spellings, reading: Reading, guessed_encoding:
 
 
 def _first_lookalikes(levels: list[str]) -> str | None:
-    keys = [level_key(level) for level in levels[:1000]]
-    return next(
-        (
-            f"{quoted(levels[at])} and {quoted(levels[at + 1])}"
-            for at in range(len(keys) - 1)
-            if keys[at] == keys[at + 1]
-        ),
-        None,
-    )
+    pairs = (pair for pair in itertools.pairwise(levels[:1000]) if level_key(pair[0]) == level_key(pair[1]))
+    return next((" and ".join(map(quoted, pair)) for pair in pairs), None)
 
 
 class CategoryReader:
