@@ -124,7 +124,7 @@ class TableModel(Record):
 
     def info(self) -> dict[str, Any]:
         """What `milk info` shows, as plain data: the target, `summary`, and each of the `columns` with its kind."""
-        facts = {"task": self.task, "target": self.target}
+        facts: dict[str, Any] = {"task": self.task, "target": self.target}
         if self.classes is not None:
             facts |= {"classes": self.classes.tolist(), "positive": self.positive, "threshold": self.threshold}
         return facts | (self.summary or _NO_SUMMARY) | {"columns": {each.name: each.kind for each in self.features}}

@@ -42,8 +42,8 @@ def best_partition(features: Floats, distinct: Ints, k: int | None, seed: int, p
         members = rows_by_code(kmeans(points, len(best), centroids=best, return_centroids=False))
     centroids = np.array([features[rows].mean(axis=0) for rows in sorted(members, key=len, reverse=True) if len(rows)])
     assignments = assign_centroids(features, centroids)  # as a saved model will assign them, ties included
-    sample = _with_every_cluster(sample, assignments)
-    return Partition(assignments, centroids, silhouettes, sample, points[sample])
+    shown = _with_every_cluster(sample, assignments)
+    return Partition(assignments, centroids, silhouettes, shown, points[shown])
 
 
 def distinct_rows(features: Floats) -> Ints:

@@ -80,7 +80,7 @@ class FamiliarValues(Record):
     def is_far(self, features: Sequence[TableFeature], row: Floats) -> bool:
         """A quick test of whether one row's cells could draw a warning."""
         own = row if len(row) == len(features) else row[_first_columns(features)]
-        return np.count_nonzero((own < self._bounds[0]) | (own > self._bounds[1])) > 0
+        return bool(np.count_nonzero((own < self._bounds[0]) | (own > self._bounds[1])))
 
     @derived
     def _bounds(self) -> tuple[Floats, Floats]:

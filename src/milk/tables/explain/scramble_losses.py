@@ -1,6 +1,5 @@
 """The losses by which scrambled rows are judged, for classes and for numbers. The two have the same methods."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +59,8 @@ class NumberLoss(NamedTuple):
 
     def rarity(self, values: Array) -> Floats:
         scaled = self.scaled(values).clip(0, 1)
-        return np.abs(scaled - float(scaled.mean()))
+        distances: Floats = abs(scaled - scaled.mean())
+        return distances
 
     def scaled(self, values: Floats) -> Floats:
         return ((values - self.low) / self._span).clip(-1, 2)
@@ -70,4 +70,5 @@ class NumberLoss(NamedTuple):
 
     def increase(self, before: float, added: Floats) -> Floats:
         """An added loss, as it is reported: the rise in RMSE, in the target's units."""
-        return self._span * (np.sqrt(np.maximum(before + added, 0)) - math.sqrt(before))
+        rise: Floats = np.sqrt(np.maximum(before + added, 0)) - np.sqrt(before)
+        return self._span * rise
