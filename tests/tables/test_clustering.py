@@ -119,3 +119,8 @@ def test_free_text_is_left_out_and_a_date_is_one_column(blobs):
     assert set(found.profiles) == {"x", "y", "day"}
     with pytest.raises(ValueError, match=r"No column .* is left to cluster by"):
         cluster(words)
+
+
+def test_times_are_shown_as_times():
+    found = cluster({"opens": ["9:05", "9:05", "14:30", "14:30", "14:30"], "lap": ["59:30"] * 2 + ["3:07"] * 3}, 2)
+    assert found.profiles == {"opens": ["14:30", "9:05"], "lap": ["3:07", "59:30"]}

@@ -135,7 +135,7 @@ def _cross_validate(task: Task, learner: Learner, description: str, folds: Folds
     plan = ScramblePlan.of(data, sources(features_of(task.table.features)), seed)
     results = run(FoldTest(task.procedure, plan), learner, data, folds)
     answers, sample = _gathered(results, folds), sample_of(data, folds)
-    units = np.zeros(len(data), np.intp)
+    units = sample.count + (np.arange(len(data)) if data.origins is None else data.origins)  # for untested rows
     units[folds.tested] = sample.units
     followed = task.positive if task.table.classes is not None and len(task.table.classes) == 2 else None
     scrambles = [each.scrambles for each in results if each.scrambles]

@@ -28,13 +28,13 @@ def logistic(scores):
 
 def test_intervals_hold_the_true_rise_in_rmse(rng):
     truth, held = np.sqrt(1 + 2 * np.array([4, 1, 0])) - 1, []
-    for seed in range(40):
+    for seed in range(100):
         cells = rng.normal(size=(300, 3))
         target = Numbers(1e6 + cells @ [2, 1, 0] + rng.normal(size=300))
         _, low, high = importances(lambda rows: 1e6 + rows @ [2, 1, 0], cells, target, seed=seed).T
         held.append((low <= truth) & (truth <= high))
         assert (high - low < 0.6).all()
-    assert (np.mean(held, axis=0) >= 0.85).all()
+    assert (np.mean(held, axis=0) >= 0.9).all()
 
 
 def test_families_of_correlated_columns_show_among_hundreds(rng):
@@ -87,7 +87,7 @@ def test_effects_are_the_terms_of_an_additive_model(rng):
 
     found = pooled(predict, cells, Numbers(predict(cells)))
     values, answers, _ = found.effect(0, cells[:, 0], categorical=False)
-    assert len(values) == 11
+    assert len(values) == 13
     assert answers[:, 0] - np.nan_to_num(values**2, nan=2) == pytest.approx(np.array([0, 5, -1]).mean(), abs=0.35)
     assert np.ptp(answers[:, 0] - np.nan_to_num(values**2, nan=2)) < 0.1
     levels, answers, _ = found.effect(1, cells[:, 1], categorical=True)

@@ -9,7 +9,7 @@ from milk._runtime.types import Floats, Ints
 from milk.tables.explain.scrambling import ScramblePlan, Scrambles
 from milk.tables.fit.intervals import Sample
 
-_MOST_BINS = 10
+_MOST_BINS = 12
 _FEWEST_CELLS = 20  # that the probes must have in a bin for its answer to be shown
 
 
@@ -20,6 +20,19 @@ class Effect(NamedTuple):
     answers: Floats
     spread: float
     """The standard deviation of the answers over the rows' own values."""
+
+
+class _ProbeSample:
+    """Two probes are dependent if they share a unit, whether as a row or as a donor."""
+
+    def __init__(self, row_units: Ints, donor_units: Ints) -> None:
+        self._by_row, self._by_either = Sample.of(row_units), Sample.of(np.concatenate([row_units, donor_units]))
+        self._apart = Sample(np.arange(len(row_units)))
+
+    def margin(self, deviations: Floats) -> float:
+        """Half the interval for a mean over pairs. Each probe counts in two units, so its own variance is taken off."""
+        twice, once = 2 * self._by_either.margin(np.tile(deviations, 2)), self._apart.margin(deviations)
+        return max(max(twice**2 - once**2, 0) ** 0.5, self._by_row.margin(deviations))
 
 
 class PooledScrambles:
@@ -49,7 +62,7 @@ class PooledScrambles:
         `units` numbers the rows' groups or blocks of time. The feature on which the model relies most gets its family's
         figure, and the others get parts of it.
         """
-        sample, figures = Sample.of(units[self.rows]), np.full((len(self.parts), 3), np.nan)
+        sample, figures = _ProbeSample(units[self.rows], units[self.donors]), np.full((len(self.parts), 3), np.nan)
         before = float(np.mean(self.weights * self.losses))
         for family in np.unique(np.concatenate([fold.families for fold in self.folds])):
             added = self._of_family(family, [fold.added_losses for fold in self.folds])

@@ -12,6 +12,7 @@ from milk._core.targets import Classes
 from milk._runtime.types import Floats, Ints
 from milk.tables.explain.importance import Effect, PooledScrambles
 from milk.tables.explain.scrambling import ScramblePlan, Scrambles
+from milk.tables.read.cells.numbers import CLOCKS
 from milk.tables.read.columns import Column
 from milk.tables.report.summaries import spelled
 from milk.tables.wording import spelled_number
@@ -159,7 +160,9 @@ class Explanation:
 
 
 def _plain(column: Column, value: float) -> Any:
-    return None if np.isnan(value) else value if column.kind == "number" else spelled(column, value)
+    if np.isnan(value):
+        return None
+    return value if column.kind == "number" and column.notation not in CLOCKS else spelled(column, value)
 
 
 def _panel(column: Column, values: Floats, heights: Floats) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from milk._runtime.types import Floats, Ints
 from milk.tables.fit.table import Table
+from milk.tables.read.cells.numbers import CLOCKS
 from milk.tables.read.columns import Column
 from milk.tables.wording import count, quoted, some, spelled_date, spelled_number
 
@@ -16,6 +17,11 @@ def spelled(column: Column, value: float) -> str:
         return "–"
     if column.kind in ("category", "text"):
         return column.levels[int(value)]
+    if column.notation in CLOCKS and 0 <= value < 1e7:
+        hours, (minutes, seconds) = int(value // 3600), divmod(int(value % 3600), 60)
+        if column.notation == "m:s" and not hours:
+            return f"{minutes}:{seconds:02}"
+        return f"{hours}:{minutes:02}" + (f":{seconds:02}" if seconds or column.notation == "m:s" else "")
     return spelled_date(value) if column.kind == "date" else spelled_number(value)
 
 
