@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, sparse, special, stats
+from scipy import optimize, sparse, special
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from milk.supervised._kernel_ridge import local_ridge
 from milk.supervised._kernel_ridge.covariance import LEAST_NOISE
-from milk.supervised._kernel_ridge.likelihood import KernelFamily
+from milk.supervised._kernel_ridge.family import KernelFamily
 from milk.supervised._linear import sparse_fit
 
 
@@ -52,18 +52,19 @@ def test_regions_predict_almost_as_the_whole_does(rng, process, monkeypatch):
     assert_allclose(divided.scores(rows[1000:1001]), divided.scores(rows[1000:])[:1], rtol=1e-12)
 
 
-def test_the_gradient_is_that_of_the_marginal_likelihood(process):
+def test_the_error_is_that_of_leaving_one_out_and_the_gradient_is_its_own(process):
     family, parameters, rows, responses, weights = process
 
-    def likelihood(parameters):
-        return (
-            stats.multivariate_normal(cov=noisy_covariances(family.kernel(parameters), rows, weights))
-            .logpdf(responses.T)
-            .mean()
-        )
+    def error(parameters):
+        matrix, total = noisy_covariances(family.kernel(parameters), rows, weights), 0
+        for row, others in enumerate(~np.eye(len(rows), dtype=bool)):
+            predicted = matrix[row, others] @ np.linalg.solve(matrix[others][:, others], responses[others])
+            total += weights[row] * np.square(predicted - responses[row]).mean()
+        return total / len(rows)
 
-    found = family._gradient(family.kernel(parameters), rows, responses, weights)
-    assert_allclose(found, optimize.approx_fprime(parameters, likelihood, 1e-5), atol=0.03)
+    found, gradient = family._error(family.kernel(parameters), rows, responses, weights)
+    assert found == pytest.approx(error(parameters), rel=1e-4)
+    assert_allclose(gradient, optimize.approx_fprime(parameters, error, 1e-5), atol=1e-4)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 20])

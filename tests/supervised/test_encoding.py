@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from milk._core.data import TrainingSet
 from milk._core.raw import RawTable
 from milk._core.targets import Classes, Numbers
-from milk.supervised._encoding.crosses import fit_levels
+from milk.supervised._encoding.factors import fit_levels
 from milk.supervised._encoding.smooth_columns import SmoothColumns
 from milk.supervised._encoding.sparse_columns import SparseColumns
 from milk.supervised._encoding.tree_columns import TreeColumns
@@ -77,6 +77,18 @@ def test_only_categories_that_interact_are_crossed(rng):
     values = rng.normal(size=(10, 10))[a, c] + 3 * b + rng.normal(size=2000)
     levels = fit_levels(training_set(np.column_stack([a, b, c]).astype(str), values))
     assert levels.pairs.tolist() == [[0, 0], [1, 1], [2, 2], [0, 2]]
+
+
+def test_only_a_number_whose_exact_values_matter_is_a_factor_too(rng):
+    postcode, age = rng.integers(100, size=(2, 2000))
+    data = training_set(np.column_stack([age, postcode]), rng.normal(size=100)[postcode] + age / 30)
+    assert fit_levels(data, numbers=True).pairs.tolist() == [[1, 1]]
+
+
+def test_over_time_only_a_category_of_rare_levels_has_target_means(rng):
+    levels = rng.integers([10, 1000], size=(3000, 2)).astype(str)
+    data = training_set(levels, rng.normal(size=3000), times=np.arange(3000))
+    assert TreeColumns.fit(data)[0].sources.tolist() == [0, 1, 1, 1]
 
 
 @pytest.mark.parametrize(("count", "cell"), [(1, 1e20), (1, -3.4e38), (1, 1e308), (18, -999)])

@@ -1,5 +1,6 @@
 """From a member's scores to what a blend averages: a logit for each class, or a number."""
 
+import math
 from dataclasses import replace
 from typing import Self
 
@@ -11,6 +12,7 @@ from milk._runtime.types import Floats
 from milk.supervised._auto.pool import Pool
 
 _LEAST_PROBABILITY = 0.02
+_MOST_CORRECTION = 3.0
 
 
 @record
@@ -42,14 +44,15 @@ def calibration_terms(scores: Floats) -> Floats:
 class NumberLink(Record):
     """A score stands for `centre + unit * score`.
 
-    If there is a `shift`, that is the log of the number plus `shift`. It is held below `highest`, since an exponential
-    cannot be trusted beyond the training rows.
+    That is the number itself; or its `root`; or, if there is a `shift`, the log of the number plus `shift`. A log is
+    held below `highest`, since an exponential cannot be trusted beyond the training rows.
     """
 
     centre: float
     unit: float
     shift: float | None
     highest: float
+    root: bool = False
 
     def check(self, outputs: int) -> None:
         require(outputs == 1, "a regressor has one output")
@@ -57,13 +60,20 @@ class NumberLink(Record):
 
     def outputs(self, scores: Floats) -> Floats:
         values = self.centre + self.unit * scores
+        if self.root:
+            return np.square(np.maximum(values, 0))
         return values if self.shift is None else np.exp(np.minimum(values, self.highest)) - self.shift
 
     def unbiased(self, scores: Floats, truth: Floats, weights: Floats) -> Self:
-        """A link under which held-out `scores` have the mean of the `truth`. Undoing a log leaves the mean too low."""
-        if self.shift is None:
-            return self
+        """A link under which held-out `scores` have the mean of the `truth`. Undoing a root or a log leaves it low."""
         from scipy.special import logsumexp
 
-        wanted, found = (logsumexp(self.unit * each[:, 0].astype(float), b=weights) for each in (truth, scores))
+        both = truth[:, 0].astype(float), scores[:, 0]
+        if self.root:
+            wanted, found = (np.maximum(self.centre / self.unit + each, 0) ** 2 @ weights + 1e-9 for each in both)
+            factor = min(math.sqrt(wanted / found), _MOST_CORRECTION)
+            return replace(self, centre=factor * self.centre, unit=factor * self.unit)
+        if self.shift is None:
+            return self
+        wanted, found = (logsumexp(self.unit * each, b=weights) for each in both)
         return replace(self, centre=self.centre + float(wanted - found))

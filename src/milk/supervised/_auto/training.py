@@ -1,5 +1,6 @@
 """Cross-validating the candidates, sharing the blend among them, and refitting those that earn a share."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, TypeAlias
@@ -51,11 +52,7 @@ class PoolingLearner(Learner):
 
     def _families(self, data: TrainingSet) -> Sequence[Family]:
         """The slowest first, so that the threads finish together."""
-        return (
-            [boosted_trees, kernel_ridge, additive_model]
-            if len(data) <= _KERNEL_ROWS
-            else [boosted_trees, additive_model]
-        )
+        return [*[kernel_ridge] * (len(data) <= _KERNEL_ROWS), boosted_trees, additive_model]
 
     def _read(self, features: Any) -> RawTable:
         return without_infinity(RawTable.read(features, categorical=self.categorical, allow="anything"))
@@ -64,68 +61,46 @@ class PoolingLearner(Learner):
         return self._fit_with_held_out(data)[0]
 
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[PooledModel, Answers | None]:
-        families = self._families(data)
+        families, data = self._families(data), replace(data, weights=self._weights(data))
         with serial_blas(), precompiling(examples_of(families, data)), progress_bar("Training", None):
-            problem = Problem.of(
-                replace(data, weights=self._weights(data)),
-                self.R,
-                numbers=self._target is Numbers,
-                logs=len(families) > 1,
-            )
+            problem = Problem.of(data, self.R, numbers=self._target is Numbers, blended=len(families) > 1)
             candidates = [each for found in parallel_map(lambda family: family(problem), families) for each in found]
-            return _blend(
-                problem,
-                [_unbiased(problem, each) for each in candidates],
-            )
+            weights = _fit_pool(problem, candidates).weights
+            kept = list(itertools.compress(candidates, weights >= _LEAST_SHARE * weights.sum()))
+            model = _refit(problem, kept, _fit_pool(problem, kept), blended=len(families) > 1)
+        if not problem.held_out:
+            return model, None
+        members = {each.name: _answers(problem, model, each.outputs) for each in candidates if candidates[1:]}
+        pooled = model.pool.combine(np.array([each.outputs for each in kept]))
+        return model, replace(_answers(problem, model, pooled), members=members)
 
 
-def _unbiased(problem: Problem, candidate: Candidate) -> Candidate:
-    if not isinstance(link := candidate.link, NumberLink):
-        return candidate
-    logs, weights = problem.responses[-1].columns[problem.tested], problem.weights[problem.tested]
-    return replace(candidate, link=link.unbiased(candidate.scores, logs, weights))
-
-
-def _blend(problem: Problem, candidates: list[Candidate]) -> tuple[PooledModel, Answers | None]:
-    outputs = np.array([each.link.outputs(each.scores) for each in candidates])
-    weights = _fit_pool(problem, outputs).weights
-    earned = weights >= _LEAST_SHARE * weights.sum()
-    pool, kept = (
-        _fit_pool(problem, outputs[earned]),
-        [each for each, keep in zip(candidates, earned, strict=True) if keep],
-    )
-    encodings = list(dict.fromkeys(each.encoding for each in kept))
-    members = parallel_map(
-        lambda each: BlendMember(each.name, encodings.index(each.encoding), each.refit(), each.link), kept
-    )
-    parts: dict[str, Any] = {
-        "schema": problem.data.features.schema,
-        "encodings": encodings,
-        "members": members,
-        "pool": pool,
-    }
-    floor = 0.0 if candidates[1:] and not problem.classes and problem.data.values.min() >= 0 else -np.inf
-
-    def answers(outputs: Floats) -> Answers:
-        tested = (
-            Answers.of_probabilities(probabilities(outputs))
-            if problem.classes
-            else Answers(np.maximum(outputs[:, 0], floor))
-        )
-        return Answers.gather([tested], [problem.tested], len(problem.data))
-
-    classifier, regressor = (AutoClassifier, AutoRegressor) if candidates[1:] else (PooledClassifier, PooledRegressor)
-    model = classifier(problem.data.classes, **parts) if problem.classes else regressor(floor, **parts)
-    if not problem.held_out:
-        return model, None
-    each_member = {each.name: answers(own) for each, own in zip(candidates, outputs, strict=True)}
-    return model, replace(answers(pool.combine(outputs[earned])), members=each_member if candidates[1:] else {})
-
-
-def _fit_pool(problem: Problem, outputs: Floats) -> Pool:
-    """Numbers are pooled on the scale of the first response, whatever their size."""
-    link, truth = problem.responses[0].link, problem.responses[0].columns[problem.tested]
+def _fit_pool(problem: Problem, candidates: list[Candidate]) -> Pool:
+    """Numbers are pooled on the scale of the plain response, whatever their size."""
+    outputs = np.array([each.outputs for each in candidates])
+    link, truth = problem.plain.link, problem.plain.columns[problem.tested]
     if not isinstance(link, NumberLink):
-        return Pool.fit(outputs, truth, problem.evidence(), logistic=True)
-    pool = Pool.fit((outputs - link.centre) / (link.unit or 1), truth, problem.evidence(), logistic=False)
+        return Pool.fit(outputs, truth, problem.evidence, logistic=True)
+    pool = Pool.fit((outputs - link.centre) / (link.unit or 1), truth, problem.evidence, logistic=False)
     return Pool(pool.weights, link.centre * (1 - pool.weights.sum()) + link.unit * pool.offsets)
+
+
+def _refit(problem: Problem, kept: list[Candidate], pool: Pool, *, blended: bool) -> PooledModel:
+    def member(candidate: Candidate) -> BlendMember:
+        return BlendMember(candidate.name, encodings.index(candidate.encoding), candidate.refit(), candidate.link)
+
+    data, encodings = problem.data, list(dict.fromkeys(each.encoding for each in kept))
+    parts: dict[str, Any] = {"schema": data.features.schema, "encodings": encodings, "pool": pool}
+    parts["members"] = parallel_map(member, kept)
+    if problem.classes:
+        return (AutoClassifier if blended else PooledClassifier)(data.classes, **parts)
+    return AutoRegressor(0.0 if data.values.min() >= 0 else -np.inf, **parts) if blended else PooledRegressor(**parts)
+
+
+def _answers(problem: Problem, model: PooledModel, outputs: Floats) -> Answers:
+    """For all the rows, given the outputs for those that were tested."""
+    if isinstance(model, PooledRegressor):
+        tested = Answers(np.maximum(outputs[:, 0], model.floor))
+    else:
+        tested = Answers.of_probabilities(probabilities(outputs))
+    return Answers.gather([tested], [problem.tested], len(problem.data))

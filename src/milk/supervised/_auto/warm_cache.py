@@ -28,6 +28,6 @@ def _run(family: Callable[[Problem], list[Candidate]], classes: int) -> None:
         np.column_stack([codes + rng.normal(size=_ROWS), rng.integers(3, size=_ROWS)]), categorical=[1]
     )
     target = Classes(codes, np.arange(classes)) if classes else Numbers(codes.astype(float))
-    for candidate in family(Problem.of(TrainingSet(table, target), 0, numbers=not classes, logs=False)):
+    for candidate in family(Problem.of(TrainingSet(table, target), 0, numbers=not classes, blended=True)):
         columns: Any = candidate.encoding.apply(table)
         candidate.refit().scores(columns)

@@ -10,7 +10,7 @@ from milk._core.raw import RawTable, Schema
 from milk._core.record import Record, derived, record
 from milk._core.soundness import check_array, check_indices, require
 from milk._runtime.types import Bools, Floats, Ints
-from milk.supervised._encoding.crosses import fit_levels
+from milk.supervised._encoding.factors import fit_levels
 from milk.supervised._encoding.levels import FactorLevels
 from milk.supervised._encoding.target_means import inner_splits, responses, shrunk_means, unit_weights
 from milk.supervised._encoding.words import Vocabulary
@@ -43,6 +43,8 @@ class TreeColumns(Record):
     """Levels and a new one × the count and the responses."""
     term_means: list[Floats]
     """For each vocabulary, terms × responses."""
+    coded_numbers: int = 0
+    """How many of the factors, at the end, are numbers."""
 
     @classmethod
     def fit(
@@ -59,8 +61,9 @@ class TreeColumns(Record):
         vocabularies = [
             Vocabulary.fit(column, table.strings(column)) for column in table.schema.columns("text").tolist()
         ]
-        summarised = np.flatnonzero(sizes > few)
+        summarised = np.flatnonzero((sizes > few) & (data.times is None or _mostly_rare(table, found, codes)))
         encoding = cls(table.cells.shape[1], levels, codes, summarised, vocabularies, np.zeros((len(codes), 2)), [])
+        encoding.coded_numbers = int(np.isin(levels.pairs[:, 0], table.schema.columns("number")).sum())
         if not encoding.uses_target:
             return encoding, encoding._joined(table, found, [])
         matrix, encoding.level_statistics, encoding.term_means = encoding._cross_fit(data, np.arange(len(data)), found)
@@ -70,6 +73,7 @@ class TreeColumns(Record):
         """For the `_check` of a model whose tables have this schema."""
         require(self.width == len(schema.kinds), "the encoding must have the schema's columns")
         self.levels.check(self.width)
+        require(0 <= self.coded_numbers <= len(self.levels.pairs), "coded_numbers must count factors")
         check_array("codes", self.codes, len(self.levels) + 1, finite=False)
         check_indices("summarised", self.summarised, len(self.levels.pairs))
         check_array("level_statistics", self.level_statistics, len(self.levels) + 1, None)
@@ -91,17 +95,25 @@ class TreeColumns(Record):
         return np.concatenate([np.arange(self.width), factors.repeat(each), texts.repeat(each - 1)])
 
     @derived
+    def factors(self) -> Ints:
+        """The factor of which each of the matrix's columns is a statistic, or -1."""
+        factors = self.summarised.repeat(self.level_statistics.shape[1])
+        return np.pad(factors, (self.width, len(self.sources) - self.width - len(factors)), constant_values=-1)
+
+    @derived
     def categorical(self) -> Bools:
         """Which of the matrix's columns hold codes."""
         return np.isin(np.arange(len(self.sources)), self._categories)
 
     @derived
     def _categories(self) -> Ints:
-        return self.levels.pairs[self.levels.pairs[:, 0] == self.levels.pairs[:, 1], 0]
+        pairs = self.levels.pairs[: len(self.levels.pairs) - self.coded_numbers]
+        categories: Ints = pairs[pairs[:, 0] == pairs[:, 1], 0]
+        return categories
 
     def apply(self, table: RawTable) -> Floats:
         """The matrix for new rows."""
-        if not len(self._categories) and not self.vocabularies:
+        if not len(self._categories) and not self.uses_target:
             return table.cells
         found = self.levels.find(table.cells)
         parts = [self.level_statistics.take(found.take(self.summarised, axis=1), axis=0)]
@@ -116,7 +128,7 @@ class TreeColumns(Record):
         return self._cross_fit(data, train, self.levels.find(data.features.cells))[0]
 
     def _joined(self, table: RawTable, found: Ints, statistics: list[Floats]) -> Floats:
-        if not len(self._categories) and not self.vocabularies:
+        if not len(self._categories) and not self.uses_target:
             return table.cells
         flat = [part.reshape(len(table), math.prod(part.shape[1:])) for part in statistics]
         matrix = np.concatenate([table.cells, *flat], axis=1)
@@ -160,6 +172,16 @@ def _level_codes(table: RawTable, levels: FactorLevels, found: Ints, fewest_rows
         common = order[(counts[order] >= fewest_rows[factor]) & (codes[order] < 0)][:MOST_CODES]
         codes[common] = np.arange(len(common))
     return codes
+
+
+def _mostly_rare(table: RawTable, found: Ints, codes: Floats) -> Bools:
+    """Which factors are categories in which most rows have no code. Over time, only those are summarised.
+
+    A common level's running mean would tell the trees when a row arose, which misleads them about later rows.
+    """
+    rare: Bools = (codes < 0)[found].mean(axis=0) > 0.5
+    rare[len(table.schema.columns("category")) :] = False
+    return rare
 
 
 def _indicators(found: Ints, count: int) -> "csr_array":

@@ -37,10 +37,3 @@ def solve(matrix: Floats, right: Floats) -> Floats:
     solution = np.array(right, np.float32, order="F")
     _call("spotrs", b"U", len(matrix), right.shape[1], matrix, matrix.shape[1], solution, len(matrix))
     return solution
-
-
-def inverse(matrix: Floats) -> Floats:
-    """The inverse of a factorised matrix, which is overwritten."""
-    _call("strtri", b"U", b"N", len(matrix), matrix, matrix.shape[1])
-    factor = np.tril(matrix[:, : len(matrix)])
-    return factor.T @ factor

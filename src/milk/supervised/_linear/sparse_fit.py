@@ -58,7 +58,7 @@ class SparseFit:
     def solve(self, penalties: Floats) -> None:
         """Minimise the summed loss plus half of `penalties` times the squared coefficients."""
         penalties, means = penalties.astype(np.float32), self._means()
-        diagonal = self.curvatures(means) + penalties + 1e-3
+        diagonal = self.curvatures() + penalties + 1e-3
         direction = previous = np.zeros_like(self.coefficients)
         previous_size = np.ones((len(self.weights), 1, 1), np.float32)
         for _ in range(_MOST_STEPS):
@@ -81,8 +81,9 @@ class SparseFit:
                 return
             means = self._means()
 
-    def curvatures(self, means: Floats) -> Floats:
+    def curvatures(self) -> Floats:
         """The diagonal of each problem's Hessian, without the penalty."""
+        means = self._means()
         variances = means * (1 - means) if self.logistic else 1
         return _times(self.transposed, self.weights * variances, np.square(self.transposed.data))
 
