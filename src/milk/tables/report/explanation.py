@@ -111,9 +111,13 @@ class Explanation:
         ]
 
     def plots(self) -> dict[str, Any]:
-        """The effects of the leading useful families, with the answers placed on one axis from 0 to 1."""
-        useful = [family for family in self._useful_families if family[0] in self._effects]
-        drawn = [(len(family) - 1, *self._effects[family[0]]) for family in useful[:_MOST_PLOTS]]
+        """The effects of the useful families and of other large ones, with the answers on one axis from 0 to 1."""
+        large = 0.1 * max((self._figures[family[0], 0] for family in self._useful_families), default=np.inf)
+        leading = [
+            each for each in self._families if each in self._useful_families or self._figures[each[0], 0] > large
+        ]
+        leading = [family for family in leading if family[0] in self._effects]
+        drawn = [(len(family) - 1, *self._effects[family[0]]) for family in leading[:_MOST_PLOTS]]
         if not drawn:
             return {}
         answers = np.concatenate([effect.answers[:, self._shown] for _, _, effect in drawn])
