@@ -34,7 +34,7 @@ oldest:
 
 # Pin what the targets above install, for every platform and Python. To move to newer versions: make lock ARGS=--upgrade
 lock:
-	uv pip compile -q --universal --python-version 3.11 --extra test --extra check --no-emit-package milk-ml \
+	uv pip compile -q --universal --python-version 3.14 --extra test --extra check --no-emit-package milk-ml \
 		--no-annotate --custom-compile-command "make lock" pyproject.toml -o constraints.txt $(ARGS)
 
 api: $(VENV)/.has-test
