@@ -187,7 +187,11 @@ def test_splits_are_the_best_that_leave_min_leaf_rows_on_each_side(seed, criteri
             assert criterion(labels[here & left], labels[here & ~left]) == pytest.approx(max(scores), abs=1e-5)
 
 
-@pytest.mark.parametrize("options", [{"min_leaf": 5}, {"criterion": information_gain}, {"bootstrap": False}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"min_leaf": 5}, {"criterion": information_gain}, {"bootstrap": False}],
+    ids=lambda options: next(iter(options)),
+)
 def test_other_options_are_as_accurate_as_in_scikit_learn(options):
     features, labels = load_digits(return_X_y=True)
     model = rf_learner(R=0, **options).train(features[::2], labels[::2])
