@@ -133,6 +133,9 @@ class _BoostingLearner(Learner):
         data, loss, settings = table.data, self._loss(table.data), self._settings(len(table.data))
         rounds, scores = (int(self.rounds), None) if self.rounds else table.find_rounds(loss, settings)
         trees = booster.fit(booster.Problem(table.binned, loss), settings, rounds)
+        if scores is not None:
+            correction = loss.correction(scores)
+            trees.baseline, scores = trees.baseline + correction, scores + correction
         model = self._model(data, encoding=table.encoding, trees=trees, rounds=rounds, schema=data.features.schema)
         return model, None if scores is None else self._answers(scores)
 

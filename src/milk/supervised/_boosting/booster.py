@@ -38,7 +38,7 @@ class Settings:
     l2: the penalty on a leaf's value, which is added to its hessian. An average row has a weight of 1.
     min_leaf: the fewest rows in a child, each counted by its hessian as a share of the mean. 0 means no limit.
     row_share: the share of the rows that choose a tree's splits, drawn mostly by the size of their gradients. All the
-        rows set the leaves' values. By default it falls as the rows grow more numerous.
+        rows set the leaves' values. By default it is `most_row_share` for a small table, and less for a long one.
     column_share: the share of the columns that each split chooses from.
     most_rounds: where `find_rounds` gives up.
     """
@@ -49,6 +49,7 @@ class Settings:
     l2: float = 3.0
     min_leaf: int = 8
     row_share: float | None = None
+    most_row_share: float = 0.7
     column_share: float = 1.0
     most_rounds: int = 3000
     seed: int = 0
@@ -133,7 +134,8 @@ class Booster:
 
     def __init__(self, problem: Problem, settings: Settings, train: Ints, threads: int) -> None:
         table, loss, offsets = problem
-        self.outputs, self.trees_per_round, self.leaves = loss.outputs, loss.trees_per_round, 2**settings.depth
+        self.outputs, self.leaves = loss.outputs, 2**settings.depth
+        self.trees_per_round = loss.trees_per_round
         self.baseline = loss.best_constant(train) if offsets is None else np.zeros(loss.outputs)
         random = np.random.default_rng(settings.seed)
         groups, slots = len(table.layout.groups) - 1, int(table.layout.groups[-1])
@@ -146,7 +148,7 @@ class Booster:
             rate=float(settings.rate),
             l2=max(settings.l2 * loss.penalty_share, 1e-6),
             min_leaf=float(settings.min_leaf),
-            row_share=float(settings.row_share or _row_share(len(train), len(table.bins))),
+            row_share=float(settings.row_share or settings.most_row_share * _thinning(len(train), len(table.bins))),
             longest_step=loss.longest_step,
             classes=loss.outputs,
             training_rows=len(train),
@@ -173,9 +175,9 @@ class Booster:
         return self.run.rows.scores[rows, : self.outputs].astype(np.float64)
 
 
-def _row_share(rows: int, columns: int) -> float:
+def _thinning(rows: int, columns: int) -> float:
     """A split needs enough rows to stand out among the columns, and more than that add little."""
-    return min(0.7 * (100 * max(columns, 20) / rows) ** 0.2, 0.7)
+    return float(min(100 * max(columns, 20) / rows, 1) ** 0.2)
 
 
 def _cut_rows(rows: int, threads: int) -> tuple[Ints, Ints]:
@@ -198,7 +200,10 @@ def _new_rows(problem: Problem, train: Ints, baseline: Floats) -> Rows:
     odds = _zeros((rows if width > 1 else 0, width), np.float32)
     own = _zeros((len(odds),), np.float32)
     codes, chosen = np.arange(width, dtype=np.float32), np.zeros(width, np.float32)
-    return Rows(loss.code, loss.quantile, targets, weights, scores, gradients, hessians, own, odds, codes, chosen)
+    smoothing = np.full(1, 0.5, np.float32)
+    return Rows(
+        loss.code, loss.quantile, smoothing, targets, weights, scores, gradients, hessians, own, odds, codes, chosen
+    )
 
 
 def _new_grower(table: BinnedTable, settings: Settings, shards: int, random: np.random.Generator) -> Grower:

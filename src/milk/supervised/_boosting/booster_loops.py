@@ -136,6 +136,7 @@ def take_part(run: Run, trees: Ints, values: Floats, position: float, quota: int
         else:
             _set_values(rules, state, values[progress[IN_CALL]])
             _choose_classes(rules, rows.chosen, progress[SEED])
+            rows.smoothing[0] = max(0.4 * state.scales[1] / state.scales[0], 1e-4)
             progress[GROWN] += 1
             progress[IN_CALL] += 1
             open_round(queue, np.intp(UPDATE), shards)

@@ -28,13 +28,12 @@ from milk._runtime.unrolling import never_unroll
 
 SQUARED, QUANTILE, LOGISTIC, SOFTMAX = range(4)
 
-_SMOOTHING = 0.05  # of the quantile loss's corner, as a share of the target's spread
-
 
 class Rows(NamedTuple):
     """What a booster knows of each row. The arrays are float32.
 
     loss, quantile: which loss, and its parameter.
+    smoothing: (1), for the quantile loss, a fraction of the size of a typical residual.
     targets, weights: (rows). A class is its code. A row that is held out, or is padding, has a weight of zero.
     scores: (rows, outputs), the sum of the trees so far. More than one output is padded to a multiple of `PART`.
     gradients, hessians: (rows), from which the next tree chooses its splits.
@@ -46,6 +45,7 @@ class Rows(NamedTuple):
 
     loss: int
     quantile: float
+    smoothing: Floats
     targets: Floats
     weights: Floats
     scores: Floats
@@ -68,9 +68,12 @@ def find_gradients(rows: Rows, start: int, stop: int) -> None:
             against = 1 / (1 + odds)
             gradient, hessian = where(target > 0, against, 0 - odds * against), odds * against * against
         elif rows.loss == QUANTILE:
-            # The hessian is that of a parabola that touches the loss and lies above it (Hunter and Lange, 2000).
-            hessian = 0.5 / (maximum(gradient, 0 - gradient) + _SMOOTHING)
-            gradient = fma(gradient, hessian, rows.quantile - 0.5)
+            # This loss has no curvature. The slope over the distance stands in for it, as in iteratively reweighted
+            # least squares, and with `smoothing` its mean is close to the residuals' density, as Newton's method needs.
+            distance, smoothing = maximum(gradient, 0 - gradient), rows.smoothing[0]
+            slope = where(gradient > 0, splat(rows.weights, rows.quantile), rows.quantile - 1)
+            apart = minimum(distance * (30 / smoothing), 1)  # 0 if the score is on target: no pull, but some inertia
+            gradient, hessian = slope * apart, maximum(slope, 0 - slope) * (apart / (distance + smoothing) + 1 - apart)
         store(rows.gradients, row, weight * gradient)
         store(rows.hessians, row, weight * hessian)
 

@@ -31,6 +31,10 @@ class Loss:
         """The loss of each of `rows`, given their `scores` (rows, outputs)."""
         raise NotImplementedError
 
+    def correction(self, held_out: Floats) -> float:
+        """What to add to all scores, given held-out ones (rows, outputs) in the target's units, NaN if untested."""
+        return 0.0
+
 
 class Squared(Loss):
     """The squared error, which the mean minimises."""
@@ -62,7 +66,7 @@ class Quantile(Squared):
     code = QUANTILE
 
     def __init__(self, values: Floats, weights: Floats | None = None, quantile: float = 0.5) -> None:
-        self.quantile = quantile
+        self.quantile, self.penalty_share = quantile, 2 * quantile * (1 - quantile)  # about a row's hessian
         super().__init__(values, weights)
 
     def _centre_and_spread(self, values: Floats) -> tuple[float, float]:
@@ -75,6 +79,12 @@ class Quantile(Squared):
     def each(self, scores: Floats, rows: Ints) -> Floats:
         errors = self.targets[rows] - scores[:, 0]
         return np.maximum(self.quantile * errors, (self.quantile - 1) * errors)
+
+    def correction(self, held_out: Floats) -> float:
+        """Trees fit their own rows too closely, so on new rows their quantiles lie too near the median."""
+        rows = np.flatnonzero(~np.isnan(held_out[:, 0]))
+        errors = self.unit * self.targets[rows] - (held_out[rows, 0] - self.centre)
+        return float(np.quantile(errors, self.quantile, weights=self.weights[rows], method="inverted_cdf"))
 
 
 class LogLoss(Loss):
