@@ -5,8 +5,9 @@ from sklearn import metrics
 
 from milk.supervised._boosting import histogram_loops
 from milk.supervised._boosting.binning import bin_table
-from milk.supervised._boosting.booster import Booster, Problem, Settings, find_rounds, fit
+from milk.supervised._boosting.booster import Problem, Settings, find_rounds, fit
 from milk.supervised._boosting.losses import LogLoss, Quantile, Squared, probabilities
+from milk.supervised._boosting.rounds import Booster
 from tests.naive import boosting as naive
 
 CATEGORICAL = np.array([False, False, False, True, False, False])

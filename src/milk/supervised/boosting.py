@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import field, replace
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -12,81 +12,22 @@ from milk._core.data import TrainingSet
 from milk._core.folds import Folds
 from milk._core.learner import Learner
 from milk._core.metrics import Needs
-from milk._core.model import ProbabilisticClassifier, Regressor
 from milk._core.options import check_count, check_number
 from milk._core.randomness import RandomSource, draw_seed
-from milk._core.raw import RawModel, RawTable
-from milk._core.record import derived, record, same
-from milk._core.soundness import require
+from milk._core.raw import RawTable
+from milk._core.record import record, same
 from milk._core.targets import Classes, ClassWeight, Numbers, check_class_weight
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._boosting import booster
 from milk.supervised._boosting.binning import MOST_BINS, default_bins
 from milk.supervised._boosting.losses import LogLoss, Loss, Quantile, Squared, probabilities
-from milk.supervised._boosting.predictor import MOST_DEPTH, BoostedTrees
+from milk.supervised._boosting.models import BoostingClassifierModel, BoostingModel, BoostingRegressorModel
+from milk.supervised._boosting.predictor import MOST_DEPTH
 from milk.supervised._boosting.tables import EncodedTable
-from milk.supervised._encoding.tree_columns import TreeColumns
 from milk.supervised._tuning.trials import Trial
 
 __all__ = ["BoostingClassifierModel", "BoostingRegressorModel", "gb_learner", "gb_regressor"]
-
-
-@record
-class BoostingModel(RawModel):
-    """Boosted trees, and how they read a table.
-
-    Attributes
-    ----------
-    rounds : int
-        How many rounds were grown.
-    importances : ndarray
-        Each column's share of the fall in training loss. Like any such measure, it favours columns with many values.
-    """
-
-    encoding: TreeColumns = field(kw_only=True, repr=False)
-    trees: BoostedTrees = field(kw_only=True, repr=False)
-    rounds: int = field(kw_only=True)
-
-    def _check(self) -> None:
-        super()._check()
-        self.encoding.check(self.schema)
-        require(len(self.encoding.sources) == len(self.trees.edges), "the trees must have the encoding's columns")
-
-    @derived
-    def importances(self) -> Floats:
-        return np.bincount(self.encoding.sources, self.trees.importances).astype(float)
-
-    def _scores(self, rows: RawTable) -> Floats:
-        return self.trees.scores(self.encoding.apply(rows))
-
-
-@record
-class BoostingClassifierModel(BoostingModel, ProbabilisticClassifier):
-    """What `gb_learner` trains. It has `rounds` and `importances`."""
-
-    def _check(self) -> None:
-        super()._check()
-        require(max(len(self.trees.baseline), 2) == len(self.classes), "the trees must have a score for each class")
-
-    def _probabilities(self, rows: RawTable) -> Floats:
-        return probabilities(self._scores(rows))
-
-    def _codes(self, rows: RawTable) -> Ints:
-        scores = self._scores(rows)
-        return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
-
-
-@record
-class BoostingRegressorModel(BoostingModel, Regressor):
-    """What `gb_regressor` trains. It has `rounds` and `importances`."""
-
-    def _check(self) -> None:
-        super()._check()
-        require(len(self.trees.baseline) == 1, "the trees must have one score")
-
-    def _values(self, rows: RawTable) -> Floats:
-        return self._scores(rows)[:, 0]
 
 
 @record
@@ -285,8 +226,12 @@ class _BoostingTrial(Trial):
         longest = [_longest_alike(learner, learners) for learner in learners]
         runs = list(dict.fromkeys(longest))
         grown = parallel_map(lambda run: run._fit_encoded(tables[run._bins(rows)])[0], runs)
-        models = [_cut_short(grown[runs.index(run)], each.rounds) for each, run in zip(learners, longest, strict=True)]
-        return np.array(parallel_map(lambda model: self.predict_with(model, fold), models))
+
+        def predict(variant: int) -> Array:
+            model = grown[runs.index(longest[variant])]
+            return self.predict_with(model._cut_short(learners[variant].rounds or model.rounds), fold)
+
+        return np.array(parallel_map(predict, range(len(learners))))
 
 
 def _longest_alike(learner: _BoostingLearner, others: list[_BoostingLearner]) -> _BoostingLearner:
@@ -294,8 +239,3 @@ def _longest_alike(learner: _BoostingLearner, others: list[_BoostingLearner]) ->
     options = [name for name in learner._options() if name != "rounds"]
     alike = (each for each in others if all(same(getattr(each, name), getattr(learner, name)) for name in options))
     return max(alike, key=lambda each: each.rounds or 0) if learner.rounds else learner
-
-
-def _cut_short(model: BoostingModel, rounds: int | None) -> BoostingModel:
-    each = len(model.trees.splits) // model.rounds
-    return replace(model, trees=model.trees.first(rounds * each), rounds=rounds) if rounds else model

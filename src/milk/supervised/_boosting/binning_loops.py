@@ -3,7 +3,7 @@
 import numpy as np
 
 from milk._runtime.jit import compiled, inline
-from milk._runtime.types import Floats, Ints
+from milk._runtime.types import Floats, Index, Ints
 from milk._runtime.unrolling import never_unroll
 
 _ROWS_AT_ONCE = 64  # a cache line of each column's bins
@@ -60,11 +60,11 @@ def _usual_count(starts: Ints, distinct: int, bins: int) -> float:
             ties = starts[value + 1] - starts[value]
             frequent, others = frequent + (ties > usual), others + (0 if ties > usual else ties)
         before, usual = usual, others / (bins - frequent)
-    return usual
+    return float(usual)
 
 
 @compiled
-def assign_bins(rows: Floats, edges: Floats, bins: Ints, first: int) -> None:
+def assign_bins(rows: Floats, edges: Floats, bins: Ints, first: Index) -> None:
     """Find each cell's bin by a binary search. Many searches step in turn, so that none waits for its last step.
 
     rows: (rows, columns).

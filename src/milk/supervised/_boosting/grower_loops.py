@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._runtime.jit import compiled, inline
-from milk._runtime.types import Bools, Floats, Ints
+from milk._runtime.types import Bools, Floats, Index, Ints
 from milk.supervised._boosting.histogram_loops import SPARE, Layout, accumulate_runs, count_rows
 from milk.supervised._boosting.predictor_loops import COLUMN, COUNT, LOW, goes_right
 from milk.supervised._boosting.split_loops import add_gains, best_split
@@ -98,7 +98,7 @@ def _smaller_child(grower: Grower, bit: int, left: int) -> int:
 
 
 @inline
-def _count_node(grower: Grower, layout: Layout, bit: int, node: int, shard: int, group: int, pair: int) -> None:
+def _count_node(grower: Grower, layout: Layout, bit: int, node: int, shard: Index, group: int, pair: Index) -> None:
     rows = grower.order[_turn(bit), grower.bounds[shard, node, 0] : grower.bounds[shard, node, 1]]
     count_rows(layout, group, rows, grower.packed, grower.counts[pair, shard])
 
@@ -136,7 +136,7 @@ def score_level(grower: Grower, layout: Layout, bit: int, group: int, seed: int)
 
 
 @inline
-def _note_best(grower: Grower, group: int, start: int, stop: int, node: int, draw: int) -> None:
+def _note_best(grower: Grower, group: int, start: int, stop: int, node: Index, draw: int) -> None:
     gain, slot = best_split(grower.gains, start, stop, grower.keys, draw, grower.column_share)
     grower.best_gains[group, node], grower.best_slots[group, node] = gain, slot
 

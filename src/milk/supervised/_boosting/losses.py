@@ -110,10 +110,10 @@ class LogLoss(Loss):
 
 def probabilities(scores: Floats) -> Floats:
     """Each class's probability, (rows, classes), given the `scores` (rows, outputs) of a `LogLoss`."""
+    odds: Floats
     if scores.shape[1] == 1:
-        return 1 / (1 + np.exp(np.minimum(scores * _SIGNS, 700)))
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
-_SIGNS = np.array([1.0, -1.0])
+        odds = 1 / (1 + np.exp(np.minimum(scores * [1.0, -1.0], 700)))
+    else:
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+    return odds

@@ -12,7 +12,7 @@ import numpy as np
 
 from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import PART, load_part, lowest_bit, store
-from milk._runtime.types import Floats, Ints
+from milk._runtime.types import Floats, Index, Ints
 from milk._runtime.unrolling import never_unroll
 from milk.supervised._boosting.binning_loops import assign_bins
 
@@ -28,7 +28,7 @@ def goes_right(bin_: int, low: int, count: int) -> bool:
 
 
 @compiled
-def find_leaves(tree: Ints, bins: Ints, first: int, nodes: Ints, leaves: Ints) -> None:
+def find_leaves(tree: Ints, bins: Ints, first: Index, nodes: Ints, leaves: Ints) -> None:
     """Write the leaf of each row from `first` on.
 
     Each split of the upper levels is tried on all the rows, a vector of bytes at a time, which is quicker than to
@@ -69,11 +69,12 @@ def _is_shared(tree: Ints, bit: int) -> bool:
 
 
 @inline
-def _step(tree: Ints, bins: Ints, row: int, node: int, bit: int) -> int:
+def _step(tree: Ints, bins: Ints, row: Index, node: int, bit: int) -> int:
     """The child to which `node`, at the level of `bit`, sends a row."""
     at = np.uint64(bit + node)
     bin_ = bins[np.uint32(tree[at, COLUMN]), np.uint64(row)]
-    return node + (goes_right(bin_, tree[at, LOW], tree[at, COUNT]) << lowest_bit(bit))  # a product would branch
+    level: int = lowest_bit(bit)
+    return node + (goes_right(bin_, tree[at, LOW], tree[at, COUNT]) << level)  # a product would become a branch
 
 
 @compiled

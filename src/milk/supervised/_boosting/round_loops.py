@@ -122,11 +122,11 @@ def take_part(run: Run, trees: Ints, values: Floats, position: float, quota: int
         if step == UPDATE:
             _set_scales(rules, grower, state)
             progress[BIT], grower.growing[0] = 1, True
-            open_round(queue, np.intp(COUNT), shards if progress[IN_CALL] < len(trees) else 0)
+            open_round(queue, COUNT, shards if progress[IN_CALL] < len(trees) else 0)
         elif step == COUNT:
             if bit == 1:
                 _sum_root(grower, state)
-            open_round(queue, np.intp(SCORE), groups)
+            open_round(queue, SCORE, groups)
         elif step == SCORE:
             deeper = split_level(grower, layout, bit, tree) and 2 * bit < len(tree)
             if grower.symmetric and not deeper:
@@ -139,7 +139,7 @@ def take_part(run: Run, trees: Ints, values: Floats, position: float, quota: int
             rows.smoothing[0] = max(0.4 * state.scales[1] / state.scales[0], 1e-4)
             progress[GROWN] += 1
             progress[IN_CALL] += 1
-            open_round(queue, np.intp(UPDATE), shards)
+            open_round(queue, UPDATE, shards)
     return True
 
 

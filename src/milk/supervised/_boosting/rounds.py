@@ -1,0 +1,148 @@
+"""One booster, which grows its rounds in compiled code, and the memory that it works in."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from milk._runtime.memory import aligned_empty, require_memory
+from milk._runtime.simd import PART
+from milk._runtime.team import new_queue, work_together
+from milk._runtime.team_loops import LINE
+from milk._runtime.types import Array, Floats, Ints
+from milk.supervised._boosting.binning import ROW_MULTIPLE, BinnedTable
+from milk.supervised._boosting.grower_loops import Grower
+from milk.supervised._boosting.loss_loops import Rows
+from milk.supervised._boosting.predictor import padded_outputs
+from milk.supervised._boosting.predictor_loops import COLUMN
+from milk.supervised._boosting.round_loops import IN_CALL, SHIFTS, UPDATE, Rules, Run, State, take_part
+from milk.supervised._boosting.settings import Problem, Settings
+
+_BLOCK_ROWS, _MOST_BLOCKS = 2048, 64
+_SHARD_ROWS = 4096  # the fewest that repay a thread of their own
+_IMPOSSIBLE = -1e9  # the score of a class that is only padding
+
+
+class Booster:
+    """Grows trees on the rows `train`, with up to so many threads, and keeps the scores of all rows up to date."""
+
+    def __init__(self, problem: Problem, settings: Settings, train: Ints, threads: int) -> None:
+        table, loss, offsets = problem
+        self.outputs, self.leaves = loss.outputs, 2**settings.depth
+        self.trees_per_round = loss.trees_per_round
+        self.baseline = loss.best_constant(train) if offsets is None else np.zeros(loss.outputs)
+        random = np.random.default_rng(settings.seed)
+        groups, slots = len(table.layout.groups) - 1, int(table.layout.groups[-1])
+        by_columns = groups >= threads and table.rows < 4 * _SHARD_ROWS
+        blocks, shards = _cut_rows(table.bins.shape[1], 1 if by_columns else threads)
+        rows = _new_rows(problem, train, self.baseline)
+        grower = _new_grower(table, settings, len(shards) - 1, random)
+        state = _new_state(rows, blocks, shards, self.leaves, random)
+        rules = Rules(
+            rate=float(settings.rate),
+            l2=max(settings.l2 * loss.penalty_share, 1e-6),
+            min_leaf=float(settings.min_leaf),
+            row_share=float(settings.row_share or settings.most_row_share * _thinning(len(train), len(table.bins))),
+            longest_step=loss.longest_step,
+            classes=loss.outputs,
+            training_rows=len(train),
+            seed=int(random.integers(2**62)),
+        )
+        rows.chosen[: loss.outputs // 2] = 1
+        self.tasks = min(threads, max(len(shards) - 1, groups))
+        self.work = 30.0 * (len(table.layout.cells) + self.leaves * slots) + 10.0 * rows.scores.size
+        self.run = Run(rules, table.bins, table.layout, rows, grower, state, new_queue(max(len(shards) - 1, groups)))
+
+    def grow(self, rounds: int) -> tuple[Ints, Floats]:
+        """Grow so many more rounds, and return their trees' splits and values."""
+        state, count = self.run.state, rounds * self.trees_per_round
+        splits = np.zeros((count, self.leaves, 3), np.int32)
+        values = np.empty((count, *state.values.shape), np.float32)
+        if count:
+            state.progress[IN_CALL], state.values[:] = 0, 0
+            work = partial(take_part, self.run, splits, values)
+            work_together(self.run.queue, (UPDATE, len(state.shards) - 1), self.tasks, self.work / 10, lambda: work)
+        return splits, values[:, :, : self.outputs]
+
+    def scores(self, rows: Ints) -> Floats:
+        """The scores (rows, outputs) of some rows, in the loss's own units."""
+        return self.run.rows.scores[rows, : self.outputs].astype(np.float64)
+
+
+def _thinning(rows: int, columns: int) -> float:
+    """A split needs enough rows to stand out among the columns, and more than that add little."""
+    return float(min(100 * max(columns, 20) / rows, 1) ** 0.2)
+
+
+def _cut_rows(rows: int, threads: int) -> tuple[Ints, Ints]:
+    """The first row of each block, which does not depend on the threads, and the first block of each shard."""
+    count = min(1 << max(rows // _BLOCK_ROWS, 1).bit_length() - 1, _MOST_BLOCKS)
+    blocks = np.arange(count + 1) * (rows // ROW_MULTIPLE) // count * ROW_MULTIPLE
+    shards = max(min(threads, count, rows // _SHARD_ROWS), 1)
+    return blocks, np.arange(shards + 1) * count // shards
+
+
+def _new_rows(problem: Problem, train: Ints, baseline: Floats) -> Rows:
+    (table, loss, offsets), width = problem, padded_outputs(problem.loss.outputs)
+    rows = table.bins.shape[1]
+    require_memory(8 * rows * width, "A score for each row and class", "Use fewer rows or classes.")
+    targets, weights, gradients, hessians = _zeros((4, rows), np.float32)
+    targets[: table.rows], weights[train] = loss.targets, loss.weights[train]
+    scores = _zeros((rows, width), np.float32)
+    scores[:, loss.outputs :] = _IMPOSSIBLE
+    scores[: table.rows, : loss.outputs] = baseline if offsets is None else (offsets - loss.centre) / (loss.unit or 1)
+    odds = _zeros((rows if width > 1 else 0, width), np.float32)
+    own = _zeros((len(odds),), np.float32)
+    codes, chosen = np.arange(width, dtype=np.float32), np.zeros(width, np.float32)
+    smoothing = np.full(1, 0.5, np.float32)
+    return Rows(
+        loss.code, loss.quantile, smoothing, targets, weights, scores, gradients, hessians, own, odds, codes, chosen
+    )
+
+
+def _new_grower(table: BinnedTable, settings: Settings, shards: int, random: np.random.Generator) -> Grower:
+    (columns, rows), layout, leaves = table.bins.shape, table.layout, 2**settings.depth
+    slots, groups, nodes = len(layout.splits), len(layout.groups) - 1, max(leaves // 2, 2)
+    pairs = nodes // 2 if shards > 1 else 1
+    require_memory(8 * slots * (nodes + pairs * shards), f"A tree of depth {settings.depth}", "Lower the depth.")
+    return Grower(
+        symmetric=bool(settings.symmetric),
+        column_share=float(settings.column_share),
+        units=np.zeros(3),
+        packed=aligned_empty((rows,), np.int64),
+        order=np.empty((2, rows), np.uint32),
+        bounds=_zeros((shards, max(leaves, LINE), 2), np.intp),
+        totals=np.zeros(leaves, np.int64),
+        growing=np.zeros(leaves, bool),
+        counts=aligned_empty((pairs, shards, slots), np.int64),
+        histograms=aligned_empty((nodes, slots), np.int64),
+        gains=_zeros((slots,), np.float32),
+        best_gains=np.zeros((groups, nodes)),
+        best_slots=np.zeros((groups, nodes), np.intp),
+        keys=(random.integers(-(2**31), 2**31, columns, np.int32) | 1)[layout.splits[:, COLUMN]],
+        importances=np.zeros(columns),
+    )
+
+
+def _new_state(rows: Rows, blocks: Ints, shards: Ints, leaves: int, random: np.random.Generator) -> State:
+    count, width = rows.scores.shape
+    return State(
+        progress=_zeros((LINE,), np.int64),
+        blocks=blocks,
+        shards=shards,
+        moments=_zeros((len(blocks) - 1, LINE), np.float64),
+        scales=np.zeros(4, np.float32),
+        uniform=random.random(count + SHIFTS, np.float32),
+        sampled=_zeros((len(shards) - 1, LINE), np.int64),
+        nodes=aligned_empty((count,), np.uint8),
+        leaves=_zeros((count,), np.uint16),
+        sums=_zeros((len(blocks) - 1, leaves, 2, max(width, PART)), np.float32),
+        owners=np.arange(leaves),
+        values=_zeros((leaves, width), np.float32),
+    )
+
+
+def _zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    array = aligned_empty(shape, dtype)
+    array.fill(0)
+    return array

@@ -1,0 +1,46 @@
+"""What a booster is given: a problem, and settings."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from milk._runtime.types import Floats
+from milk.supervised._boosting.binning import BinnedTable
+from milk.supervised._boosting.losses import Loss
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How trees are grown.
+
+    symmetric: whether all the nodes of a level share one split, or each takes its own best.
+    rate, depth: the learning rate, and the most splits on the way to a leaf.
+    l2: the penalty on a leaf's value, which is added to its hessian. An average row has a weight of 1.
+    min_leaf: the fewest rows in a child, each counted by its hessian as a share of the mean. 0 means no limit.
+    row_share: the share of the rows that choose a tree's splits, drawn mostly by the size of their gradients. All the
+        rows set the leaves' values. By default it is `most_row_share` for a small table, and less for a long one.
+    column_share: the share of the columns that each split chooses from.
+    most_rounds: where `find_rounds` gives up.
+    """
+
+    symmetric: bool = False
+    rate: float = 0.05
+    depth: int = 6
+    l2: float = 3.0
+    min_leaf: int = 8
+    row_share: float | None = None
+    most_row_share: float = 0.7
+    column_share: float = 1.0
+    most_rounds: int = 3000
+    seed: int = 0
+
+
+GREEDY = Settings(min_leaf=2, column_share=0.4)
+SYMMETRIC = Settings(symmetric=True, rate=0.07, min_leaf=0, column_share=0.5)
+
+
+class Problem(NamedTuple):
+    """Rows to learn from. If there are `offsets` (rows, outputs), the trees add to those scores."""
+
+    table: BinnedTable
+    loss: Loss
+    offsets: Floats | None = None
