@@ -156,6 +156,7 @@ def _clusters(features: Floats, labels: Ints) -> None:
     milk.kmeans(_noise(20_000, 3, features), 40, max_iter=3, R=0)
     unsupervised.select_best_kmeans(features, [2, 40], R=0)
     milk.kmeans(features[[0, 0, 0]], 2, R=0)
+    milk.kmeans(np.eye(9, dtype=features.dtype), 3, R=0)  # rows that are tied between centroids
     grid = unsupervised.som(features, (3, 3), iterations=1, R=0)
     for dtype in _PRECISIONS:
         unsupervised.assign_centroids(features.astype(dtype), centroids)
