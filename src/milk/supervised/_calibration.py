@@ -27,26 +27,26 @@ class Calibration(Record):
 
     @classmethod
     def fit(
-        cls, strengths: Floats, codes: Ints, weights: Floats | None, *, caution: float = 0, slope: float | None = None
+        cls, strengths: Floats, codes: Ints, weights: Floats | None, *, precision: float = 0, slope: float | None = None
     ) -> Self:
         """The most likely calibration for rows × classes of strengths, by Newton's method.
 
-        `caution` is the precision of a Gaussian prior around slope 1 and offsets 0. A given `slope` is kept.
+        `precision` is that of a Gaussian prior around slope 1 and offsets 0. A given `slope` is kept.
         """
-        classes, unit = strengths.shape[1], 1.0 if caution else float(abs(strengths).max()) or 1.0
+        classes, unit = strengths.shape[1], 1.0 if precision else float(abs(strengths).max()) or 1.0
         shares = np.ones(len(codes)) if weights is None else weights / weights.mean()
-        fit = _Likelihood(strengths / unit, _platt_targets(codes, classes), shares, max(caution, 1e-9))
+        fit = _Likelihood(strengths / unit, _platt_targets(codes, classes), shares, max(precision, 1e-9))
         parameters = np.append(np.zeros(classes), 1.0 if slope is None else slope * unit)
         with serial_blas():
             parameters = fit.maximise(parameters, free=classes + (slope is None))
         return cls(float(parameters[-1]) / unit, parameters[:-1].copy())
 
     @classmethod
-    def of_held_out(cls, strengths: Floats, codes: Ints, weights: Floats | None, *, caution: float = 0) -> Self:
+    def of_held_out(cls, strengths: Floats, codes: Ints, weights: Floats | None, *, precision: float = 0) -> Self:
         """`fit`, with a positive slope: held-out margins of noise can point the wrong way, and a model must not."""
-        fitted = cls.fit(strengths, codes, weights, caution=caution)
+        fitted = cls.fit(strengths, codes, weights, precision=precision)
         least = _LEAST_SLOPE / max(float(abs(strengths).mean()), 1.0)
-        return fitted if fitted.slope >= least else cls.fit(strengths, codes, weights, caution=caution, slope=least)
+        return fitted if fitted.slope >= least else cls.fit(strengths, codes, weights, precision=precision, slope=least)
 
     def logits(self, strengths: Floats) -> Floats:
         return self.slope * strengths + self.offsets
@@ -57,8 +57,8 @@ class Calibration(Record):
 
 def _platt_targets(codes: Ints, classes: int) -> Floats:
     """Soft labels, which keep the slope finite when the classes are separable."""
-    doubt = 1 / (np.bincount(codes)[codes, None] + 2)
-    return np.where(codes[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
+    smoothing = 1 / (np.bincount(codes)[codes, None] + 2)
+    return np.where(codes[:, None] == np.arange(classes), 1 - smoothing, smoothing / (classes - 1))
 
 
 def _log_softmax(logits: Floats) -> Floats:
@@ -70,10 +70,10 @@ def _log_softmax(logits: Floats) -> Floats:
 class _Likelihood:
     """Of the parameters: the offsets, then the slope. It is concave."""
 
-    def __init__(self, strengths: Floats, targets: Floats, shares: Floats, caution: float) -> None:
+    def __init__(self, strengths: Floats, targets: Floats, shares: Floats, precision: float) -> None:
         # NumPy reduces over a few classes far faster when each is contiguous.
         self.strengths, self.targets = np.asfortranarray(strengths), np.asfortranarray(targets * shares[:, None])
-        self.shares, self.caution = shares, caution
+        self.shares, self.precision = shares, precision
         self.prior = np.append(np.zeros(strengths.shape[1]), 1.0)
 
     def maximise(self, parameters: Floats, free: int) -> Floats:
@@ -91,16 +91,16 @@ class _Likelihood:
         return parameters
 
     def _at(self, parameters: Floats) -> tuple[float, Floats]:
-        logs, stray = _log_softmax(parameters[-1] * self.strengths + parameters[:-1]), parameters - self.prior
-        return float((self.targets * logs).sum() - self.caution * (stray @ stray) / 2), logs
+        logs, distance = _log_softmax(parameters[-1] * self.strengths + parameters[:-1]), parameters - self.prior
+        return float((self.targets * logs).sum() - self.precision * (distance @ distance) / 2), logs
 
     def _derivatives(self, parameters: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
         expected = probabilities * self.shares[:, None]
         spread = self.strengths - (probabilities * self.strengths).sum(axis=1, keepdims=True)
-        surprise = self.targets - expected
-        gradient = np.append(surprise.sum(axis=0), (surprise * spread).sum())
-        curvature = self.caution * np.eye(len(parameters))
+        residuals = self.targets - expected
+        gradient = np.append(residuals.sum(axis=0), (residuals * spread).sum())
+        curvature = self.precision * np.eye(len(parameters))
         curvature[:-1, :-1] += np.diag(expected.sum(axis=0)) - expected.T @ probabilities
         curvature[-1, :-1] = curvature[:-1, -1] = (expected * spread).sum(axis=0)
         curvature[-1, -1] += (expected * spread**2).sum()
-        return gradient - self.caution * (parameters - self.prior), curvature
+        return gradient - self.precision * (parameters - self.prior), curvature

@@ -14,7 +14,6 @@ from milk._core.options import check_choice, check_number
 from milk._core.record import record
 from milk._runtime.progress import progress_bar
 from milk.supervised._default.default_model import CalibratedModel, DefaultModel
-from milk.supervised._default.platt import calibrate
 from milk.supervised._default.scaling import RobustScaling
 from milk.supervised._default.search import Grid, tune
 from milk.supervised.classifier import ctransforms
@@ -112,12 +111,12 @@ class defaultlearner(Learner):
             selected, kernel = data.with_features(features.take(choice.columns, axis=1)), rbf_kernel(choice.sigma)
             solution = svm_raw(kernel, choice.C, _FINAL_EPS)._fit_problems(selected, problems)
 
-        calibration = calibrate(choice.strengths, data, choice.rows)
+        sigmoids, calibration, rows, probabilities = choice.platt
         held_out = np.full((len(data), len(data.classes)), np.nan)
-        held_out[choice.rows] = calibration.probabilities(choice.strengths)
-        wrong = held_out[choice.rows].argmax(axis=1) != data.codes[choice.rows]
-        errors = int(wrong.sum()) if weights is None else float(weights[choice.rows][wrong].sum())
-        steps = scaling.only(choice.columns), CalibratedModel(data.classes, problems, solution, calibration)
+        held_out[rows] = probabilities
+        wrong = probabilities.argmax(axis=1) != data.codes[rows]
+        errors = int(wrong.sum()) if weights is None else float(weights[rows][wrong].sum())
+        steps = scaling.only(choice.columns), CalibratedModel(data.classes, problems, solution, calibration, sigmoids)
         arguments = [("C", choice.C), ("kernel", kernel), ("columns", choice.columns.tolist())]
         return DefaultModel(steps, arguments, errors), Answers.of_probabilities(held_out)
 

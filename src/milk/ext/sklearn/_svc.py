@@ -19,10 +19,13 @@ from milk._core.record import record
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.types import Array, Floats, Ints
 from milk.ext.sklearn._base import Probabilities
-from milk.supervised._default.platt import calibrate_svm
+from milk.supervised._default.default_model import CalibratedModel
+from milk.supervised._default.platt import calibrate
 from milk.supervised._multiclass.problems import Problems
 from milk.supervised.multi import MultiClassModel
 from milk.supervised.svm import dot_kernel, polynomial_kernel, precomputed_kernel, rbf_kernel, svm_raw
+
+_CALIBRATION_FOLDS = 5
 
 
 @record
@@ -46,7 +49,7 @@ class SVC(Probabilities):
     array([2.])
     """
 
-    _calibration = None
+    _calibrated = None
 
     _: KW_ONLY
     C: float = 1.0
@@ -84,9 +87,9 @@ class SVC(Probabilities):
     def predict_proba(self, X: Any) -> Floats:
         """For each row, the probability of each of `classes_`."""
         margins = self._margins(X)
-        if self._calibration is None:
+        if self._calibrated is None:
             raise NotFittedError("predict_proba needs a fit with probability=True.")
-        return self._calibration.probabilities(self.model_.problems.strengths(margins, len(self.classes_)))
+        return self._calibrated.calibration.probabilities(self._calibrated._strengths_of(margins))
 
     predict_log_proba = available_if(lambda self: self.probability)(Probabilities.predict_log_proba)
 
@@ -143,7 +146,11 @@ class SVC(Probabilities):
         limit = sys.maxsize if self.max_iter == -1 else check_count("max_iter", self.max_iter, most=sys.maxsize)
         problems = Problems.pairs(len(data.classes))
         solution, self.support_, self.n_iter_ = learner._solve(data, problems, limit)
-        self._calibration = calibrate_svm(learner, data, problems) if self.probability else None
+        self._calibrated = None
+        if self.probability:
+            folds = data.folds(_CALIBRATION_FOLDS)
+            platt = calibrate(svm_raw._margin_trial([learner], data, folds, problems), 0, data, folds, problems)
+            self._calibrated = CalibratedModel(data.classes, problems, solution, platt.calibration, platt.sigmoids)
         return MultiClassModel(data.classes, problems, solution)
 
     def _kernel(self, X: Floats) -> tuple[Any, float]:

@@ -8,6 +8,7 @@ from milk._core.record import record
 from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats, Ints
 from milk.supervised._calibration import Calibration
+from milk.supervised._default.platt import Sigmoids
 from milk.supervised._default.scaling import RobustScaling
 from milk.supervised._multiclass.problems import Problems
 from milk.supervised.gridsearch import TunedModel
@@ -22,18 +23,23 @@ class CalibratedModel(ProbabilisticClassifier):
     problems: Problems
     solution: SupportVectors
     calibration: Calibration
+    sigmoids: Sigmoids | None = None
 
     def _check(self) -> None:
         super()._check()
         self.solution._check_solves(self.problems, len(self.classes))
         check_array("offsets", self.calibration.offsets, len(self.classes))
+        if self.sigmoids:
+            check_array("slopes", self.sigmoids.slopes, len(self.problems))
 
     def _read(self, rows: Any) -> Rows:
         return self.solution._read(rows)
 
     def _strengths(self, rows: Rows) -> Floats:
-        problems, classes = self.problems, len(self.classes)
-        return self.solution._decoded(rows, len(problems), lambda margins: problems.strengths(margins, classes))
+        return self.solution._decoded(rows, len(self.problems), self._strengths_of)
+
+    def _strengths_of(self, margins: Floats) -> Floats:
+        return self.problems.strengths(self.sigmoids.log_odds(margins) if self.sigmoids else margins, len(self.classes))
 
     def _probabilities(self, rows: Rows) -> Floats:
         return self.calibration.probabilities(self._strengths(rows))

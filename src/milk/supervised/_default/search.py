@@ -11,7 +11,7 @@ from milk._core.data import TrainingSet
 from milk._core.folds import Folds, fold_rounds
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
-from milk.supervised._default.platt import held_out_strengths, predictable_rows
+from milk.supervised._default.platt import PlattFit, calibrate, predictable_rows
 from milk.supervised._multiclass.problems import MarginTrial, Problems, Receiver
 from milk.supervised._selection.stepwise import discriminating_columns
 from milk.supervised.svm import rbf_kernel, svm_raw
@@ -43,13 +43,12 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """The winner of a search, with the held-out class strengths of the `rows` on which it was judged."""
+    """The winner of a search, and its calibration on the rows on which it was judged."""
 
     columns: Ints
     C: float
     sigma: float
-    rows: Ints
-    strengths: Floats
+    platt: PlattFit
 
 
 def tune(data: TrainingSet, problems: Problems, grid: Grid) -> Choice:
@@ -67,8 +66,8 @@ def tune(data: TrainingSet, problems: Problems, grid: Grid) -> Choice:
         winner = _Search(data.take(rows), winner.columns, problems, grid.around(*winner.best_powers()), winner.unit)
         _race([winner])
     learner = winner.variants[winner.best()]
-    strengths = held_out_strengths(winner.trial, winner.best(), winner.data, winner.folds, problems)
-    return Choice(winner.columns, learner.C, learner.kernel.sigma, rows[winner.counted], strengths[winner.counted])
+    platt = calibrate(winner.trial, winner.best(), winner.data, winner.folds, problems)
+    return Choice(winner.columns, learner.C, learner.kernel.sigma, platt._replace(rows=rows[platt.rows]))
 
 
 def _select(data: TrainingSet) -> Ints:
