@@ -19,6 +19,7 @@ CASES = {
     "one minus auc": (lambda y, p: 1 - metrics.roc_auc_score(y, p), "scores", False),
     "wrapped log loss": (lambda y, p: -metrics.log_loss(y, p), "probabilities", True),
     "named probabilities": (lambda y, y_prob: np.mean((y - y_prob) ** 2), "probabilities", False),
+    "wrapped brier": (lambda y, p: metrics.brier_score_loss(y, p), "probabilities", False),
     "our auc": (measures.curves.auc, "scores", True),
 }
 
@@ -55,3 +56,8 @@ def test_an_svm_is_ranked_by_its_margins_and_has_no_log_loss(rng):
     assert gridsearch(learner, metrics.roc_auc_score, annotate=True).train(features, labels).value > 0.65
     with pytest.raises(TypeError, match="needs probabilities"):
         gridsearch(learner, metrics.log_loss).train(features, labels)
+
+
+def test_a_scorer_is_not_a_measure():
+    with pytest.raises(TypeError, match="must be a function of labels and predictions"):
+        gridsearch(kNN(), metrics.make_scorer(metrics.f1_score))

@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -44,10 +44,16 @@ def test_an_array_is_not_copied_unless_it_has_categories():
         RawTable.read(matrix, categorical=["b"])
 
 
-def test_dates_are_numbers_in_any_frame():
+def test_dates_and_durations_are_seconds_in_any_form_in_training_and_later():
     days = [date(1970, 1, 2), None]
-    for frame in pl.DataFrame({"day": days}), pd.DataFrame({"day": pd.to_datetime(days)}):
-        assert_array_equal(RawTable.read(frame).cells, [[86400], [np.nan]])
+    zoned = pd.DataFrame({"day": pd.to_datetime(days, utc=True).tz_convert("Asia/Tokyo")})
+    forms = [pl.DataFrame({"day": days}), pd.DataFrame({"day": pd.to_datetime(days)}), pd.DataFrame({"day": days})]
+    forms += [zoned, zoned.to_numpy(), [[day] for day in days], pd.DataFrame({"wait": [timedelta(1), None]})]
+    for form in forms:
+        table = RawTable.read(form)
+        assert_array_equal(table.cells, [[86400], [np.nan]])
+        for other in forms:
+            assert_array_equal(table.schema.read(other).cells, table.cells)
 
 
 def test_prose_is_text_unless_the_learner_reads_none():

@@ -128,13 +128,18 @@ def test_a_regressor_is_tuned_inside_a_pipeline(rng):
         assert model.value == pytest.approx(scale * rmse(target, milk.held_out(features, target, pipeline)))
 
 
-def test_an_own_regressor_of_a_few_whole_numbers_is_asked_to_say_so():
+def test_an_own_regressor_of_a_few_whole_numbers_is_known_by_its_predictions():
     features, target, learner = np.arange(1.0, 41)[:, None], np.arange(40) // 10, Shrunk()
-    with pytest.raises(ValueError, match="predicts_numbers = True"):
-        milk.held_out(features, target, learner)
-    assert gridsearch(learner, rmse, params={"factor": [2, 1]}, annotate=True).train(features, target).value < 1
+    for measure in None, rmse:
+        search = gridsearch(learner, measure, params={"factor": [2, 1]}, annotate=True)
+        assert search.train(features, target).arguments == [("factor", 1)]
+    guessed = milk.held_out(features, target, learner)
+    assert_array_equal(milk.held_out(features, target, search), guessed)
+    with pytest.raises(ValueError, match="predicts_numbers = True"):  # these might be a classifier's margins
+        milk.held_out(features, target // 2, learner)
     learner.predicts_numbers = True
-    assert rmse(target, milk.held_out(features, target, learner)) < 1
+    assert_array_equal(milk.held_out(features, target, learner), guessed)
+    assert rmse(target, guessed) < 1
 
 
 def test_classes_and_numbers_are_not_mistaken_for_each_other():

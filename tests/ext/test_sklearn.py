@@ -18,7 +18,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -302,7 +302,6 @@ def test_a_transformer_may_give_a_sparse_matrix():
 def test_every_default_parameter_of_the_namesake_is_accepted(name):
     modules = cluster, ensemble, linear_model, neighbors, svm
     theirs = next(getattr(module, name) for module in modules if hasattr(module, name))().get_params()
-    theirs.pop("min_weight_fraction_leaf", None)
     estimator = getattr(adapters, name)(**{key: value for key, value in theirs.items() if value != "deprecated"})
     with pytest.raises(NotFittedError):
         estimator.predict(X)
@@ -409,7 +408,7 @@ def test_labels_and_weights_reach_estimators_that_only_pass_them_on():
     def fitted(estimator):
         return as_learner(estimator).train(X, NAMES, weights=weights).estimator
 
-    assert_array_equal(fitted(GridSearchCV(inner, {"C": [1]}, cv=2)).best_estimator_.coef_, wanted)
+    assert_array_equal(fitted(GridSearchCV(inner, {"max_iter": [100]}, cv=2)).best_estimator_.coef_, wanted)
     with warnings.catch_warnings(action="ignore"):  # that a pipeline's score takes no weights
         assert_array_equal(fitted(GridSearchCV(pipeline, {}, cv=2)).best_estimator_[0].coef_, wanted)
     assert_array_equal(fitted(SelectFromModel(inner)).estimator_.coef_, wanted)
@@ -426,7 +425,7 @@ def test_a_weighted_pipeline_under_metadata_routing(scaler):
     with config_context(enable_metadata_routing=True):
         first = scaler().set_fit_request(sample_weight=False) if scaler is StandardScaler else scaler()
         requested = make_pipeline(first, SVC().set_fit_request(sample_weight=True))
-        pipelines = [requested, make_pipeline(scaler(), SVC()), make_pipeline(scaler(), requested[-1])]
+        pipelines = [requested, make_pipeline(scaler(), SVC()), make_pipeline(first, SVC())]
         fitted = [as_learner(each).train(RAW, Y, weights=weights).estimator for each in pipelines]
         for each in *fitted, requested.fit(RAW, Y, sample_weight=weights):
             assert_allclose(each.decision_function(RAW), wanted, atol=0.01)
@@ -484,3 +483,33 @@ def test_a_frames_categories_are_learnt_from(estimator, library, rng):
     assert fitted.feature_names_in_.tolist() == ["colour", "shop"]
     with pytest.raises(ValueError, match="same order"):
         fitted.predict(rows[["shop", "colour"]])
+
+
+def test_probabilities_allow_for_pairs_of_classes_that_are_harder_to_tell_apart(rng):
+    labels = np.arange(1200) % 4
+    rows = rng.normal(size=(1200, 2)) + np.array([[0, 0], [0.5, 0], [6, 0], [0, 6]])[labels]
+    best = log_loss(labels[600:], naive_bayes.GaussianNB().fit(rows[:600], labels[:600]).predict_proba(rows[600:]))
+    for ours in SVC(probability=True), Classifier():
+        assert log_loss(labels[600:], ours.fit(rows[:600], labels[:600]).predict_proba(rows[600:])) < 1.1 * best
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_with_text_reaches_an_estimator_through_any_wrapper(frame):
+    table, target = frame({"colour": ["red", "blue"] * 15, "size": np.arange(30.0)}), np.arange(30) % 2 * 5.0
+    encoder = compose.make_column_transformer((OneHotEncoder(), ["colour"]))
+    learner = as_learner(make_pipeline(encoder, linear_model.LinearRegression()))
+    assert_allclose(milk.held_out(table, target, learner), target, atol=1e-9)
+    assert_allclose(Regressor(learner).fit(table, target).predict(table), target, atol=1e-9)
+    rows, boosting = table.to_numpy(), HistGradientBoostingRegressor(min_samples_leaf=2)
+    assert_allclose(boosting.fit(rows, target).predict(rows), target, atol=0.01)
+
+
+@pytest.mark.parametrize("cv", [3, GroupKFold(3)])
+def test_an_estimators_own_folds_respect_origins_and_times(cv):
+    search = GridSearchCV(naive_bayes.GaussianNB(), {"var_smoothing": [1e-9, 1e-3]}, cv=cv)
+    learner, numbers = as_learner(make_pipeline(StandardScaler(), search)), np.arange(len(X))
+    grouped = learner.train(X, Y, origins=numbers % 9).estimator[-1].cv
+    assert [set(train % 9) & set(test % 9) for train, test in grouped] == [set()] * 3
+    forward = learner.train(X, Y, times=numbers % 9).estimator[-1].cv
+    assert [(train % 9).max() < (test % 9).min() for train, test in forward] == [True] * 3
+    assert search.cv is cv

@@ -96,6 +96,7 @@ SPECIMENS = {
     "forest-regressor": of(rf_regressor(3, R=0), ROWS[:, 0], queries=GAPPY),
     "grid": of(gridsearch(one_against_one(svm.svm_raw(svm.rbf_kernel(4.0))), params={"C": [1, 4]}, annotate=True)),
     "group-mean": of(mean_learner(logistic_learner(alpha=1.0)), BINARY, groups(ROWS), groups(QUERIES)),
+    "group-regressor": of(mean_learner(knn_regressor(3)), ROWS[:, 0], groups(ROWS), groups(QUERIES)),
     "group-vote": of(ctransforms(filter_outliers(0.5, 2), voting_learner(kNN())), NAMES, groups(ROWS), groups(QUERIES)),
     "kernel-regions": Specimen(kernel_in_regions, tolerance=1e-4),
     "knn": of(kNN(3), [(name, 1) for name in NAMES.tolist()]),

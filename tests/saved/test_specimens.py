@@ -17,6 +17,7 @@ from tests.saved.specimens import FOLDER, SPECIMENS, answers
 NEVER_SAVED = {"OneClassModel"}
 HOLD_USERS_CODE = {
     "ForeignModel",
+    "ForeignOutputs",
     "ForeignRegressor",
     "FunctionKernel",
     "EstimatorModel",

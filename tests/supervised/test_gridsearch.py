@@ -11,6 +11,7 @@ from sklearn import metrics
 import milk
 from milk.supervised import gridsearch, svm_simple
 from milk.supervised.blend import blend_learner
+from milk.supervised.boosting import gb_learner
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import rank_corr, select_n_best
 from milk.supervised.gridsearch import gridminimise
@@ -287,3 +288,13 @@ def test_a_users_model_may_predict_a_class_that_its_fold_lacked(wrap):
     labels = [0, 0, 0, 1, 1, 1, 2]
     with pytest.warns(UserWarning, match="too few rows"):
         assert milk.nfoldcrossvalidation(labels, labels, 2, wrap(Rule(int)))[0].trace() == 7
+
+
+def test_each_setting_reads_the_columns_in_its_own_way(rng):
+    codes = rng.integers(40, size=600)
+    features, labels, stumps = codes[:, None], codes % 2, gb_learner(3, 1.0, 1)
+    model = gridsearch(stumps, None, 3, {"categorical": [None, [0]]}, annotate=True).train(features, labels)
+    assert model.arguments == [("categorical", [0])]
+    for bases in [stumps, kNN(3)], [kNN(3), stumps]:
+        model = gridsearch(one_against_one(stumps), None, 3, {"base": bases}, annotate=True).train(features, labels)
+        assert isinstance(model.arguments[0][1], kNN)

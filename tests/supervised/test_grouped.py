@@ -12,7 +12,7 @@ from milk.supervised import gridsearch, svm_simple
 from milk.supervised.classifier import ctransforms
 from milk.supervised.featureselection import sda_filter
 from milk.supervised.grouped import filter_outliers, mean_learner, voting_learner
-from milk.supervised.knn import kNN
+from milk.supervised.knn import kNN, knn_regressor
 from milk.supervised.logistic import logistic_learner
 from milk.supervised.multi import one_against_one
 from milk.supervised.svm import dot_kernel
@@ -112,3 +112,16 @@ def test_frames_are_matched_by_name_through_a_multi_class_strategy(rng, tmp_path
     milk.save(model, tmp_path / "m.milk")
     for each in model, milk.load(tmp_path / "m.milk"):
         assert each.apply_many([group[["b", "a"]] for group in groups]).tolist() == labels.tolist()
+
+
+def test_a_regressor_is_averaged_over_a_group_and_cannot_vote():
+    model = mean_learner(knn_regressor()).train([[[0], [1]], [[8], [9], [7]]], [1.0, 4.0])
+    assert model.apply([[0], [1], [9]]) == 2
+    with pytest.raises(TypeError, match="voting_learner needs a classifier"):
+        voting_learner(knn_regressor())
+
+
+def test_a_grid_is_judged_by_the_mean_probabilities_of_groups(rng):
+    groups, labels = ragged(rng)
+    search = gridsearch(mean_learner(kNN()), milk.measures.log_loss, params={"k": [150, 15]}, annotate=True)
+    assert search.train(groups + groups[:20], np.append(labels, labels[:20])).arguments == [("k", 15)]

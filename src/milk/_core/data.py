@@ -76,7 +76,7 @@ class TrainingSet:
 
     def _class_target(self) -> Classes:
         if not isinstance(self.target, Classes):
-            raise TypeError("The target is numbers, but a part of this learner needs classes. Use a regressor.")
+            raise TypeError("The target is numbers, but a part of this learner, or a step before it, needs classes.")
         return self.target
 
     def folds(self, count: int, seed: int | None = None) -> Folds:

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,12 +12,19 @@ from milk._core.inputs import Rows, as_matrix, as_sequence, as_vector
 from milk._core.labels import find_codes, positions
 from milk._core.model import Classifier, Model, Regressor
 from milk._core.record import record
+from milk._core.targets import Numbers, Target
 from milk._runtime.types import Array, Floats, Ints
+
+Result = TypeVar("Result")
+
+
+class _PredictsNumbers(ValueError):
+    """What was taken for a classifier gave a number that is not among its labels."""
 
 
 @record
-class ForeignRegressor(Regressor):
-    """The model of a `Foreign` learner of numbers."""
+class ForeignOutputs(Model):
+    """Someone else's model, to which `apply` hands the rows as they are."""
 
     model: Any
 
@@ -27,26 +35,22 @@ class ForeignRegressor(Regressor):
         return as_sequence(rows, "features")
 
     def _outputs(self, rows: Rows) -> Any:
-        return _apply(self.model, rows)
+        if len(rows) and hasattr(self.model, "apply_many"):
+            return self.model.apply_many(rows)
+        return stacked([self.model.apply(row) for row in rows])
+
+
+@record
+class ForeignRegressor(ForeignOutputs, Regressor):
+    """The model of a `Foreign` learner of numbers."""
 
     def _values(self, rows: Rows) -> Floats:
         return as_vector(self._outputs(rows), f"The output of {type(self.model).__name__}", length=len(rows))
 
 
 @record
-class ForeignModel(Classifier):
+class ForeignModel(ForeignOutputs, Classifier):
     """The model of a `Foreign` learner of classes, or of one that is a step of a pipeline."""
-
-    model: Any
-
-    def _public(self) -> Any:
-        return self.model
-
-    def _read(self, rows: Any) -> Rows:
-        return as_sequence(rows, "features")
-
-    def _outputs(self, rows: Rows) -> Any:
-        return _apply(self.model, rows)
 
     def _has_probabilities(self) -> bool:
         return hasattr(self.model, "probabilities")
@@ -69,8 +73,7 @@ class ForeignModel(Classifier):
             raise ValueError(f"{name} made {len(codes)} predictions for {len(rows)} rows.")
         if (codes < 0).any():
             stray = (predictions.tolist() if isinstance(predictions, np.ndarray) else list(predictions))[codes.argmin()]
-            hint = " If it is a regressor, give its learner `predicts_numbers = True`." * isinstance(stray, float)
-            raise ValueError(f"{name} predicted {stray!r}, which is not among the labels {classes.tolist()}.{hint}")
+            raise _stray_error(name, stray, classes)
         return codes
 
     def _margins(self, rows: Rows) -> Floats:
@@ -79,10 +82,28 @@ class ForeignModel(Classifier):
         return super()._margins(rows)
 
 
-def _apply(model: Any, rows: Rows) -> Any:
-    if len(rows) and hasattr(model, "apply_many"):
-        return model.apply_many(rows)
-    return stacked([model.apply(row) for row in rows])
+def _stray_error(name: str, stray: Any, classes: Array) -> ValueError:
+    """Between two labels, a float is more likely to be a margin or a probability than a regressor's answer."""
+    message = f"{name} predicted {stray!r}, which is not among the labels {classes.tolist()}."
+    if not isinstance(stray, float | np.floating) or classes.dtype.kind not in "iuf":
+        return ValueError(message)
+    kind = _PredictsNumbers if len(classes) > 2 else ValueError
+    return kind(f"{message} If it is a regressor, give its learner `predicts_numbers = True`.")
+
+
+def retried_as_numbers(
+    task: Callable[[TrainingSet], Result], data: TrainingSet, declared: type[Target] | None
+) -> Result:
+    """`task(data)`, and once more with a target of numbers if a learner that `declared` none proves a regressor.
+
+    Counts and grades look like classes, so only the learner's predictions can tell.
+    """
+    try:
+        return task(data)
+    except _PredictsNumbers:
+        if declared:
+            raise
+    return task(replace(data, target=Numbers.read(data.labels)))
 
 
 def keywords_for(function: Callable[..., Any], data: TrainingSet, name: str) -> dict[str, Any]:

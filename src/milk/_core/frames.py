@@ -1,5 +1,6 @@
 """The columns of a caller's frame, or of rows that mix numbers and strings."""
 
+import datetime
 import itertools
 import sys
 from collections import defaultdict
@@ -12,6 +13,8 @@ import numpy as np
 from milk._core.record import derived
 from milk._runtime.types import Array, Floats, Ints
 
+_TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+
 
 @dataclass(eq=False)
 class InputColumn:
@@ -20,6 +23,22 @@ class InputColumn:
     cells: Array
     declared: bool = False
     """Whether the frame's own type for it is categorical."""
+    timed: bool = False
+    """Whether the cells were dates or durations, and are now seconds."""
+
+    @classmethod
+    def read(cls, cells: Array, declared: bool = False) -> Self:
+        """Dates and durations become numbers of seconds."""
+        if cells.dtype.kind in "Mm":
+            return cls(_seconds(cells), timed=True)
+        present = (cell for cell in cells if not _is_missing(cell))
+        if declared or cells.dtype != object or not isinstance(next(present, None), _TIMES):
+            return cls(cells, declared)
+        if not all(isinstance(cell, _TIMES) for cell in present):
+            return cls(cells)
+        return cls(
+            np.array([np.nan if _is_missing(cell) else _seconds(_numpy_time(cell)) for cell in cells]), timed=True
+        )
 
     @classmethod
     def of(cls, strings: list[str]) -> Self:
@@ -66,15 +85,28 @@ def _is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
 
 
+def _seconds(times: Any) -> Any:
+    """The length of NumPy's durations, or how long after 1970 its dates are."""
+    return (times - np.datetime64(0, "s") if times.dtype.kind == "M" else times) / np.timedelta64(1, "s")
+
+
+def _numpy_time(cell: Any) -> Any:
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return np.timedelta64(cell)
+    if getattr(cell, "tzinfo", None):
+        cell = cell.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(cell)
+
+
 def mixed_columns(table: Any) -> list[InputColumn] | None:
     """The columns of a frame or of a table of objects, or `None` if it is plainly all numbers."""
     if isinstance(table, np.ndarray | list | tuple):
         if isinstance(table, np.ndarray) and table.dtype.kind not in "OUST":
             return None
         cells = np.asarray(table, object)
-        if cells.ndim not in (1, 2) or not cells.size or not any(isinstance(cell, str) for cell in cells.flat):
+        if cells.ndim not in (1, 2) or not any(issubclass(kind, (str, *_TIMES)) for kind in set(map(type, cells.flat))):
             return None
-        return [InputColumn(column) for column in cells.reshape(len(cells), -1).T]
+        return [InputColumn.read(column) for column in cells.reshape(len(cells), -1).T]
     if not {"pandas", "polars", "pyarrow"} & sys.modules.keys():
         return None
     import narwhals
@@ -82,18 +114,9 @@ def mixed_columns(table: Any) -> list[InputColumn] | None:
     frame = narwhals.from_native(table, eager_only=True, pass_through=True)
     if not isinstance(frame, narwhals.DataFrame) or all(kind.is_numeric() for kind in frame.schema.values()):
         return None
-    return [_frame_column(column) for column in frame.iter_columns()]
-
-
-def _frame_column(column: Any) -> InputColumn:
-    """Dates and durations become numbers of seconds."""
-    import narwhals
-
-    if column.dtype == narwhals.Date:
-        column = column.cast(narwhals.Datetime)
-    if column.dtype == narwhals.Datetime:
-        column = column.dt.timestamp("ms") / 1000
-    cells = column.to_numpy()
-    if cells.dtype.kind == "m":
-        cells = cells / np.timedelta64(1, "s")
-    return InputColumn(cells, column.dtype in (narwhals.Categorical, narwhals.Enum))
+    categorical = narwhals.Categorical, narwhals.Enum
+    columns = (
+        each.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if getattr(each.dtype, "time_zone", None) else each
+        for each in frame.iter_columns()
+    )
+    return [InputColumn.read(column.to_numpy(), column.dtype in categorical) for column in columns]

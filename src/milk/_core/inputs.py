@@ -1,4 +1,4 @@
-"""The door: turning what callers pass into the one form that everything inside trusts."""
+"""Checking what callers pass, and converting it to the arrays that the rest of the package assumes."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -92,6 +92,12 @@ def as_sequence(values: Any, name: str) -> Rows:
     return np.asarray(values) if hasattr(values, "__array__") else list(values)
 
 
+def as_examples(features: Any) -> Rows:
+    """As `as_sequence`, but a frame or a `RawTable` stays one, for a learner that will read it later."""
+    has_typed_columns = hasattr(features, "columns") or hasattr(features, "schema")
+    return features if has_typed_columns else as_sequence(features, "features")
+
+
 def own_copy(array: Array, name: str, dtype: DTypeLike | None = None) -> Array:
     """`array` in C order, and perhaps as another type. A large one is copied by all the threads."""
     dtype = array.dtype if dtype is None else np.dtype(dtype)
@@ -111,7 +117,11 @@ def is_own_copy(array: Floats, values: Any) -> bool:
 
 
 def take(rows: Rows, indices: Ints) -> Rows:
-    """The examples at `indices`, in a new array, pandas frame or list."""
+    """The examples at `indices`, in a new array, frame or list."""
+    if hasattr(rows, "columns") and not hasattr(rows, "iloc"):
+        import narwhals
+
+        return narwhals.from_native(rows, eager_only=True)[indices].to_native()
     return rows.take(indices, axis=0) if hasattr(rows, "take") else [rows[i] for i in indices.tolist()]
 
 

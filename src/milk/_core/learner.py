@@ -10,7 +10,7 @@ import numpy as np
 
 from milk._core.answers import Answers
 from milk._core.data import TrainingSet
-from milk._core.foreign import ForeignModel, ForeignRegressor, keywords_for
+from milk._core.foreign import ForeignModel, ForeignOutputs, ForeignRegressor, keywords_for, retried_as_numbers
 from milk._core.inputs import Allowed, Names, Rows, as_matrix, as_sequence, column_names, take
 from milk._core.model import Model
 from milk._core.randomness import peek_seed
@@ -72,7 +72,8 @@ class Learner(Record):
         learner = self._prepared()
         rows = learner._read(features)
         if learner._needs_labels():
-            model = learner._fit(learner._training_set(rows, labels, weights, origins, times))
+            data = learner._training_set(rows, labels, weights, origins, times)
+            model = retried_as_numbers(learner._fit, data, learner._target)
         else:
             model = learner._fit(TrainingSet.unlabelled(rows))
         model._name_columns(learner._column_names(features))
@@ -191,7 +192,10 @@ class Wrapper(Learner):
     base: Any
 
     def _check(self) -> None:
-        as_learner(self.base)._require_single_labels()
+        base = as_learner(self.base)
+        base._require_single_labels()
+        if base._target is Numbers and self._target is not Numbers:
+            raise TypeError(f"{type(self).__name__} needs a classifier, but {self.base!r} predicts numbers.")
 
     @property
     def _wants(self) -> Wants:
@@ -288,7 +292,7 @@ def only_ours(value: Any) -> bool:
     """Whether a learner or a model, and all inside it, runs only our own code."""
     if isinstance(value, _PLAIN):
         return True
-    if isinstance(value, ForeignModel | ForeignRegressor):
+    if isinstance(value, ForeignOutputs):
         return False
     if isinstance(value, Record) and is_ours(value):
         value = dict(vars(value))  # a copy, since another thread may add a derived attribute

@@ -163,7 +163,8 @@ def _needs_of(measure: Callable[..., Any], target: Classes, weights: Floats | No
     if by_rank_alone and tried(on_scores, 0.4 + ranked / 50) == with_own_class_at(1.0):
         return "scores"
     named = not _SCORE_ARGUMENTS.isdisjoint(_parameters(measure)[1:2])
-    return "probabilities" if named or math.isnan(tried(on_labels, target.codes)) else "labels"
+    checks_range = math.isnan(with_own_class_at(1.5))
+    return "probabilities" if named or checks_range or math.isnan(tried(on_labels, target.codes)) else "labels"
 
 
 def _made_up_probabilities(target: Classes, own: float) -> Floats:

@@ -53,7 +53,7 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
 
 
 def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
-    """Refuse an unknown keyword at the door, before it reaches a function that the caller never heard of."""
+    """Refuse an unknown keyword at once, before it reaches a function that the caller never heard of."""
     for name in given:
         if name not in known:
             nearest = difflib.get_close_matches(name, known, n=1)

@@ -51,7 +51,7 @@ class RawTable:
             if chosen[index] or column.is_categorical():
                 free = text and not chosen[index] and not column.declared and is_free_text(*column.counted())
                 kinds[index], levels[index] = ("text", levels[index]) if free else ("category", column.levels())
-        table = Schema(kinds, levels)._converted(matrix, columns, allow)
+        table = Schema(kinds, levels, any(column.timed for column in columns or ()))._converted(matrix, columns, allow)
         if not table.cells.size:
             raise ValueError(f"features is empty: it has no {'columns' if len(table) else 'rows'}.")
         return table
@@ -76,7 +76,7 @@ class RawTable:
         kinds, levels = list(self.schema.kinds), list(self.schema.levels)
         for index in columns:
             kinds[index], levels[index] = "category", InputColumn.of(self.strings(index)).levels()
-        return Schema(kinds, levels).read(self)
+        return replace(self.schema, kinds=kinds, levels=levels).read(self)
 
 
 @record
@@ -85,6 +85,8 @@ class Schema(Record):
 
     kinds: list[ColumnKind]
     levels: list[Array] = field(repr=False)
+    has_times: bool = field(default=False, repr=False)
+    """Whether some of the numbers came as dates or durations."""
 
     @classmethod
     def coded(cls, kinds: Sequence[ColumnKind], sizes: Iterable[int]) -> Self:
@@ -115,7 +117,7 @@ class Schema(Record):
         """New rows: a frame, an array, a list of rows, or a `RawTable` that was read as the training rows were."""
         if isinstance(rows, RawTable):
             return rows if rows.schema is self else self._adopted(rows)
-        if (columns := mixed_columns(rows) if self._codes else None) is None:
+        if (columns := mixed_columns(rows) if self._codes or self.has_times else None) is None:
             return self._converted(as_matrix(rows, "features", allow="anything", columns=len(self.kinds)), None, allow)
         if len(columns) != len(self.kinds):
             raise ValueError(f"features must have {len(self.kinds)} columns (features) per row, not {len(columns)}.")

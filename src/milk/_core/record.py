@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, Generic, TypeVar, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -14,6 +14,9 @@ FORMAT_VERSION = 1
 
 KINDS: dict[str, type["Record"]] = {}
 """Our record classes. Files and pickles know them by name alone, so a class may move but not be renamed."""
+
+derived = functools.cached_property
+"""An attribute that is computed on first use. A record leaves it out of its pickle."""
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
@@ -56,22 +59,6 @@ class Record:
     def __repr__(self) -> str:
         shown = (f"{each.name}={_brief(getattr(self, each.name))}" for each in fields(self) if each.repr)
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-class derived(Generic[Value]):
-    """An attribute computed on first use, and never pickled.
-
-    Python 3.11's `cached_property` holds one lock for all instances, which would serialise our threads.
-    """
-
-    def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self.compute, self.__doc__ = compute, compute.__doc__
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Value:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
-        return value
 
 
 class NewerFormat(ValueError):

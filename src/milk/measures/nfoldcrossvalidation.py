@@ -11,6 +11,7 @@ import numpy as np
 from milk._core.answers import Answers
 from milk._core.data import TrainingSet, read_origins
 from milk._core.folds import Folds, fold_count
+from milk._core.foreign import retried_as_numbers
 from milk._core.inputs import as_weights, take
 from milk._core.learner import Learner, as_learner
 from milk._core.options import check_count
@@ -69,9 +70,14 @@ def held_out(
     learner = as_learner(learner)
     data = _read(learner, features, target, origins, times)
     task = functools.partial(_predict_weighted, None if weights is None else as_weights(weights, len(data)))
-    return cross_validate(learner, data, _checked_folds(data, nfolds), executor, progress, task=task).labels(
-        data.target
-    )
+
+    def predictions(data: TrainingSet) -> Array:
+        folds = _checked_folds(data, nfolds)
+        answers = cross_validate(learner, data, folds, executor, progress, task=task)
+        _warn_of_thin_classes(data, folds)
+        return answers.labels(data.target)
+
+    return retried_as_numbers(predictions, data, learner._target)
 
 
 def nfoldcrossvalidation(
@@ -142,6 +148,7 @@ def nfoldcrossvalidation(
     if np.shape(initial_measure) not in ((), (count, count)) or np.asarray(initial_measure).dtype.kind not in "iuf":
         raise ValueError(f"initial_measure must be a number or a {count}×{count} matrix, not {initial_measure!r:.60}.")
     dealt = _checked_folds(data, nfolds)
+    _warn_of_thin_classes(data, dealt)
     answers = cross_validate(learner, data, dealt, executor, progress, _wanted_folds(folds, len(dealt)))
     cells = (data.codes * count + answers.values)[answers.known]
     results = np.bincount(cells, minlength=count**2).reshape(count, count) + initial_measure, data.classes.tolist()
@@ -165,7 +172,9 @@ def foldgenerator(
     if len(target.classes) > 1:
         target.check()
     origins = None if origins is None else read_origins(origins, len(target.codes))
-    dealt = _checked_folds(TrainingSet(None, target, origins=origins), nfolds)
+    data = TrainingSet(None, target, origins=origins)
+    dealt = _checked_folds(data, nfolds)
+    _warn_of_thin_classes(data, dealt)
     return ((dealt.ids != fold, dealt.ids == fold) for fold in _wanted_folds(folds, len(dealt)))
 
 
@@ -196,17 +205,20 @@ def _predict_weighted(weights: Floats | None, learner: Learner, data: TrainingSe
 
 
 def _checked_folds(data: TrainingSet, nfolds: Any) -> Folds:
-    """The folds that the caller asks for. Warns of classes that miss one."""
+    """The folds that the caller asks for."""
     folds = data.folds(fold_count(nfolds, len(data), data.origins))
     if not folds.can_hold_out:
         raise ValueError("No rows can be held out: every later row shares an origin with all the earlier ones.")
+    return folds
+
+
+def _warn_of_thin_classes(data: TrainingSet, folds: Folds) -> None:
     if isinstance(data.target, Classes) and (thin := data.classes[folds.thin_classes(data.codes)].tolist()):
         names = ", ".join(map(repr, thin[:5])) + (f" and {len(thin) - 5} more" if len(thin) > 5 else "")
         warn(
             f"Some classes have too few {'rows' if data.origins is None else 'origins'} to reach all {len(folds)} "
             f"folds: {names}. Their accuracy is uncertain; more examples of them would help."
         )
-    return folds
 
 
 def _chosen_learner(learner: Any, classifier: Any) -> Learner:

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.inputs import Rows
+from milk._core.foreign import retried_as_numbers
+from milk._core.inputs import Rows, as_examples
 from milk._core.learner import Learner, Wrapper, as_learner, copied
 from milk._core.metrics import Metric, as_metric, known_metric
 from milk._core.model import Model
@@ -86,7 +87,7 @@ class gridsearch(Wrapper):
         super()._check()
         check_count("nfolds", self.nfolds, least=2)
         check_executor(self.executor)
-        if self.measure is not None and not callable(self.measure):
+        if self.measure is not None and (not callable(self.measure) or hasattr(self.measure, "_score_func")):
             raise TypeError(f"measure must be a function of labels and predictions, not {self.measure!r}.")
         if self.params is not None:
             self.params = _listed(self.params)
@@ -105,18 +106,24 @@ class gridsearch(Wrapper):
             variant.set_option(name, copied(value))
         return variant._settled(self._seed)
 
-    def _read(self, features: Any) -> Rows:
-        """In a form that suits every setting: another kind of kernel or inner learner may ask for more."""
+    def _readers(self) -> list[Learner]:
+        """The first variant, and one for each value that may change how the features are read."""
         params = {} if self.params is None else _listed(self.params)
         first = {name: values[0] for name, values in params.items()}
         others = [
             first | {name: value}
             for name, values in params.items()
             for value in values[1:]
-            if hasattr(value, "train") or (callable(value) and type(value) is not type(values[0]))
+            if _changes_reading(name, value, values[0])
         ]
-        for setting in first, *others:
-            features = self._variant(list(setting.items()))._read(features)
+        return [self._variant(list(setting.items())) for setting in (first, *others)]
+
+    def _read(self, features: Any) -> Rows:
+        """In a form that suits every setting, if there is one: another kind of kernel may ask for more."""
+        if _disagree(readers := self._readers()):
+            return as_examples(features)
+        for reader in readers:
+            features = reader._read(features)
         return features
 
     @property
@@ -126,8 +133,7 @@ class gridsearch(Wrapper):
 
     def _fit(self, data: TrainingSet) -> Model:
         setting, value = self._search(data)
-        variant = self._variant(setting)
-        model = variant._fit(data.with_features(variant._read(data.features)))
+        model = _ReadsFirst(self._variant(setting))._fit(data)
         return TunedModel((model,), setting, value) if self.annotate else model
 
     def _search(self, data: TrainingSet) -> tuple[Setting, Any]:
@@ -135,10 +141,11 @@ class gridsearch(Wrapper):
         if not folds.can_hold_out:
             raise ValueError("gridsearch cannot hold any rows out, because they all have the same origin.")
         variants, weights = [self._variant(setting) for setting in settings], self.base._weights(data)
+        if _disagree(self._readers()):
+            variants = [_ReadsFirst(variant) for variant in variants]
         metric = as_metric(self.measure, data.target, weights)
-        trial = (trial_of if self.executor is None else partial(ExecutorTrial, self.executor))(
-            variants, data, folds, metric.needs
-        )
+        new_trial = trial_of if self.executor is None else partial(ExecutorTrial, self.executor)
+        trial = new_trial(variants, data, folds, metric.needs)
         tested = np.flatnonzero(folds.tested)
 
         def measured(predictions: Array) -> Any:
@@ -152,6 +159,16 @@ class gridsearch(Wrapper):
             values = list(map(measured, trial(np.arange(len(variants)), np.arange(len(folds)))))
         best = _best_of(np.array(values, float), metric)
         return settings[best], values[best]
+
+
+@record
+class _ReadsFirst(Learner):
+    """A variant that is given features which are not yet in its own form."""
+
+    variant: Learner
+
+    def _fit(self, data: TrainingSet) -> Model:
+        return self.variant._fit(data.with_features(self.variant._read(data.features)))
 
 
 def gridminimise(
@@ -169,7 +186,8 @@ def gridminimise(
 ) -> Any:
     """The best of `params` as a list of `(name, value)` and, if `return_value`, its measure. See `gridsearch`."""
     search = gridsearch(as_learner(learner), measure, nfolds, params)._prepared()
-    setting, value = search._search(search._training_set(search._read(features), labels, weights, origins, times))
+    data = search._training_set(search._read(features), labels, weights, origins, times)
+    setting, value = retried_as_numbers(search._search, data, search._target)
     return (setting, value) if return_value else setting
 
 
@@ -185,6 +203,18 @@ def _listed(params: Any) -> dict[Any, list[Any]]:
     if empty := [name for name, values in listed.items() if not values]:
         raise ValueError(f"params[{empty[0]!r}] is empty: give at least one value to try.")
     return listed
+
+
+def _changes_reading(name: Any, value: Any, first: Any) -> bool:
+    """Whether an option's `value` is a learner, another kind of kernel than the `first`, or a choice of categories."""
+    while isinstance(name, tuple) and name:
+        name = name[-1]
+    return name == "categorical" or hasattr(value, "train") or (callable(value) and type(value) is not type(first))
+
+
+def _disagree(readers: list[Learner]) -> bool:
+    """Whether one form cannot serve them all. Reading a `RawTable` settles which columns are categories."""
+    return len(readers) > 1 and any(reader._wants == "raw" for reader in readers)
 
 
 def _may_lack_seed(value: Any) -> bool:

@@ -8,11 +8,12 @@ import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.inputs import Names, Rows, as_matrix
-from milk._core.learner import Learner, Wrapper
-from milk._core.model import Classifier, Model
+from milk._core.learner import Learner, Wrapper, as_learner
+from milk._core.model import Classifier, Model, Regressor
 from milk._core.options import check_count, check_number
 from milk._core.record import record
 from milk._core.soundness import require
+from milk._core.targets import Classes, Numbers, Target
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Bools, Floats, Ints
@@ -59,8 +60,8 @@ class voting_learner(_GroupLearner):
 class mean_learner(_GroupLearner):
     """Train `base` on every row of every group, and give a group the mean of its rows' outputs.
 
-    The outputs must be numbers, such as margins or probabilities. Where a label is needed, as in
-    cross-validation, it follows from the mean probabilities or margin if `base` has them, else from a vote.
+    The outputs must be numbers: margins, probabilities, or a regressor's predictions. Where a label is needed, as
+    in cross-validation, it follows from the mean probabilities or margin if `base` has them, else from a vote.
 
     >>> from milk.supervised.logistic import logistic_learner
     >>> model = mean_learner(logistic_learner()).train([[[0], [1]], [[8], [9], [7]]], [0, 1])
@@ -68,8 +69,13 @@ class mean_learner(_GroupLearner):
     0.25
     """
 
-    def _fit(self, data: TrainingSet) -> "MeanModel":
-        return MeanModel(data.classes, self._fit_rows(data))
+    @property
+    def _target(self) -> type[Target]:
+        return Numbers if as_learner(self.base)._target is Numbers else Classes
+
+    def _fit(self, data: TrainingSet) -> "MeanModel | MeanRegressor":
+        model = self._fit_rows(data)
+        return MeanRegressor(model) if isinstance(data.target, Numbers) else MeanModel(data.classes, model)
 
 
 voting_classifier, mean_classifier = voting_learner, mean_learner
@@ -114,20 +120,31 @@ class filter_outliers(Learner):
 
 
 @record
-class VotingModel(Classifier):
-    """Applies `model` to each row of a group, and counts the votes."""
-
+class _GroupModel(Model):
     model: Model
-
-    def _check(self) -> None:
-        super()._check()
-        require(len(self.model._classes()) == len(self.classes), "the model must have the same classes")
 
     def _first_readers(self) -> Sequence[Model]:
         return [self.model]
 
     def _read(self, rows: Any) -> Rows:
         return Groups.read(rows, self.model._read, self.column_names)
+
+
+@record
+class MeanRegressor(_GroupModel, Regressor):
+    """Predicts the mean of what `model` predicts for the rows of a group."""
+
+    def _values(self, rows: Groups) -> Floats:
+        return rows.means(self.model._values)
+
+
+@record
+class VotingModel(_GroupModel, Classifier):
+    """Applies `model` to each row of a group, and counts the votes."""
+
+    def _check(self) -> None:
+        super()._check()
+        require(len(self.model._classes()) == len(self.classes), "the model must have the same classes")
 
     def _codes(self, rows: Groups) -> Ints:
         if not rows:
@@ -150,18 +167,22 @@ class MeanModel(VotingModel):
     def _outputs(self, rows: Groups) -> Any:
         return rows.means(self.model._outputs)
 
+    def _has_probabilities(self) -> bool:
+        return self.model._has_probabilities()
+
+    def _probabilities(self, rows: Groups) -> Floats:
+        return rows.means(self.model._probabilities).reshape(len(rows), len(self.classes))
+
     def _codes(self, rows: Groups) -> Ints:
-        if (probabilities := self._mean_probabilities(rows)) is not None:
-            codes: Ints = probabilities.argmax(axis=1)
+        if self._has_probabilities():
+            codes: Ints = self._probabilities(rows).argmax(axis=1)
             return codes
         return (self._margins(rows) > 0).astype(np.intp) if len(self.classes) == 2 else super()._codes(rows)
 
     def _margins(self, rows: Groups) -> Floats:
-        probabilities = self._mean_probabilities(rows)
-        return rows.means(self.model._margins) if probabilities is None else np.diff(probabilities)[:, 0]
-
-    def _mean_probabilities(self, groups: Groups) -> Floats | None:
-        return groups.means(self.model._probabilities) if groups and self.model._has_probabilities() else None
+        if self._has_probabilities():
+            return np.diff(self._probabilities(rows))[:, 0]
+        return rows.means(self.model._margins)
 
 
 @record

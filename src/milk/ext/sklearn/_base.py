@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from milk._core.data import TrainingSet
+from milk._core.frames import mixed_columns
 from milk._core.inputs import Rows, as_floats, column_names
 from milk._core.learner import Learner
 from milk._core.model import Model
@@ -99,7 +100,7 @@ class LearnerEstimator(Estimator):
 
     _target: ClassVar[type[Target]]
     _takes_categories = False
-    """Whether a frame reaches the learner as a frame, so that its columns need not be numbers."""
+    """Whether a frame, or rows with text, reach the learner as they are."""
 
     model_: Any
 
@@ -107,7 +108,7 @@ class LearnerEstimator(Estimator):
         """Train on the rows of `X`. The model that milk made is kept as `model_`."""
         self.__dict__.pop("model_", None)
         self._require_target(y)
-        X = validate_data(self, X, skip_check_array=True) if self._keeps_frame(X) else self._training_matrix(X)
+        X = validate_data(self, X, skip_check_array=True) if self._passes_on(X) else self._training_matrix(X)
         y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
         with self._fitting():
             learner, features = self._learner(X)
@@ -132,11 +133,11 @@ class LearnerEstimator(Estimator):
     def _fit(self, learner: Learner, data: TrainingSet) -> Model:
         return learner._fit(data)
 
-    def _keeps_frame(self, X: Any) -> bool:
-        return hasattr(X, "columns") and self._takes_categories
+    def _passes_on(self, X: Any) -> bool:
+        return self._takes_categories and (hasattr(X, "columns") or mixed_columns(X) is not None)
 
     def _rows(self, X: Any) -> Rows:
-        if not self._keeps_frame(X):
+        if not self._passes_on(X):
             X = self._matrix(X)
         elif not self._has_same_columns(X):
             validate_data(self, X, reset=False, skip_check_array=True)

@@ -19,13 +19,22 @@ _CRITERIA: dict[str, Any] = {"gini": gini_gain, "entropy": information_gain, "lo
 
 @record
 class _Forest(LearnerEstimator):
-    _only_default = ("max_leaf_nodes", "min_impurity_decrease", "warm_start", "ccp_alpha", "monotonic_cst")
+    _only_default = (
+        "min_weight_fraction_leaf",
+        "max_leaf_nodes",
+        "min_impurity_decrease",
+        "warm_start",
+        "ccp_alpha",
+        "monotonic_cst",
+        "categorical_features",
+    )
 
     n_estimators: int = 100
     _: KW_ONLY
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
     max_features: int | float | str | None = "sqrt"
     max_leaf_nodes: None = None
     min_impurity_decrease: float = 0.0
@@ -38,6 +47,7 @@ class _Forest(LearnerEstimator):
     ccp_alpha: float = 0.0
     max_samples: int | float | None = None
     monotonic_cst: None = None
+    categorical_features: None = None
 
     @property
     def feature_importances_(self) -> Floats:
@@ -105,8 +115,10 @@ class RandomForestClassifier(_Forest, Probabilities):
         The most threads to use. By default, every core.
     verbose
         It has no effect.
-    max_leaf_nodes, min_impurity_decrease, warm_start, ccp_alpha, monotonic_cst
+    max_leaf_nodes, min_impurity_decrease, min_weight_fraction_leaf, ccp_alpha
         Only their defaults are supported.
+    warm_start, monotonic_cst, categorical_features
+        Likewise.
     """
 
     _: KW_ONLY

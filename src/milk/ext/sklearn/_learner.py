@@ -2,7 +2,9 @@
 
 import contextlib
 import inspect
+from collections.abc import Iterable
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object, process_routi
 from sklearn.utils.validation import has_fit_parameter
 
 from milk._core.data import TrainingSet
-from milk._core.inputs import Rows, as_sequence, take
+from milk._core.inputs import Rows, as_examples, as_sequence, take
 from milk._core.learner import Learner, UnknownOption
 from milk._core.model import Classifier, Model, ProbabilisticClassifier, Regressor
 from milk._core.randomness import RandomSource, draw_seed
@@ -23,12 +25,15 @@ from milk._core.record import record
 from milk._core.targets import Classes, Numbers, Target
 from milk._runtime.types import Array, Floats, Ints
 
+_DEFAULT_SPLITS = 5  # of scikit-learn's cv=None
+
 
 def as_learner(estimator: Any, *, R: RandomSource = None) -> Learner:
     """A learner that trains clones of a scikit-learn classifier, regressor or (for `ctransforms`) transformer.
 
-    Its options are the estimator's parameters, and its model keeps the fitted clone as `estimator`. A pandas
-    frame reaches the estimator as a frame. The estimator's own inner splits know nothing of `origins` or `times`.
+    Its options are the estimator's parameters, and its model keeps the fitted clone as `estimator`. A frame reaches
+    the estimator as a frame. Given `origins` or `times`, an estimator such as `GridSearchCV` or `LassoCV`, alone or
+    as a step of a `Pipeline`, gets as many of milk's folds as its `cv` asks for. Other inner splits ignore them.
 
     Parameters
     ----------
@@ -97,6 +102,8 @@ class EstimatorLearner(_PickledByClass, Learner):
     def _fit(self, data: TrainingSet) -> Model:
         estimator, target = self._seeded_clone(), _target_of(self.estimator)
         features = take(data.features, np.arange(len(data)))  # its own copy, to keep or to change
+        if data.origins is not None or data.times is not None:
+            _impose_folds(estimator, data)
         if data.weights is not None and _is_supervised(estimator):
             _fit_weighted(estimator, features, _labels(data, target), data.weights)
         else:
@@ -168,15 +175,27 @@ class ProbabilisticEstimatorModel(EstimatorModel, ProbabilisticClassifier):
 
 
 def _read_rows(rows: Any, fitted: Any = None) -> Rows:
-    """A pandas frame, with the columns that `fitted` was trained on if those had names, or else an array."""
+    """A frame, with the columns that `fitted` was trained on if those had names, or else an array."""
     names = getattr(fitted, "feature_names_in_", None)
-    if hasattr(rows, "iloc") and (fitted is None or names is not None):
-        return rows
+    if fitted is None or (names is not None and hasattr(rows, "columns")):
+        return as_examples(rows)
     if names is not None:
         import pandas
 
         return pandas.DataFrame(as_sequence(rows, "features"), columns=names)
     return as_sequence(rows, "features")
+
+
+def _impose_folds(estimator: Any, data: TrainingSet) -> None:
+    """Have the estimator cross-validate on folds that respect origins and times, unless its `cv` lists its own."""
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps:
+            _impose_folds(step, data)
+    elif type(estimator).__name__.endswith("CV") and not isinstance(cv := getattr(estimator, "cv", ()), Iterable):
+        folds = data.folds(int(cv) if isinstance(cv, Integral) else getattr(cv, "n_splits", _DEFAULT_SPLITS))
+        if not folds.can_hold_out:
+            raise ValueError(f"{type(estimator).__name__} cannot hold any rows out: they all have the same origin.")
+        estimator.cv = [(folds.train(fold), folds.test(fold)) for fold in range(len(folds))]
 
 
 def _targets(classes: Array) -> Array:

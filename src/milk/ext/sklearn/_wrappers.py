@@ -21,6 +21,8 @@ _OPTION = "learner__"
 
 @record
 class _AnyLearner(LearnerEstimator):
+    _takes_categories = True
+
     learner: Any = None
 
     def set_params(self, **params: Any) -> Self:
@@ -40,10 +42,6 @@ class _AnyLearner(LearnerEstimator):
             self._given()._copy()._read(np.full((1, 1), np.nan))
             tags.input_tags.allow_nan = True
         return tags
-
-    @property
-    def _takes_categories(self) -> bool:  # type: ignore[override]
-        return self._given()._wants == "raw"
 
     def _default(self) -> Learner:
         raise NotImplementedError
