@@ -147,5 +147,19 @@ def test_rows_from_the_same_source_draw_none_and_one_far_out_does(model):
     new = orders(np.random.default_rng(1), 300)
     assert model.predict(new).notes == []
     assert [model.apply(row) for row in new.to_dicts()] == pytest.approx(model.apply_many(new), rel=1e-5)
-    with pytest.warns(UserWarning, match="'amount' has all of its values outside the training range"):
+    with pytest.warns(UserWarning, match="'amount' has the value 5000, far outside"):
         model.apply(new.row(0, named=True) | {"amount": 5000})
+
+
+def test_a_new_category_warns_only_where_none_was_to_be_expected(model, table):
+    def moved(rows):
+        return table.with_columns(
+            region=pl.when(pl.int_range(len(table)) < rows).then(pl.lit("west")).otherwise("region")
+        )
+
+    with pytest.warns(UserWarning, match="not seen in training: 'west'"):
+        model.apply(moved(1).row(0, named=True))
+    stray = model.predict(moved(1))
+    assert (len(stray.notes), stray.losses) == (1, [])
+    had_a_rare_one = milk.train(moved(2), "price", learner="linear", ignore=["remark"])
+    assert had_a_rare_one.predict(table[:1].with_columns(region=pl.lit("overseas"))).losses == []

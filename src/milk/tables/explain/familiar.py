@@ -6,6 +6,7 @@ from the same source, however few or many they are.
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from milk._core.record import Record, derived, record
 from milk._core.soundness import check_array, require
 from milk._runtime.threads import parallel_map
-from milk._runtime.types import Floats, Ints
+from milk._runtime.types import Bools, Floats, Ints
 from milk.tables.explain.outliers import usual_range
 from milk.tables.read.feature import TableFeature, sources
 from milk.tables.wording import count, quoted, spelled_date, spelled_number
@@ -73,7 +74,8 @@ class FamiliarValues(Record):
         """A sentence for each feature whose new values are unlike those in training."""
         found, columns = [], _own_columns(features, cells)
         for feature, (column, kind), profile in zip(features, columns, self.profiles, strict=True):
-            if len(column) and (difference := self._difference(column, kind, _Profile(*profile.tolist()))):
+            comparison = _Comparison(_Profile(*profile.tolist()), self.rows)
+            if len(column) and (difference := comparison.difference(column, kind)):
                 found.append(f"Column {quoted(feature.name)} {difference}. The predictions may be unreliable.")
         return found
 
@@ -88,55 +90,85 @@ class FamiliarValues(Record):
         with np.errstate(over="ignore", invalid="ignore"):
             return np.subtract(columns.low, columns.far), np.add(columns.high, columns.far)
 
-    def _difference(self, column: Floats, kind: str, before: _Profile) -> str | None:
+
+@dataclass
+class _Comparison:
+    """One column's new cells against its profile, which was made from this many `rows`.
+
+    Each method gives the difference that it finds, in words, or `None`.
+    """
+
+    before: _Profile
+    rows: int
+
+    def difference(self, column: Floats, kind: str) -> str | None:
         values = column[~np.isnan(column)]
-        if self._is_unusual(blank := 1 - len(values) / len(column), len(column), before.blank):
-            return f"is blank in {_share(blank)} of the rows, against {before.blank:.0%} in training"
+        blank = 1 - len(values) / len(column)
+        if _is_higher(blank, len(column), self.before.blank, self.rows):
+            return f"is blank in {_share(blank)} of the rows, against {self.before.blank:.0%} in training"
         if not len(values) or kind == "text":
             return None
         if kind == "category":
-            if self._is_unusual(new := float(np.mean(values < 0)), len(values), before.odd):
-                return f"has categories that training never saw in {_share(new)} of its {count(len(values), 'cell')}"
-            return None
-        return self._other_dates(values, before) if kind == "date" else self._other_numbers(values, before)
+            return self._new_levels(values)
+        if kind == "date":
+            return self._other_dates(values)
+        return self._other_scale(values) or self._other_range(values)
 
-    def _other_dates(self, values: Floats, before: _Profile) -> str | None:
-        for side, end, past in (
-            ("after", before.high, values - before.high),
-            ("before", before.low, before.low - values),
-        ):
-            share = float(np.mean(past > 0))
-            if self._is_unusual(share, len(values), before.odd) or np.mean(past > before.far) > 0.5:
-                return f"has {_share(share)} of its dates {side} all those in training, {side} {spelled_date(end)}"
+    def _new_levels(self, codes: Floats) -> str | None:
+        if not self._are_many(new := codes < 0, self.before.odd):
+            return None
+        return f"has categories that training never saw in {_share(new.mean())} of its {count(len(codes), 'cell')}"
+
+    def _other_dates(self, dates: Floats) -> str | None:
+        low, high = self.before.low, self.before.high
+        for side, end, beyond in ("after", high, dates - high), ("before", low, low - dates):
+            if self._are_many(beyond > 0, self.before.odd) or np.mean(beyond > self.before.far) > 0.5:
+                found = "a date" if len(dates) == 1 else f"{_share(np.mean(beyond > 0))} of its dates"
+                return f"has {found} {side} all those in training, {side} {spelled_date(end)}"
         return None
+
+    def _other_scale(self, values: Floats) -> str | None:
+        sizes, before = abs(values[values != 0]), self.before
+        if not len(sizes):
+            return None
+        if (usual := _median(sizes)) >= before.usual * _OTHER_SCALE:
+            past_median, in_tail = sizes > before.usual, sizes > before.large
+        elif usual <= before.usual / _OTHER_SCALE:
+            past_median, in_tail = sizes < before.usual, sizes < before.small
+        else:
+            return None
+        # Rows that repeat a value may be one subject's, so each value counts as two rows at most.
+        evidence = min(len(sizes), 2 * len(np.unique(sizes)))
+        if not (self._are_many(in_tail, 0.05, evidence) or self._are_many(past_median, 0.5, evidence)):
+            return None
+        now, then = spelled_number(usual), spelled_number(before.usual)
+        return f"seems to be on another scale: its values are typically {now} in size, but were {then} in training"
 
     @np.errstate(over="ignore")
-    def _other_numbers(self, values: Floats, before: _Profile) -> str | None:
-        # Rows that repeat a value may be one subject's, so it is the different values that count as evidence.
-        sizes = abs(values[values != 0])
-        if len(sizes) and not 1 / _OTHER_SCALE < (usual := _median(sizes)) / before.usual < _OTHER_SCALE:
-            share = float(np.mean((sizes < before.small) | (sizes > before.large)))
-            if before.usual > 0 and self._is_unusual(share, len(np.unique(sizes)), 0.1):
-                now, then = spelled_number(usual), spelled_number(before.usual)
-                return (
-                    f"seems to be on another scale: its values are typically {now} in size, but were {then} in training"
-                )
-        beyond = np.maximum(values - before.high, before.low - values)
-        margin = (before.high - before.low) / 4 / np.sqrt(len(np.unique(values)))
-        share = float(np.mean(beyond > margin))
-        if self._is_unusual(share, len(values), before.odd) or np.mean(beyond > before.far) > 0.5:
-            low, high, middle = map(spelled_number, (before.low, before.high, _median(values[beyond > margin])))
-            return f"has {_share(share)} of its values outside the training range of {low} to {high}, such as {middle}"
-        return None
+    def _other_range(self, values: Floats) -> str | None:
+        low, high = self.before.low, self.before.high
+        beyond = np.maximum(values - high, low - values)
+        outside = beyond > (high - low) / 4 / np.sqrt(len(np.unique(values)))  # one subject may lie a little outside
+        if not (self._are_many(outside, self.before.odd) or np.mean(beyond > self.before.far) > 0.5):
+            return None
+        span, example = f"{spelled_number(low)} to {spelled_number(high)}", spelled_number(_median(values[outside]))
+        if len(values) == 1:
+            return f"has the value {example}, far outside the training range of {span}"
+        return f"has {_share(outside.mean())} of its values outside the training range of {span}, such as {example}"
 
-    def _is_unusual(self, share: float, rows: int, expected: float) -> bool:
-        """Whether this `share` of some new rows is far above the training rows', and significantly so by a G-test."""
-        if not (share >= expected + _EXCESS or share == 1 > expected):
-            return False
-        counts = np.array([[share, 1 - share], [expected, 1 - expected]]) * [[rows], [self.rows]]
-        independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-        seen = counts > 0
-        return bool(2 * (counts[seen] * np.log(counts[seen] / independent[seen])).sum() > _G)
+    def _are_many(self, odd: Bools, expected: float, evidence: int | None = None) -> bool:
+        """Whether far more of the new values are `odd` than the `expected` share of the values in training."""
+        return _is_higher(odd.mean(), evidence or len(odd), expected, self.rows * (1 - self.before.blank))
+
+
+def _is_higher(share: float, rows: float, old_share: float, old_rows: float) -> bool:
+    """Whether one share of rows is far above another, and significantly so by a G-test."""
+    if not (share >= old_share + _EXCESS or share == 1 > old_share):
+        return False
+    counts = np.array([[share, 1 - share], [old_share, 1 - old_share]]) * [[rows], [old_rows]]
+    independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    seen = counts > 0
+    return bool(2 * (counts[seen] * np.log(counts[seen] / independent[seen])).sum() > _G)
 
 
 def _first_columns(features: Sequence[TableFeature]) -> Ints:

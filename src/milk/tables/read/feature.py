@@ -34,6 +34,8 @@ class TableFeature(Record):
         Whether its numbers were all 0 or 1, so that `True` and `no` may stand for them.
     parts : tuple of str
         The columns that it gives to the learner: '' for its own values, and the hour, weekday or month of a date.
+    closed : bool
+        Whether each of a category's levels was common, so that no new one is to be expected.
     """
 
     name: str
@@ -44,6 +46,7 @@ class TableFeature(Record):
     missing: list[str] | None = field(default=None, repr=False)
     binary: bool = field(default=False, repr=False)
     parts: tuple[Part, ...] = field(default=("",), repr=False)
+    closed: bool = field(default=False, repr=False)
 
     def _check(self) -> None:
         require(self.parts == ("",) or (self.parts and self.kind == "date"), "only a date has parts, and one at least")

@@ -27,7 +27,6 @@ from milk.tables.wording import quoted, some
 
 _SAMPLE = 10_000  # rows
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, whose multiples spread evenly
-_FEW_LEVELS = 30  # among more, rows from the same source will always bring a few new ones
 
 
 @dataclass
@@ -154,7 +153,7 @@ class NewTable:
                 self.losses += notes[: bool(reader.unreadable)] + change
             elif name in self._categories:
                 self.notes += (notes := self._categories[name].notes())
-                self.losses += notes if len(feature.levels) <= _FEW_LEVELS or feature.notation is None else []
+                self.losses += notes if self._categories[name].is_surprised else []
 
     def _add_to_sample(self, rows: Rows, keys: Floats, before: int) -> Floats:
         """Keep the rows with the lowest keys. A row's key depends on its position alone, not on its batch."""

@@ -19,6 +19,7 @@ from milk.tables.read.sheet import Sheet, unused_name
 from milk.tables.wording import count, option, quoted, some
 
 _WILD = 1e4  # times as far from the median as any other cell
+_COMMON = 5  # rows of a level
 _MOST_OF_A_CYCLE = 0.85  # over less, a part of a date would only repeat its trend
 _BLOCK = 4096  # rows
 
@@ -106,8 +107,16 @@ def features_of(columns: Sequence[Column]) -> list[TableFeature]:
         levels = list(first.levels) if kind == "category" else []
         parts = tuple(column.part for column in members)
         binary = kind == "number" and _is_binary(first.values)
-        features.append(TableFeature(name, kind, levels, first.unit, first.notation, first.missing, binary, parts))
+        closed = kind == "category" and _has_no_rare_level(first.values)
+        features.append(
+            TableFeature(name, kind, levels, first.unit, first.notation, first.missing, binary, parts, closed)
+        )
     return features
+
+
+def _has_no_rare_level(codes: Floats) -> bool:
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
+    return bool((counts[counts > 0] >= _COMMON).all())
 
 
 def _is_binary(values: Floats) -> bool:

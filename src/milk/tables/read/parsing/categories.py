@@ -80,17 +80,24 @@ class CategoryReader:
 
     def __init__(self, feature: TableFeature, keep_case: bool) -> None:
         self.name, self.codes = feature.name, LevelCodes(feature, keep_case)
-        self._new_rows = Mentions()
+        self._feature, self._rows, self._new_rows = feature, 0, Mentions()
         self._new_levels: list[str] = []
 
     def values(self, cells: pl.Series, sheet: Sheet) -> Floats:
         spellings = Spellings.of(as_text(cells))
         codes = np.array([self.codes.code(cell) for cell in spellings.texts])
         values = spellings.spread(codes)
+        self._rows += len(values)
         if new := spellings.first_of(codes == NEW_LEVEL):
             self._new_levels = list(dict.fromkeys(self._new_levels + new))[:6]
             self._new_rows.add(np.flatnonzero(values == NEW_LEVEL), sheet.place)
         return values
+
+    @property
+    def is_surprised(self) -> bool:
+        """Whether the new levels deserve a warning. Rows from the same source also bring a few."""
+        from_first_release = self._feature.notation is None
+        return from_first_release or (self._feature.closed and self._new_rows.total >= self._rows / 100)
 
     def notes(self) -> list[str]:
         if not self._new_rows:
