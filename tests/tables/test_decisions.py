@@ -83,7 +83,10 @@ def test_learners_and_members_are_compared(rng):
     assert report.comparison["linear"].score == report.log_loss
     assert report.comparison["linear"].interval[0] > 0
     assert "linear" in report.to_text()
-    assert len(evaluated(table, learner=None, nfolds=2).comparison) > 1
+    blend = evaluated(table, learner=None, nfolds=2)
+    best, *_, worst = blend.comparison.values()
+    assert best.score < 0.4 < worst.score
+    assert 0 < worst.interval[0] < worst.difference == pytest.approx(worst.score - best.score)
     with pytest.raises(ValueError, match="train takes one learner"):
         milk.train(table, "y", learner=["linear", "boost"])
 

@@ -57,6 +57,14 @@ def test_rankings_and_each_rows_influence_agree_with_scikit_learn(name, oracle, 
     assert influences[::5] == pytest.approx((np.array(nudged) - score) / 1e-6, abs=1e-6)
 
 
+def test_an_auc_is_covered_and_a_perfect_one_is_not_certain(rng):
+    positive, sample = np.arange(200) < 50, Sample(np.arange(200))
+    aucs = (Ranking(1.19 * positive + rng.normal(size=200), positive).auc() for _ in range(400))
+    assert 0.92 < covered([sample.score_interval(*auc, 50) for auc in aucs], 0.8) < 0.98
+    low, high = sample.score_interval(*Ranking(1.0 * positive, positive).auc(), 50)
+    assert (0.9 < low < 0.99, high) == (True, 1)
+
+
 def test_the_top_tenth_shares_out_ties():
     positive = np.arange(100) < 20
     assert Ranking(1.0 * positive, positive).found_in_top_tenth().score == pytest.approx(0.5)
@@ -88,6 +96,13 @@ def test_skill_is_seen_in_votes_and_past_a_wild_value_but_not_in_noise(rng):
     truth = np.append(1e9, predictions[1:] + rng.normal(size=399))
     assert beats_mean(truth, predictions, np.full(400, truth.mean()), sample)
     assert not beats_mean(truth, np.full(400, 0.1), np.full(400, truth.mean()), sample)
+
+
+def test_skill_is_seen_in_a_few_blocks_that_gain_very_unequally(rng):
+    blocks = np.arange(500) // 50
+    truth, sample = np.where(blocks == 9, 20, 3) * rng.normal(size=500), Sample(blocks, 3)
+    assert beats_mean(truth, truth + rng.normal(size=500), np.zeros(500), sample)
+    assert not beats_mean(truth, np.where(blocks == 9, truth, rng.normal(size=500)), np.zeros(500), sample)
 
 
 def test_learners_are_compared_in_pairs(rng):

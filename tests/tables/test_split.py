@@ -5,13 +5,22 @@ import polars as pl
 import pytest
 
 import milk
+from milk.tables.fit.decisions import Aim
 from milk.tables.fit.subjects import is_named_as_subject
+from milk.tables.fit.table import Table
+from milk.tables.fit.task import Task
+from milk.tables.read.settings import Reading
 
 START = np.datetime64("2020-01-01")
 
 
 def evaluated(table, **options):
     return milk.evaluate(table, "y", **{"learner": "forest", "nfolds": 4} | options)
+
+
+def split_of(table):
+    read = Table.read(table, (), Reading.of({}), "y")
+    return Task.of(read, groups=None, time=None, shuffle=False, positive=None, aim=Aim(), seed=0).split
 
 
 class Spy:
@@ -62,14 +71,19 @@ def test_subjects_are_held_out_whole(rng, name, subjects, each, ignored):
 
 def test_names_of_subjects_and_of_other_things():
     subjects = ["patient", "PatientID", "subject no.", "ID", "userid", "study_participant_id", "id_customer", "cow"]
+    subjects += ["patient_nbr", "subject#", "PTID", "Patient ID (anon)", "mouse_tag"]
     others = ["area_id", "product", "store_code", "patient_age", "customer_type", "is_member", "patients", "grid"]
+    others += ["store_id_no", "paid", "pt", "product_name"]
     assert [name for name in subjects + others if is_named_as_subject(name)] == subjects
 
 
 def test_a_code_for_something_else_and_a_whole_number_are_features(rng):
     area = rng.integers(100, 140, 400)
     table = {"area": area, "width": np.sqrt(area), "girth": 3 * area, "weight": area**1.5, "y": area > 120}
-    table |= {"store_id": rng.integers(30, size=400), "subject": rng.choice([*"abcdefg"], 400)}
+    table |= {
+        "store_id": rng.integers(30, size=400),
+        "subject": rng.choice(["art", "law", "maths", "music", "Latin", "sport"], 400),
+    }
     table |= {"child": rng.geometric(0.5, 400) - 1}
     report = evaluated(table)
     assert (report.split, report.columns["store_id"], report.columns["subject"]) == ("random", "category", "category")
@@ -140,3 +154,45 @@ def test_a_long_table_tests_a_part_unless_every_row_is_wanted(rng):
     part, whole = (milk.evaluate(table, "y", learner="linear", every_row=flag) for flag in (False, True))
     assert (part.rows, part.tested, part.nfolds, whole.tested, whole.nfolds) == (20_000, 4000, 1, 20_000, 5)
     assert np.diff(part.interval) == pytest.approx(2 * 1.96 * 0.5 / np.sqrt(4000), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        {"day": np.arange(400)},
+        {"date": [int(str(day).replace("-", "")) for day in START + np.arange(400)]},
+        {"created_at": 1_600_000_000 + 86_400 * np.arange(400)},
+        {"observed": START + 30 * np.arange(400)},
+        {"year": 1980 + np.arange(400) // 12, "month": 1 + np.arange(400) % 12},
+    ],
+    ids=lambda when: next(iter(when)),
+)
+def test_time_is_noticed_however_it_is_written(rng, when):
+    table = walks(rng).drop("day").with_columns(pl.DataFrame(when)).sample(fraction=1, shuffle=True, seed=0)
+    assert split_of(table).time == next(iter(when))
+
+
+def test_a_duration_and_a_day_of_the_month_are_not_the_time(rng):
+    time, day = rng.integers(300, size=400), np.arange(400) // 13 + 1
+    assert split_of({"time": time, "y": time > 100}).kind == "random"
+    assert split_of({"day": day, "y": day > 15}).kind == "random"
+
+
+@pytest.mark.parametrize(("name", "subjects"), [("rat", 4), ("animal", 10), ("subject", 12), ("name", 26)])
+def test_a_doubtful_name_is_a_subject_if_each_value_has_one_label(rng, name, subjects):
+    table = visits(rng, name, subjects, 10)
+    table[name] = [f"Mc{chr(who - 35)}ay" for who in table[name]]
+    assert split_of(table).groups == [name]
+    assert split_of(table | {"y": rng.permutation(table["y"])}).kind == "random"
+
+
+def test_an_amount_that_is_mostly_zero_is_no_group(rng):
+    gain = np.where(rng.random(1000) < 0.8, 0, 100 * rng.integers(1, 40, 1000))
+    table = {"x": rng.normal(size=1000), "gain": gain, "y": np.where(gain, gain % 300 == 0, rng.random(1000) < 0.5)}
+    assert milk.train(table, "y", learner=Spy()).notes == []
+
+
+def test_copies_stay_with_rows_that_differ_only_in_the_target(rng):
+    cells = np.tile(rng.normal(size=(50, 3)), (3, 1))
+    origins = split_of(dict(zip("abc", cells.T, strict=True)) | {"y": np.arange(150) < 100}).origins
+    assert origins.tolist() == [*range(50)] * 3

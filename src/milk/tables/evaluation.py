@@ -20,7 +20,7 @@ from milk.tables.explain.scrambling import ScramblePlan
 from milk.tables.fit.decisions import Aim
 from milk.tables.fit.learners import NamedLearner, describe, name_of, read_learner
 from milk.tables.fit.outer_folds import baseline_of, extent, outer_folds, sample_of, thin_class_notes
-from milk.tables.fit.procedure import enough_folds
+from milk.tables.fit.procedure import classes_of, enough_folds
 from milk.tables.fit.table import Table
 from milk.tables.fit.task import Task
 from milk.tables.fold_results import FoldResult, FoldTest
@@ -30,7 +30,7 @@ from milk.tables.read.settings import Reading
 from milk.tables.report.evidence import Comparison, Evidence, Method
 from milk.tables.report.explanation import Explanation
 from milk.tables.report.reports import Report, report_on
-from milk.tables.report.skill import compare
+from milk.tables.report.skill import compare, standings
 
 _SHUFFLED_ROWS = 1000
 
@@ -155,7 +155,7 @@ def _cross_validate(task: Task, learner: Learner, description: str, folds: Folds
         positive=task.positive,
         aim=task.procedure.aim,
         threshold=float(np.median(thresholds)) if thresholds else None,
-        comparison=_compare_members(data, folds, results[-1].inner),
+        comparison=_compare_members(data, folds, results),
     )
 
 
@@ -175,13 +175,21 @@ def _names(learners: list[Any]) -> list[str]:
     return [f"{name} {names[: at + 1].count(name)}" if names.count(name) > 1 else name for at, name in enumerate(names)]
 
 
-def _compare_members(data: TrainingSet, folds: Folds, inner: Answers | None) -> Comparison:
-    """A blend tries all its members on the same inner folds, though it keeps only some. This reads the last fold's."""
-    if inner is None or not inner.members:
+def _compare_members(data: TrainingSet, folds: Folds, results: list[FoldResult]) -> Comparison:
+    """A blend tries its members on the same inner folds, though it keeps only some. This pools every outer fold's."""
+    tried = [(folds.train(fold), each.member_losses) for fold, each in enumerate(results) if each.member_losses]
+    names = [name for name in tried[0][1] if all(name in losses for _, losses in tried)] if tried else []
+    totals, counts = np.zeros((len(names), len(data))), np.zeros(len(data))
+    for train, losses in tried if names else []:
+        stacked = np.array([losses[name] for name in names])
+        answered = ~np.isnan(stacked).any(axis=0)
+        totals[:, train[answered]] += stacked[:, answered]
+        counts[train[answered]] += 1
+    if not len(rows := np.flatnonzero(counts)):
         return Comparison({})
-    training = data.with_features(data.features.cells[:, :0]).take(folds.train(len(folds) - 1))
-    sample = sample_of(training, Folds(np.zeros(len(training), np.intp), 1))
-    return compare(training.target.values, inner.members, sample, of_members=True)
+    means, numbers = dict(zip(names, totals[:, rows] / counts[rows], strict=True)), classes_of(data) is None
+    sample = sample_of(data, Folds(np.where(counts, 0, -1), 1))
+    return Comparison(standings(means, sample, root=numbers), "RMSE" if numbers else "log loss", of_members=True)
 
 
 def _shuffled_errors(task: Task, learner: Learner, run: Runner) -> Floats:

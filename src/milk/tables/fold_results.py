@@ -7,7 +7,8 @@ from milk._core.answers import Answers
 from milk._core.data import TrainingSet
 from milk._core.folds import Folds
 from milk._core.learner import Learner
-from milk._runtime.types import Floats
+from milk._core.metrics import log_losses, squared_errors
+from milk._runtime.types import Array, Floats
 from milk.tables.explain.scrambling import ScramblePlan, Scrambles
 from milk.tables.fit.procedure import Procedure, classes_of
 
@@ -16,8 +17,8 @@ class FoldResult(NamedTuple):
     answers: Answers
     threshold: float | None
     scrambles: Scrambles | None
-    inner: Answers | None
-    """From the last fold only: the learner's own held-out answers for the training rows, and its members'."""
+    member_losses: dict[str, Floats]
+    """For a blend: each member's loss on the training rows that it held out, and NaN on the others."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class FoldTest:
     def __call__(self, learner: Learner, data: TrainingSet, folds: Folds, fold: int) -> FoldResult:
         train, test, classes = folds.train(fold), folds.test(fold), classes_of(data)
         predictor, inner = self.procedure.fit(learner, data.take(train))
+        members = inner.members if inner else {}
 
         def predict(cells: Floats) -> Floats:
             return predictor.expectations(replace(data.features, cells=cells), classes)
@@ -39,5 +41,11 @@ class FoldTest:
             predictor.answers(data.features.take(test), classes),
             predictor.threshold(classes),
             self.plan.run(predict, data, train, test, 1 / len(folds)) if self.plan else None,
-            inner if fold == len(folds) - 1 else None,
+            {name: _losses(data.target.take(train).values, answers) for name, answers in members.items()},
         )
+
+
+def _losses(truth: Array, answers: Answers) -> Floats:
+    if answers.probabilities is None:
+        return squared_errors(truth, answers.values)
+    return log_losses(truth, answers.probabilities)

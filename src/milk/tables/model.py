@@ -248,9 +248,9 @@ class TableModel(Record):
         require(self.facts or self.classes is not None, "a model of numbers must have facts")
         if isinstance(self.model, EncodedModel):
             check_indices("the encoding's columns", self.model.encoding.columns, width)
-        else:
-            check_rows(self._background, self._schema)
         self._predictor.check(self._schema, self.classes)
+        if isinstance(self.model, Predictor):
+            check_rows(self._background, self._schema)
         self._facts.check(self.classes)
         if self.conformal:
             self.conformal.check(width)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from milk._runtime.types import Floats, Ints
+from milk._runtime.types import Array, Floats, Ints
 from milk.tables.fit.drift import standard_ranks
 
 _UNLIKELY = 0.5  # chance copies of one row
@@ -23,19 +23,23 @@ class Copies:
 
     firsts: Ints
     suspects: Ints
+    groups: Ints
+    """The rows to keep together: the suspects, and rows that differ from them only in the target. Were those parted,
+    a model would be tested on each answer after being taught the opposite one."""
 
     @classmethod
-    def find(cls, columns: list[Floats]) -> Self:
-        rows = np.arange(len(columns[0]))
-        _, firsts, kinds = np.unique(_fingerprints(columns), return_index=True, return_inverse=True)
-        if len(firsts) == len(rows):
-            return cls(rows, rows)
-        expected = (len(rows) - 1) * _chance_of_each_row(columns, firsts)
+    def find(cls, features: list[Floats], target: Floats) -> Self:
+        rows, hashes = np.arange(len(target)), _fingerprints(features, np.zeros(len(target), np.uint64))
+        firsts = _first_equal(_fingerprints([target], hashes))
+        if (firsts == rows).all():
+            return cls(rows, rows, rows)
+        expected = (len(rows) - 1) * _chance_of_each_row([*features, target], rows[firsts == rows])
         unlikely = expected < _UNLIKELY
-        suspects = np.where(unlikely, firsts[kinds], rows)
+        suspects = np.where(unlikely, firsts, rows)
         by_chance = expected[unlikely].sum() / 2
-        beyond_chance = np.count_nonzero(suspects != rows) > 2 * by_chance + 3 * np.sqrt(by_chance)
-        return cls(firsts[kinds], suspects if beyond_chance else rows)
+        if len(repeated(suspects)) <= 2 * by_chance + 3 * np.sqrt(by_chance):
+            return cls(firsts, rows, rows)
+        return cls(firsts, suspects, np.where(np.isin(hashes, hashes[repeated(suspects)]), _first_equal(hashes), rows))
 
 
 def repeated(firsts: Ints) -> Ints:
@@ -43,9 +47,14 @@ def repeated(firsts: Ints) -> Ints:
     return np.flatnonzero(firsts != np.arange(len(firsts)))
 
 
-def _fingerprints(columns: list[Floats]) -> np.ndarray:
-    """A 64-bit hash of each row."""
-    hashes = np.zeros(len(columns[0]), np.uint64)
+def _first_equal(hashes: Array) -> Ints:
+    _, firsts, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+    return firsts[kinds]
+
+
+def _fingerprints(columns: list[Floats], start: Array) -> Array:
+    """A 64-bit hash of each row, carried on from its hash of other columns."""
+    hashes = start.copy()
     for column in columns:
         hashes ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
         hashes ^= hashes >> np.uint64(32)

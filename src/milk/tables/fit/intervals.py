@@ -4,6 +4,7 @@
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ Interval: TypeAlias = list[float]
 _DRAWS = 2000
 _MOST_UNITS = 200  # more are pooled at random, which keeps them independent
 _NORMAL_QUANTILE = 1.96
+_MOST_WITHOUT_DRIFT = 1.5
 
 
 @dataclass(eq=False)
@@ -42,6 +44,10 @@ class Sample:
     @derived
     def count(self) -> int:
         return int(self.units.max()) + 1
+
+    def without_drift(self) -> "Sample":
+        """For a question that a change of level in later rows does not touch, and so needs less inflation."""
+        return Sample(self.units, min(self.inflation, _MOST_WITHOUT_DRIFT))
 
     def margin(self, values: Floats) -> float:
         """Half the width of Student's interval for the mean of `values`, with a cluster-robust standard error."""
@@ -89,13 +95,16 @@ class Sample:
     def score_interval(self, score: float, influences: Floats, worth: float) -> Interval:
         """For a score from 0 to 1, such as the AUC, given how much it would move if each row counted double.
 
-        The prior is that of `share_interval`, for a share of `worth` rows, so that a perfect score has an interval too.
+        This is Jeffreys' interval for a share of as many rows as would give the same variance (Korn and Graubard,
+        1998). A perfect score has no variance, and counts as a share of `worth` rows, or of the units if fewer.
         """
-        weights, priors = self._draws
-        moves = np.einsum("du,u->d", weights - 1, np.bincount(self._pools, influences))
-        worth *= min(1.0, self.count / worth)
-        draws = (worth * (score + moves) + priors[:, 0] / 2) / (worth + priors.sum(axis=1) / 2)
-        return _percentiles(draws, score)
+        from scipy.special import betaincinv
+
+        worth = min(worth, self.count) / self.inflation
+        variance, prior = (self.margin(influences * len(influences)) / _NORMAL_QUANTILE) ** 2, 0.25 / worth
+        rows = (score * (1 - score) + prior) / (variance + prior / worth)
+        low, high = betaincinv(rows * score + 0.5, rows * (1 - score) + 0.5, [0.025, 0.975])
+        return [min(float(low), score), max(float(high), score)]
 
     def likeness(self, codes: Ints) -> float:
         """How much more often two rows of one unit have the same code than any two rows: from 0 to 1."""
@@ -110,22 +119,27 @@ class Sample:
         pools: Ints = np.random.default_rng(0).permutation(self.count)[self.units] % _MOST_UNITS
         return pools
 
-    @derived
+    @property
     def _draws(self) -> tuple[Floats, Floats]:
-        """Weights for the pools (draws × pools), whose mean is 1, and for the two imagined units (draws × 2).
-
-        Their spread gives a mean the inflated variance, widened as Student's interval widens the normal one.
-        """
-        pools, random = min(self.count, _MOST_UNITS), np.random.default_rng(0)
-        widening = self.inflation * (_student_quantile(max(pools, 2)) / _NORMAL_QUANTILE) ** 2
-        shape = max(((pools - 1) / widening - 1) / pools, 0.2)
-        weights = random.gamma(shape, 1 / shape, (_DRAWS, pools))
-        return weights, random.gamma(0.5 * shape * self.inflation, 1 / shape, (_DRAWS, 2))
+        return _bootstrap_weights(min(self.count, _MOST_UNITS), self.inflation)
 
     def _totals(self, values: Array, strata: Ints) -> Floats:
         """Sums of `values`, as pools × strata."""
         pools, count = min(self.count, _MOST_UNITS), int(strata.max()) + 1
         return np.bincount(self._pools * count + strata, values, pools * count).reshape(pools, count).astype(float)
+
+
+@lru_cache(maxsize=4)
+def _bootstrap_weights(pools: int, inflation: float) -> tuple[Floats, Floats]:
+    """Weights for the pools (draws × pools), whose mean is 1, and for the two imagined units (draws × 2).
+
+    Their spread gives a mean the inflated variance, widened as Student's interval widens the normal one.
+    """
+    random = np.random.default_rng(0)
+    widening = inflation * (_student_quantile(max(pools, 2)) / _NORMAL_QUANTILE) ** 2
+    shape = max(((pools - 1) / widening - 1) / pools, 0.2)
+    weights = random.gamma(shape, 1 / shape, (_DRAWS, pools))
+    return weights, random.gamma(0.5 * shape * inflation, 1 / shape, (_DRAWS, 2))
 
 
 def _student_quantile(count: int) -> float:

@@ -16,12 +16,13 @@ _SAMPLE = 3000
 _LEAST_PAIRS = 15
 
 
-def leak_notes(columns: Sequence[Column], data: TrainingSet) -> list[str]:
-    """A sentence on the columns of `data` that alone predict the target, if there are any."""
+def leak_notes(columns: Sequence[Column], data: TrainingSet, time: str | None) -> list[str]:
+    """A sentence on the columns of `data` that alone predict the target, if any do. A split in `time` excuses dates."""
     scores = _single_column_scores(data)
     suspects = [columns[index] for index in np.argsort(-scores, kind="stable") if scores[index] >= _GIVEAWAY]
-    names = list(dict.fromkeys(each.source for each in suspects if each.kind != "date" or data.times is None))
-    if not names:
+    if time is not None:
+        suspects = [each for each in suspects if each.kind != "date" and each.source != time]
+    if not (names := list(dict.fromkeys(each.source for each in suspects))):
         return []
     return [
         f"Possible leak: {'column' if len(names) == 1 else 'each of'} {some([*map(quoted, names)])} alone all but "

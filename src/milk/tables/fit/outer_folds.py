@@ -13,8 +13,8 @@ from milk.tables.wording import count, quoted, some
 _SHORT, _LONG = 2500, 20_000  # rows
 _ENOUGH_ROWS, _ENOUGH_GROUPS, _ENOUGH_OF_A_CLASS = 4000, 50, 200  # to test in a long table
 _TIME_BLOCKS = 10
-_OVERLAP, _GROUP_OVERLAP = 0.3, 0.5  # the variance that sharing training rows adds, if every row is tested
-_DRIFT = 2.0  # later rows come from a span of their own, whose score strays as the tested spans' scores do
+_OVERLAP = 0.25  # the variance that sharing training rows adds, if every row is tested
+_DRIFT = 4.0  # what time adds: later rows are a few new blocks, and neighbouring blocks are not quite independent
 
 
 def outer_folds(data: TrainingSet, nfolds: int | None, seed: int, every_row: bool) -> Folds:
@@ -47,8 +47,8 @@ def sample_of(data: TrainingSet, folds: Folds) -> Sample:
     rows = np.flatnonzero(folds.tested)
     if data.times is not None:
         return Sample.of(time_blocks(data.times[rows]), 1 + _DRIFT)
-    units, overlap = (rows, _OVERLAP) if data.origins is None else (data.origins[rows], _GROUP_OVERLAP)
-    return Sample.of(units, 1 + overlap * (len(folds) > 1) * len(rows) / len(data))
+    units = rows if data.origins is None else data.origins[rows]
+    return Sample.of(units, 1 + _OVERLAP * (len(folds) > 1) * len(rows) / len(data))
 
 
 def time_blocks(times: Ints | Floats) -> Ints:

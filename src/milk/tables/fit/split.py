@@ -67,8 +67,8 @@ class SplitChooser:
             each for each in self.table.features + self.table.unused_columns() if each.name not in self.split.groups
         ]
         self._notice_subjects(columns, is_free)
-        if is_free and (dates := [column for column in columns if column.kind == "date"]):
-            self._notice_time(dates)
+        if is_free:
+            self._notice_time(columns)
         self._notice_copies(is_free and self.split.times is None)
         return self.split
 
@@ -113,7 +113,7 @@ class SplitChooser:
         return not too_few
 
     def _notice_subjects(self, columns: Sequence[Column], may_act: bool) -> None:
-        found = [(each, "names who was measured") for each in columns if is_subject(each, self.rows)]
+        found = [(each, "names who was measured") for each in columns if is_subject(each, self.rows, self.target)]
         found.sort(key=lambda pair: -len(np.unique(pair[0].values)))
         if not found and self.split.origins is None and (suspect := unnamed_subject(columns, self.rows, self.target)):
             found, may_act = [(suspect[0], "marks rows that are alike and share their target")], may_act and suspect[1]
@@ -132,9 +132,8 @@ class SplitChooser:
                     f"If so, the scores are too good for new groups: use --groups {argument(column.name)}.",
                 )
 
-    def _notice_time(self, dates: Sequence[Column]) -> None:
-        others = [column for column in self.table.features if column.kind != "date" and not column.part]
-        if clock := find_clock(dates, others, self.rows, self.target, self.split.origins):
+    def _notice_time(self, columns: Sequence[Column]) -> None:
+        if clock := find_clock(columns, self.table.features, self.rows, self.target, self.split.origins):
             self._follow(clock, "since rows that are near in time are more alike than chance")
             self.table.notes.append(
                 f"Took column {quoted(clock.name)} as the time, so the model is made and tested for later rows. "
@@ -162,7 +161,7 @@ class SplitChooser:
     def _notice_copies(self, may_act: bool) -> None:
         every_row = len(self.rows) == len(self.table.sheet.cells)
         columns = [each.values if every_row else each.values[self.rows] for each in self.table.features]
-        copies = Copies.find([*columns, self.target.astype(float)])
+        copies = Copies.find(columns, self.target.astype(float))
         parted, suspects = (self._parted(firsts) for firsts in (copies.firsts, copies.suspects))
         if not len(parted):
             return
@@ -171,7 +170,7 @@ class SplitChooser:
             self.table.notes.append(f"Found {listing}. With so few possible rows, chance alone gives about as many.")
         elif len(suspects) < _FEW_COPIES * len(self.rows):
             self.table.notes.append(f"Found {listing}. They are too few to move the scores.")
-        elif may_act and self._join(copies.suspects):
+        elif may_act and self._join(copies.groups):
             self.split.has_copies = True
             self.split.reasons.append(f"since chance cannot explain {count(len(suspects), 'duplicate')}")
             self.table.notes.append(f"Found {listing}. No split parts them, but each counts as a row of its own.")

@@ -45,7 +45,7 @@ class Task:
         features = table.raw()
         features = features if len(rows) == len(features) else features.take(rows)
         data = TrainingSet(features, target, origins=split.origins, times=split.times)
-        table.notes[:0] = leak_notes(table.features, data)
+        table.notes[:0] = leak_notes(table.features, data, split.time)
         table.notes += _regression_hint(table, column)
         months = np.array([at for at, each in enumerate(table.features) if each.part == "month"], np.intp)
         label = np.empty(0) if classes is None or code is None else classes[code : code + 1]

@@ -12,7 +12,7 @@ from milk.tables.fit.prediction import Predictions
 from milk.tables.fit.predictor import probabilities_of
 from milk.tables.report.evidence import Evidence
 from milk.tables.report.findings import Findings
-from milk.tables.report.ranking import Ranking
+from milk.tables.report.ranking import Ranking, mean_scores
 from milk.tables.report.skill import beats_base_rates
 from milk.tables.wording import quoted
 
@@ -115,25 +115,23 @@ class ClassFindings(Findings):
         present = np.flatnonzero(self._sizes).tolist()
         if len(present) < 2:
             return {}
-        averaged = [positive] if len(self.classes) == 2 else present
-        aucs, totals, influences = {}, np.zeros(2), np.zeros((2, len(codes)))
-        for code in present:
-            ranking = Ranking(probabilities[:, code], codes == code)
-            aucs[code] = (auc := ranking.auc()).score
-            for index, (score, moves) in enumerate([auc, ranking.average_precision()] if code in averaged else []):
-                totals[index] += score / len(averaged)
-                influences[index] += moves / len(averaged)
-            if code == positive:
-                found = ranking.found_in_top_tenth()
-                self.lift = 10 * found.score
-                self.lift_interval = [10 * bound for bound in sample.score_interval(*found, ranking.total)]
-        self.auc, self.average_precision = totals.clip(0, 1).tolist()
-        worth = len(averaged) ** 2 / sum(
-            1 / min(self._sizes[code], len(codes) - self._sizes[code]) for code in averaged
-        )
-        self.auc_interval = sample.score_interval(min(totals[0], 1), influences[0], worth)
-        self.average_precision_interval = sample.score_interval(min(totals[1], 1), influences[1], worth)
-        return aucs
+
+        def ranking(code: int) -> Ranking:
+            return Ranking(probabilities[:, code], codes == code)
+
+        averaged = [positive] if len(self.classes) == 2 and positive is not None else present
+        auc, precision = mean_scores(map(ranking, averaged))
+        # A class's scores are as sure as a share of its rows, or of the other rows if they are fewer.
+        smaller_sides = np.minimum(self._sizes[averaged], len(codes) - self._sizes[averaged])
+        worth = len(averaged) / float(np.mean(1 / smaller_sides))
+        self.auc, self.auc_interval = auc.score, sample.without_drift().score_interval(*auc, worth)
+        self.average_precision = precision.score
+        self.average_precision_interval = sample.score_interval(*precision, worth)
+        if positive in present:
+            found = ranking(positive).found_in_top_tenth()
+            self.lift = 10 * found.score
+            self.lift_interval = [10 * bound for bound in sample.score_interval(*found, self._sizes[positive])]
+        return {code: ranking(code).auc().score for code in present}
 
     def _class_scores(self, code: int, auc: float | None) -> ClassScores:
         matrix = self.confusion_matrix

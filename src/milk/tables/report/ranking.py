@@ -1,5 +1,6 @@
 """How well probabilities rank the rows of one class above the rest, and how much each row moves those scores."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -54,3 +55,14 @@ class Ranking:
 
     def _estimate(self, score: float, of_positives: Floats, of_negatives: Floats) -> Estimate:
         return Estimate(score, np.where(self.positive, of_positives[self.ranks], of_negatives[self.ranks]))
+
+
+def mean_scores(rankings: Iterable[Ranking]) -> tuple[Estimate, Estimate]:
+    """The mean AUC and the mean average precision. It holds one ranking at a time, since there may be a thousand."""
+    scores, influences = [], np.zeros((2, 1))
+    for ranking in rankings:
+        auc, precision = ranking.auc(), ranking.average_precision()
+        scores.append([auc.score, precision.score])
+        influences = influences + np.array([auc.influences, precision.influences])
+    means, influences = np.mean(scores, axis=0).clip(0, 1).tolist(), influences / len(scores)
+    return Estimate(means[0], influences[0]), Estimate(means[1], influences[1])

@@ -11,7 +11,8 @@ from milk.tables.fit.intervals import Sample
 from milk.tables.report.evidence import Comparison, Standing
 
 _LEAST_RATE = 1e-6  # of a class that training never saw
-_MOST_INFLATION = 1.5
+_FEW_UNITS = 30
+_RANK_TEST_LEVEL = 0.01  # about what the t-test's 2.5% comes to, with its variance inflated
 _FENCE = 3.0  # times the span of the middle 80% of the target's different values
 
 
@@ -39,20 +40,23 @@ def beats_mean(truth: Floats, predictions: Floats, means: Floats, sample: Sample
     return _is_gain(np.square((truth - means) / unit) - np.square((truth - predictions) / unit), sample)
 
 
-def compare(truth: Array, rivals: Mapping[str, Answers], sample: Sample, of_members: bool = False) -> Comparison:
-    """Rank learners by RMSE, by log loss, or by error rate if one has no probabilities, on rows that all answered."""
-    rows = np.flatnonzero(np.logical_and.reduce([answers.known for answers in rivals.values()]))
-    sample, truth = Sample.of(sample.units[rows], sample.inflation), truth[rows]
-    loss, losses = _row_losses(truth, {name: answers.take(rows) for name, answers in rivals.items()})
-    scores = {name: float(each.mean() ** (0.5 if loss == "RMSE" else 1)) for name, each in losses.items()}
+def compare(truth: Array, rivals: Mapping[str, Answers], sample: Sample) -> Comparison:
+    """Rank learners by RMSE, by log loss, or by error rate if one has no probabilities."""
+    loss, losses = _row_losses(truth, rivals)
+    return Comparison(standings(losses, sample, root=loss == "RMSE"), loss)
+
+
+def standings(losses: Mapping[str, Floats], sample: Sample, *, root: bool) -> dict[str, Standing]:
+    """From each learner's losses on the same rows. Its score is their mean, or the `root` of that."""
+    scores = {name: float(each.mean() ** (0.5 if root else 1)) for name, each in losses.items()}
     names = sorted(scores, key=scores.__getitem__)
-    best, standings = names[0], {}
+    best, found = names[0], {}
     for name in names:
         # A difference of two roots is the difference of the squares over the sum of the roots.
-        divisor = (scores[name] + scores[best] or 1.0) if loss == "RMSE" else 1.0
+        divisor = (scores[name] + scores[best] or 1.0) if root else 1.0
         interval = sample.mean_interval((losses[name] - losses[best]) / divisor)
-        standings[name] = Standing(scores[name], scores[name] - scores[best], interval)
-    return Comparison(standings, loss, of_members)
+        found[name] = Standing(scores[name], scores[name] - scores[best], interval)
+    return found
 
 
 def _row_losses(truth: Array, rivals: Mapping[str, Answers]) -> tuple[str, dict[str, Floats]]:
@@ -65,6 +69,17 @@ def _row_losses(truth: Array, rivals: Mapping[str, Answers]) -> tuple[str, dict[
 
 
 def _is_gain(gains: Floats, sample: Sample) -> bool:
-    """The question is about the tested rows, so the wider allowance that intervals make for drift is not needed."""
-    sample = Sample(sample.units, min(sample.inflation, _MOST_INFLATION))
-    return len(gains) > 1 and sample.mean_interval(gains)[0] > 1e-12
+    """Whether the mean gain is above 0, by a t-test or, if the units are few, by Wilcoxon's signed-rank test.
+
+    A t-test of ten blocks of time can fail though every block gains, if one or two gain far more than the others.
+    The question is about the tested rows, so the wider allowance that intervals make for drift is not needed.
+    """
+    if len(gains) < 2 or gains.mean() <= 1e-12:
+        return False
+    if gains.mean() > sample.without_drift().margin(gains):
+        return True
+    if not 1 < sample.count <= _FEW_UNITS:
+        return False
+    from scipy.stats import wilcoxon
+
+    return bool(wilcoxon(np.bincount(sample.units, gains), alternative="greater").pvalue <= _RANK_TEST_LEVEL)
