@@ -76,6 +76,20 @@ def test_the_columns_of_one_feature_have_one_contribution(rng):
     np.testing.assert_allclose(joined, np.column_stack([apart[:, 0], apart[:, 1:].sum(axis=1)]), atol=1e-12)
 
 
+def test_rows_that_share_their_values_share_their_predictions(rng):
+    cells, asked = rng.choice([0, 1, np.nan], (500, 4)), []
+
+    def predict(rows):
+        asked.append(len(rows))
+        return np.nansum(rows, axis=1)
+
+    found = explainer(predict, cells)
+    asked.clear()
+    parts = found.contributions(cells, np.zeros(500, np.intp))[1]
+    np.testing.assert_allclose(parts, np.nan_to_num(cells) - np.nan_to_num(found.background).mean(axis=0), atol=1e-12)
+    assert sum(asked) <= SIZE + 500 + 3**4
+
+
 def test_typical_rows_are_like_the_table_but_are_none_of_its_rows(rng):
     cells = rng.normal(size=(2000, 1)) + 0.5 * rng.normal(size=(2000, 4))
     rare = lambda rows: 1 / (1 + np.exp(4 - rows.sum(axis=1) / 2))  # noqa: E731

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from milk._core.labels import rows_by_code
 from milk._core.record import derived
 from milk._runtime.types import Floats, Ints
-from milk.tables.explain.queries import Predict, blocks, outputs
+from milk.tables.explain.queries import Predict, blocks, distinct, outputs
 
 _MOST_STEPS = 14  # in a path. With more features, a row's weakest ones take one step together
 _FEW_STEPS = 7  # up to which each path is also taken in reverse
@@ -48,38 +49,54 @@ class Explainer:
     def _background_answers(self) -> Floats:
         return outputs(self.predict, self.background)
 
+    @property
+    def _width(self) -> int:
+        """The numbers that one prediction takes or gives, whichever are more."""
+        return int(max(self.background.shape[1], self._background_answers.shape[1]))
+
+    def _predict_distinct(self, cells: Floats) -> Floats:
+        """Paths meet wherever rows share categories or small counts, and each such point is predicted once."""
+        firsts, inverse = distinct(cells)
+        return self.predict(cells[firsts])[inverse]
+
     def _walk(self, cells: Floats, chosen: Ints, steps: Ints, count: int) -> Floats:
         """Rows × `count` steps: each one's mean change along the paths. `steps` says which step takes each cell."""
         starts, turns = _paths(len(self.background), count)
-        found, width = np.empty((len(cells), count)), max(cells.shape[1], self._background_answers.shape[1])
-        for rows in blocks(len(cells), turns.size * width):
+        found, stops = np.empty((len(cells), count)), np.arange(1, count)
+        for rows in blocks(len(cells), turns.size * self._width):
             own, output = cells[rows], chosen[rows]
-            answers = np.empty((len(own), len(starts), count + 1))
+            each = np.arange(len(own))
+            answers = np.empty((len(own), len(starts), count + 1))  # at each stop of each path, from start to end
             answers[:, :, 0] = self._background_answers[starts].T[output]
-            answers[:, :, -1] = outputs(self.predict, own)[np.arange(len(own)), output, None]
-            if count > 1:
-                taken = turns[:, steps[rows]].swapaxes(0, 1)[:, :, None] < np.arange(1, count)[:, None]
-                mixed = np.where(taken, own[:, None, None], self.background[starts, None])  # rows × paths × steps
-                answers[:, :, 1:-1] = outputs(self.predict, mixed)[np.arange(len(own)), :, :, output]
+            answers[:, :, -1] = outputs(self.predict, own)[each, output, None]
+            if len(stops):
+                cell_turns = turns[:, steps[rows]].swapaxes(0, 1)  # rows × paths × columns
+                taken = cell_turns[:, :, None] < stops[:, None]  # rows × paths × stops × columns
+                mixed = np.where(taken, own[:, None, None], self.background[starts, None])
+                answers[:, :, 1:-1] = outputs(self._predict_distinct, mixed)[each, :, :, output]
             found[rows] = np.take_along_axis(np.diff(answers), turns[None], axis=2).mean(axis=1)
         return found
 
     def _main_effects(self, cells: Floats, chosen: Ints) -> tuple[Floats, Floats]:
         """Rows × features: the mean and the root mean square change when the background gets that feature alone."""
-        rounded, found = self._rounded(cells), np.empty((2, len(cells), self.sources.max() + 1))
-        width = max(cells.shape[1], self._background_answers.shape[1])
-        for feature in range(found.shape[2]):
-            columns = np.flatnonzero(self.sources == feature)
-            keys = np.ascontiguousarray(rounded[:, columns]).view(f"V{rounded.itemsize * len(columns)}").ravel()
-            _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-            table = np.empty((2, len(firsts), self._background_answers.shape[1]))
-            for some in blocks(len(firsts), len(self.background) * width):
-                mixed = np.tile(self.background, (len(firsts[some]), 1, 1))
-                mixed[:, :, columns] = rounded[np.ix_(firsts[some], columns)][:, None]
-                changes = outputs(self.predict, mixed) - self._background_answers
-                table[:, some] = changes.mean(axis=1), np.hypot.reduce(changes, axis=1) / np.sqrt(len(self.background))
-            found[:, :, feature] = table[:, inverse, chosen]
-        return found[0], found[1]
+        rounded, shape = self._rounded(cells), (len(cells), self.sources.max() + 1)
+        effects, strengths = np.empty(shape), np.empty(shape)
+        for feature, columns in enumerate(rows_by_code(self.sources)):
+            firsts, inverse = distinct(rounded[:, columns])
+            means, sizes = self._changes(columns, rounded[np.ix_(firsts, columns)])
+            effects[:, feature], strengths[:, feature] = means[inverse, chosen], sizes[inverse, chosen]
+        return effects, strengths
+
+    def _changes(self, columns: Ints, values: Floats) -> tuple[Floats, Floats]:
+        """Values × outputs: the mean and the root mean square change when the background's `columns` get each value."""
+        means, sizes = np.empty((2, len(values), self._background_answers.shape[1]))
+        for some in blocks(len(values), len(self.background) * self._width):
+            mixed = np.tile(self.background, (len(values[some]), 1, 1))
+            mixed[:, :, columns] = values[some, None]
+            changes = outputs(self.predict, mixed) - self._background_answers
+            means[some] = changes.mean(axis=1)
+            sizes[some] = np.hypot.reduce(changes, axis=1) / np.sqrt(len(self.background))
+        return means, sizes
 
     def _rounded(self, cells: Floats) -> Floats:
         """With numbers on a coarse grid through the background's median, so that many rows share each value."""
@@ -87,8 +104,9 @@ class Explainer:
         for column in self.numbers:
             known = np.sort(self.background[:, column][~np.isnan(self.background[:, column])])
             if len(known) and (step := known[-1] / _GRID - known[0] / _GRID):
+                median = known[len(known) // 2]
                 with np.errstate(over="ignore"):
-                    moved = known[len(known) // 2] + step * np.round((cells[:, column] - known[len(known) // 2]) / step)
+                    moved = median + step * np.round((cells[:, column] - median) / step)
                 rounded[:, column] = np.where(np.isfinite(moved), moved, cells[:, column])
         return rounded
 
