@@ -43,7 +43,7 @@ def test_wide_and_long_tables(rng, rows, columns):
     found = cluster({"noise": rng.normal(size=rows)} | {f"x{i}": column for i, column in enumerate(cells)})
     assert adjusted_rand_score(blob, found.assignments) == 1
     assert list(found.profiles)[-1] == "noise"
-    assert "<svg" in found.to_html()
+    assert ("the 40 columns that differ most" in found.to_html()) == (columns > 40)
 
 
 def test_one_odd_row_among_many_equal_ones_is_found():
@@ -84,6 +84,21 @@ def test_a_column_of_yes_and_no_shows_its_shares(blobs, no, yes, word):
     assert [cell.casefold() for cell in found.profiles["member"]] == [f"{n}% {word.lower()}" for n in (10, 100, 0)]
     assert found.overall["member"].startswith("37% ")
     assert found.overall["member"] in found.to_html()
+
+
+def test_ticks_blanks_and_a_third_answer_show_in_the_profiles(blobs):
+    blob, table = blobs
+    columns = {
+        "ticked": np.where((blob == 1) | (np.arange(150) < 6), "x", None),
+        "answer": np.where(blob == 2, "Yes", np.where(np.arange(150) < 15, "unknown", "No")),
+        "pay": np.where(np.arange(150) > 29, 5.5, np.nan) + (blob == 1),
+        "fee": np.where((blob > 0) | (np.arange(150) < 15), 2.5 + (blob == 1), np.nan),
+    }
+    found = cluster(table | {name: column.tolist() for name, column in columns.items()}, 3)
+    assert found.profiles["ticked"] == ["10% x", "100% x", "0% x"]
+    assert found.profiles["answer"] == ["0% Yes", "0% Yes", "100% Yes"]
+    assert found.profiles["pay"] == ["5.5", "6.5", "5.5"]
+    assert found.profiles["fee"] == ["2.5, 75% blank", "3.5", "2.5"]
 
 
 def test_a_saved_clustering_puts_new_rows_in_its_clusters(blobs, tmp_path):

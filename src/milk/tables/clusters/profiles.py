@@ -11,18 +11,33 @@ from milk.tables.report.summaries import typical
 
 def profile(column: Column, groups: list[Ints]) -> list[str]:
     """A column in each group of rows, in a few words: the share that say yes, or else a typical value."""
-    if (yes := _yes(column)) is None:
-        return [typical(column, rows) for rows in groups]
-    word, present = "yes" if column.kind == "number" else column.levels[yes], ~np.isnan(column.values)
-    answers = [column.values[rows[present[rows]]] == yes for rows in groups]
-    return [f"{_share(each.mean())} {word}" if len(each) else "–" for each in answers]
+    if column.kind == "category" and len(column.levels) == 1:  # a box that is ticked or left blank
+        return [f"{_share(np.isfinite(column.values[rows]).mean())} {column.levels[0]}" for rows in groups]
+    yes = _yes(column)
+    return [_in_group(column, rows, yes) for rows in groups]
+
+
+def _in_group(column: Column, rows: Ints, yes: int | None) -> str:
+    values = column.values[rows]
+    answers = values[~np.isnan(values)]
+    if not len(answers):
+        return "blank"
+    if yes is None:
+        words = typical(column, rows)
+    else:
+        words = f"{_share((answers == yes).mean())} {'yes' if column.kind == 'number' else column.levels[yes]}"
+    blank = 1 - len(answers) / len(values)
+    return f"{words}, {_share(blank)} blank" if blank > 0.5 else words
 
 
 def _yes(column: Column) -> int | None:
-    """The value that means yes, if the column says nothing but yes and no."""
+    """The value that means yes, if the column says yes and no, and at most one thing more, such as 'unknown'."""
     if column.kind == "number":
         return 1 if ((column.values == 0) | (column.values == 1) | np.isnan(column.values)).all() else None
-    truths = [TRUTHS.get(level_key(level)) for level in column.levels[:3]]
+    keys = [level_key(level) for level in column.levels[:4]]
+    if len(keys) == 3 and {"yes", "no"} < set(keys):  # only the words, since N, Y and Z may be codes
+        return keys.index("yes")
+    truths = [TRUTHS.get(key) for key in keys]
     return truths.index(1) if truths in ([0, 1], [1, 0]) else None
 
 
