@@ -129,7 +129,17 @@ def test_info_describes_a_model(run):
     assert (facts["version"], facts["split"], facts["rows"]) == (milk.__version__, "random", 344)
     assert facts["columns"]["island"] == "category"
     assert facts["held_out"]["accuracy"] > 0.95
-    assert all(part in screen for part in [f"milk {milk.__version__}", "island", "Biscoe", "random", "accuracy 0.9"])
+    assert all(part in screen for part in [f"milk {milk.__version__}", "island", "'Biscoe'", "random", "accuracy 9"])
+
+
+def test_info_keeps_names_short_and_harmless(run):
+    rows = [f"{row % 24}:30,{'long ' * 40 if row % 2 else 'short'},{row % 3 + row / 100}" for row in range(60)]
+    Path("t.csv").write_text("\n".join(["at,\x1b[2Jkind,y", *rows]))
+    run("train", "t.csv", "--target", "y", "--learner", "linear", "--category", "\x1b[2Jkind", "-o", "m.milk")
+    screen = run("info", "m.milk").out
+    assert "time, such as 14:35" in screen
+    assert "\x1b" not in screen
+    assert screen.count("long") < 15
 
 
 def test_info_describes_other_saved_things(run):

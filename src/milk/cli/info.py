@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import milk
+from milk.tables.read.cells.numbers import CLOCKS
 from milk.tables.read.feature import TableFeature
-from milk.tables.wording import count, printable, some, spelled_number
+from milk.tables.wording import count, figure, printable, quoted, some
 
 _SCORES = {"auc": "AUC", "log_loss": "log loss", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 _MOST_COLUMNS = 200
@@ -52,13 +53,20 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
         return [*rows, ("Trained", f"by milk {facts['version']}, which kept no record of its split or its score")]
     rows.append(("Trained", f"on {count(facts['rows'], 'row')}, by milk {facts['version']}"))
     if "learner" in facts:
-        scores = [f"{_SCORES.get(name, name)} {spelled_number(score)}" for name, score in facts["held_out"].items()]
+        scores = [f"{_SCORES.get(name, name)} {_score(name, score)}" for name, score in facts["held_out"].items()]
         rows += [("Learner", facts["learner"]), ("Split", f"{facts['split']}. {facts['split_reason']}")]
         rows.append(("Held out", ", ".join(scores) or "not measured in training. `milk evaluate` measures it."))
     return rows
 
 
+def _score(name: str, score: float) -> str:
+    """As a report writes it."""
+    return f"{score:.1%}" if name == "accuracy" else figure(score) if name in ("rmse", "mae") else f"{score:.3f}"
+
+
 def _described(feature: TableFeature) -> str:
     if feature.kind == "category":
-        return f"category: {some(feature.levels)}"
+        return f"category: {some([quoted(level) for level in feature.levels[:5]], len(feature.levels))}"
+    if feature.notation in CLOCKS:
+        return "time, such as 14:35"
     return f"{feature.kind}, in {feature.unit}" if feature.unit else feature.kind
