@@ -47,6 +47,20 @@ def test_families_of_correlated_columns_show_among_hundreds(rng):
     assert added[:100].min() > added[100:].max()
 
 
+def test_a_familys_idle_members_are_not_called_useful(rng):
+    cells = rng.normal(size=(400, 1)) + rng.normal(size=(400, 30))
+    slopes = np.append([1, -1], rng.normal(0, 0.05, 28))
+    added, low, _ = importances(lambda rows: rows @ slopes, cells, Numbers(cells[:, 0] - cells[:, 1])).T
+    assert np.flatnonzero(low > 0).tolist() == [0, 1]
+    assert added[2:].max() < 0.05 * added[0]
+
+
+@pytest.mark.parametrize(("width", "families"), [(60, 60), (300, 60)])
+def test_small_loose_families_count_only_in_a_wide_table(rng, width, families):
+    cells = rng.normal(size=(400, width // 5)).repeat(5, axis=1) + 0.7 * rng.normal(size=(400, width))
+    assert correlated_families(RawTable.read(cells), np.arange(width), rng).max() + 1 == families
+
+
 def test_two_columns_that_matter_only_together_are_found_among_hundreds(rng):
     cells = rng.normal(size=(300, 600))
     target = Classes.read(cells[:, 77] * cells[:, 500] > 0)

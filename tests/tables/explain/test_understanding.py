@@ -67,9 +67,9 @@ def test_the_useful_columns_of_a_wide_correlated_table_show(rng):
     wide = {f"x{i}": column for i, column in enumerate(cells)} | {"y": factor + 0.7 * rng.normal(size=200) > 0}
     report = milk.evaluate(wide, "y", learner="linear", nfolds=3)
     assert len(report.importances) == 300
-    assert all(
-        int(name[1:]) < 40 and report.importance_intervals[name][0] > 0 for name in list(report.importances)[:20]
-    )
+    for name in list(report.importances)[:10]:
+        assert int(name[1:]) < 40
+        assert report.importance_intervals[name][0] > 0
     assert "and 37 more" in report.to_html()
 
 

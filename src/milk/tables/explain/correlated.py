@@ -13,6 +13,7 @@ from milk._runtime.types import Floats, Ints
 _TIGHT = 0.9  # the mean rank correlation within a family of any size
 _LOOSE = 0.4  # and within a large one,
 _LARGE = 12  # of at least this many columns
+_WIDE = 100  # columns, beyond which a loose family may be of any size
 _CHANCE = 4.5  # standard errors, which a correlation must also exceed
 _ROWS = 1000
 _COLUMNS = 2000  # that are compared with each other at once
@@ -33,7 +34,8 @@ def correlated_families(table: RawTable, sources: Ints, random: np.random.Genera
 def _first_of_family(cells: Floats) -> Ints:
     """For each column, the first that is in its family. Families come from average-linkage clustering."""
     correlations, chance = abs(_rank_correlations(cells)), _CHANCE / np.sqrt(len(cells))
-    pairs, tight, loose = correlations[np.triu_indices_from(correlations, 1)], max(_TIGHT, chance), max(_LOOSE, chance)
+    pairs, loose = correlations[np.triu_indices_from(correlations, 1)], max(_LOOSE, chance)
+    tight = loose if len(correlations) > _WIDE else max(_TIGHT, chance)
     if not (pairs >= (tight if len(correlations) < _LARGE else loose)).any():
         return np.arange(len(correlations))
     from scipy.cluster.hierarchy import fcluster, linkage

@@ -10,6 +10,7 @@ from milk.tables.explain.scrambling import ScramblePlan, Scrambles
 from milk.tables.fit.intervals import Sample
 
 _MOST_BINS = 12
+_LEADING = 0.1  # the part of its family's figure below which a feature may not matter at all
 _FEWEST_CELLS = 20  # that the probes must have in a bin for its answer to be shown
 
 
@@ -51,7 +52,7 @@ class PooledScrambles:
             for name in ("rows", "donors", "weights", "losses", "answers")
         )
         self.weights /= self.weights.mean()
-        reliance, most = np.sqrt(sum(fold.reliance for fold in folds)), np.zeros(len(plan.families))
+        reliance, most = np.sum([fold.reliance for fold in folds], axis=0), np.zeros(len(plan.families))
         np.maximum.at(most, plan.families, reliance)
         most = most[plan.families]
         self.parts: Floats = np.divide(reliance, most, out=np.ones(len(most)), where=most > 0)
@@ -60,17 +61,17 @@ class PooledScrambles:
         """Features × 3: the added loss, and the ends of its 95% interval. NaN for what no fold measured.
 
         `units` numbers the rows' groups or blocks of time. The feature on which the model relies most gets its family's
-        figure, and the others get parts of it.
+        figure, and the others get parts of it. Only the family was tested, so a small part's interval reaches zero.
         """
         sample, figures = _ProbeSample(units[self.rows], units[self.donors]), np.full((len(self.parts), 3), np.nan)
-        before = float(np.mean(self.weights * self.losses))
         for family in np.unique(np.concatenate([fold.families for fold in self.folds])):
             added = self._of_family(family, [fold.added_losses for fold in self.folds])
             mean = np.mean(self.weights * added)
             margin = sample.margin(self.weights * (added - mean))
-            figures[family] = self.plan.loss.increase(before, mean + np.array([0, -margin, margin]))
-        by_feature: Floats = figures[self.plan.families] * self.parts[:, None]
-        return by_feature
+            figures[family] = mean, mean - margin, mean + margin
+        by_feature, minor = figures[self.plan.families] * self.parts[:, None], self.parts < _LEADING
+        by_feature[minor, 1] = np.minimum(by_feature[minor, 1], 0)
+        return self.plan.loss.increase(float(np.mean(self.weights * self.losses)), by_feature)
 
     def effect(self, feature: int, column: Floats, categorical: bool) -> Effect:
         """The partial dependence on a feature, given one of its columns for all rows. It takes no more predictions.

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from milk._core.data import TrainingSet
+from milk._core.labels import rows_by_code
 from milk._core.targets import Classes
 from milk._runtime.types import Array, Floats, Ints
 from milk.tables.explain.correlated import correlated_families
@@ -79,11 +80,11 @@ class ScramblePlan:
 
         probes = _Probes(predict, data.features.cells[rows], data.features.cells[donors], self.loss)
         families, reliance = self._screen(probes.first(int(_SCREENING_PROBES * share) + 1))
-        answers, followed = probes.answers(), self.loss.followed
+        answers, followed, columns = probes.answers(), self.loss.followed, self._columns_by(self.families)[families]
         losses = self.loss(truths[rows], answers)
         added_losses, shifts = np.empty((len(families), count)), np.empty((len(families), count, len(followed)))
         for block in blocks(len(families), max(probes.own.size, answers.size)):
-            scrambled = probes.answers(self._columns_by(self.families)[families[block]])
+            scrambled = probes.scrambled_answers(columns[block])
             added_losses[block] = self.loss(truths[rows], scrambled) - losses
             shifts[block] = scrambled[..., followed] - answers[:, followed]
         return Scrambles(rows, donors, weights, losses, answers[:, followed], families, added_losses, shifts, reliance)
@@ -110,8 +111,7 @@ class ScramblePlan:
 
     def _columns_by(self, sets: Ints) -> Array:
         """Given the set that each feature is in: for each set, the positions of its columns."""
-        owners = sets[self.sources]
-        return np.fromiter(np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1]), object)
+        return np.fromiter(rows_by_code(sets[self.sources]), object)
 
 
 def _draw(rarity: Floats, count: int, random: np.random.Generator) -> tuple[Ints, Floats]:
@@ -137,10 +137,14 @@ class _Probes(NamedTuple):
     def first(self, count: int) -> Self:
         return self._replace(own=self.own[:count], donated=self.donated[:count])
 
-    def answers(self, sets: Array | None = None) -> Floats:
-        """Probes × outputs for the rows as they are, or sets × probes × outputs with each set of columns scrambled."""
-        cells = self.own if sets is None else np.tile(self.own, (len(sets), 1, 1))
-        for copy, columns in zip(cells, () if sets is None else sets, strict=False):
+    def answers(self) -> Floats:
+        """Probes × outputs, for the rows as they are."""
+        return self.loss.scaled(outputs(self.predict, self.own))
+
+    def scrambled_answers(self, sets: Array) -> Floats:
+        """Sets × probes × outputs, with each set of columns scrambled."""
+        cells = np.tile(self.own, (len(sets), 1, 1))
+        for copy, columns in zip(cells, sets, strict=True):
             copy[:, columns] = self.donated[:, columns]
         return self.loss.scaled(outputs(self.predict, cells))
 
@@ -154,7 +158,7 @@ class _Probes(NamedTuple):
             batches = np.array_split(left, min(len(left), _MOST_SCREENED))
             merged = np.fromiter((np.concatenate(sets[batch]) for batch in batches), object)
             for block in blocks(len(batches), max(self.own.size, answers.size)):
-                moves = np.square(self.answers(merged[block]) - answers).sum(axis=2).mean(axis=1)
+                moves = np.square(self.scrambled_answers(merged[block]) - answers).sum(axis=2).mean(axis=1)
                 for batch, move in zip(batches[block], moves, strict=True):
                     found[batch] = move / len(batch)
             if len(left) <= _MOST_SCREENED:

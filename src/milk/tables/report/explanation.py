@@ -1,4 +1,4 @@
-"""Which columns matter to a model and how: the figures, and the plots that `explanation.html` draws from them."""
+"""Which columns matter to a model and how, from what scrambling them found."""
 
 from collections.abc import Sequence
 from statistics import NormalDist
@@ -9,13 +9,13 @@ import numpy as np
 from milk._core.data import TrainingSet
 from milk._core.record import derived
 from milk._core.targets import Classes
-from milk._runtime.types import Floats, Ints
+from milk._runtime.types import Ints
 from milk.tables.explain.importance import Effect, PooledScrambles
 from milk.tables.explain.scrambling import ScramblePlan, Scrambles
 from milk.tables.read.cells.numbers import CLOCKS
 from milk.tables.read.columns import Column
+from milk.tables.report.explanation_plots import Bar, Curve, Plots, effect_plots, importance_bars
 from milk.tables.report.summaries import spelled
-from milk.tables.wording import spelled_number
 
 _MOST_EFFECTS = 40
 _MOST_BARS = 15
@@ -67,8 +67,12 @@ class Explanation:
 
     @property
     def useful(self) -> list[str]:
-        """The best feature of each family whose importance is beyond luck."""
-        return [self._names[family[0]] for family in self._useful_families]
+        """The features whose importance is beyond luck: the best of each family, and then its other leading ones."""
+        best = [family[0] for family in self._useful_families]
+        others = [
+            feature for family in self._useful_families for feature in family[1:] if self._figures[feature, 1] > 0
+        ]
+        return [self._names[feature] for feature in best + others]
 
     @property
     def loss_name(self) -> str:
@@ -95,42 +99,25 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         return {"importances": self.importances, "importance_intervals": self.intervals, "effects": self.effects}
 
-    def bars(self) -> list[dict[str, Any]]:
-        """One for each leading family. `zero`, `low`, `high` and `end` are places on a common axis from 0 to 1."""
-        if not (families := self._families[:_MOST_BARS]):
-            return []
-        figures = self._figures[[family[0] for family in families]]
-        least, most = min(figures.min(), 0), max(figures.max(), 0)
-        digits = int(np.clip(2 - np.floor(np.log10(max(most, -least) or 1)), 0, 12))
-        places = (np.column_stack([figures, np.zeros(len(figures))]) - least) / ((most - least) or 1)
-        return [
-            {"names": [self._names[feature] for feature in family], "is_useful": family in self._useful_families}
-            | {"figures": [f"{round(each, digits) + 0.0:,.{digits}f}" for each in row]}
-            | dict(zip(("end", "low", "high", "zero"), place, strict=True))
-            for family, row, place in zip(families, figures.tolist(), places.tolist(), strict=True)
-        ]
+    def bars(self) -> list[Bar]:
+        """One for each leading family."""
+        families = self._families[:_MOST_BARS]
+        return importance_bars(
+            [[self._names[feature] for feature in family] for family in families],
+            [family in self._useful_families for family in families],
+            self._figures[[family[0] for family in families]],
+        )
 
-    def plots(self) -> dict[str, Any]:
-        """The effects of the useful families and of other large ones, with the answers on one axis from 0 to 1."""
-        large = 0.1 * max((self._figures[family[0], 0] for family in self._useful_families), default=np.inf)
-        leading = [
-            each for each in self._families if each in self._useful_families or self._figures[each[0], 0] > large
-        ]
-        leading = [family for family in leading if family[0] in self._effects]
-        drawn = [(len(family) - 1, *self._effects[family[0]]) for family in leading[:_MOST_PLOTS]]
-        if not drawn:
-            return {}
-        answers = np.concatenate([effect.answers[:, self._shown] for _, _, effect in drawn])
-        ticks = _ticks(float(answers.min()), float(answers.max()))
-        return {
-            "classes": self._classes[self._shown],
-            "ticks": [f"{100 * tick:.4g}%" if self._classes else _brief(tick) for tick in ticks.tolist()],
-            "panels": [
-                _panel(column, effect.values, (effect.answers[:, self._shown] - ticks[0]) / (ticks[-1] - ticks[0]))
-                | {"others": others}
-                for others, column, effect in drawn
-            ],
-        }
+    def plots(self) -> Plots | None:
+        """The effects of the useful families, and of others that are a tenth as important as the first of those."""
+        if not self._useful_families:
+            return None
+        large, curves = self._figures[self._useful_families[0][0], 0] / 10, []
+        for family in self._families:
+            if family[0] in self._effects and (family in self._useful_families or self._figures[family[0], 0] > large):
+                column, effect = self._effects[family[0]]
+                curves.append(Curve(column, effect.values, effect.answers[:, self._shown], len(family) - 1))
+        return effect_plots(curves[:_MOST_PLOTS], self._classes[self._shown]) if curves else None
 
     @derived
     def _families(self) -> list[list[int]]:
@@ -167,40 +154,3 @@ def _plain(column: Column, value: float) -> Any:
     if np.isnan(value):
         return None
     return value if column.kind == "number" and column.notation not in CLOCKS else spelled(column, value)
-
-
-def _panel(column: Column, values: Floats, heights: Floats) -> dict[str, Any]:
-    """A category's levels with their heights, or else a line for each output, from 0 to 1 across, and labels."""
-    labels = ["(blank)" if np.isnan(value) else spelled(column, value) for value in values.tolist()]
-    present = ~np.isnan(values)
-    if column.kind == "category" or present.sum() < 3:
-        return {"title": column.name, "levels": list(zip(labels, heights.tolist(), strict=True))}
-    halves = values[present] / 2  # whose differences cannot overflow
-    across = (halves - halves[0]) / (halves[-1] - halves[0])
-    if not 0.15 < np.median(across) < 0.85:  # so skewed that most points would be in one corner
-        across = np.linspace(0, 1, len(across))
-    middle = int(abs(across - 0.5).argmin())
-    labelled = [0, *[middle] * bool(0.38 < across[middle] < 0.62), len(across) - 1]
-    return {
-        "title": column.name,
-        "lines": [list(zip(across.tolist(), line, strict=True)) for line in heights[present].T.tolist()],
-        "labels": [(across[at], labels[at]) for at in labelled],
-        "blank": heights[~present].ravel().tolist(),
-    }
-
-
-def _ticks(low: float, high: float) -> Floats:
-    """Two to five round numbers, evenly spaced, that span a range."""
-    least = max(high - low, 1e-3 * abs(high), 1e-300) / 3
-    step = min(size for size in 10 ** np.floor(np.log10(least)) * np.array([1, 2, 2.5, 5, 10]) if size >= least)
-    first = np.floor(low / step)
-    ticks: Floats = step * np.arange(first, max(np.ceil(high / step - 1e-9), first + 1) + 1)
-    return ticks
-
-
-def _brief(value: float) -> str:
-    """A tick's label, which must fit in a narrow margin."""
-    for size, suffix in (1e9, "B"), (1e6, "M"), (1e3, "k"):
-        if 10 * size <= abs(value) < 1e4 * size:
-            return f"{value / size:.5g}{suffix}"
-    return spelled_number(value + 0.0)
