@@ -70,3 +70,17 @@ def test_the_screen_obeys_nothing(report):
     screen = report.to_text(width=200)
     assert "\x1b" not in screen
     assert all(text in screen for text in [*HOSTILE[:3], r"\x1b[2J", ":smile:"])
+
+
+def test_many_long_labels_fit_one_page(rng):
+    labels = [f"a class with a long name, number {code}" for code in rng.integers(30, size=300)]
+    screen = milk.evaluate({"x": rng.normal(size=300), "y": labels}, "y", learner="forest", nfolds=2).to_text(80)
+    assert screen.startswith("The model does not beat the baseline")
+    assert len(screen.splitlines()) <= 30
+
+
+def test_a_split_in_time_is_plotted_and_text_stays_text_in_a_regression(rng):
+    table = {HOSTILE[4]: range(140), HOSTILE[2]: HOSTILE * 20, HOSTILE[0]: rng.normal(size=140) + [*range(7)] * 20}
+    page = Page(milk.evaluate(table, HOSTILE[0], time=HOSTILE[4], learner="linear", nfolds=2).to_html())
+    assert not page.tags & {"script", "img"}
+    assert all(text in page.text for text in ["Over time", HOSTILE[0], HOSTILE[2], HOSTILE[4]])

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from milk._core.metrics import root_mean_square
 from milk._runtime.types import Bools, Floats, Ints
 from milk.measures import curves
 from milk.tables.fit.thresholds import Thresholds
@@ -102,7 +103,25 @@ def _common_parts(found: ClassFindings | NumberFindings, figures: list[headlines
         "explanation": found._evidence.explanation,
         "headlines": figures,
         "shuffled": headlines.shuffled(found),
+        "course": _course(found._evidence),
     }
+
+
+def _course(evidence: Evidence) -> dict[str, Any] | None:
+    """For a split in time: the model's loss and the baseline's, block by block."""
+    blocks, truth = evidence.sample.units, evidence.truth
+    if evidence.method.split != "time" or evidence.sample.count < 3:
+        return None
+    members = [blocks == block for block in range(evidence.sample.count)]
+    if evidence.classes is None:
+        loss, errors = "RMSE", [evidence.answers.values - truth, evidence.baseline - truth]
+        scores = np.array([[root_mean_square(each[rows]) for rows in members] for each in errors])
+    else:
+        loss, errors = "Share wrong", [evidence.answers.values != truth, evidence.baseline.argmax(axis=1) != truth]
+        scores = np.array([[each[rows].mean() for rows in members] for each in errors])
+    axis, across = Axis(0, 1.05 * scores.max() or 1), np.linspace(0, 1, len(members))
+    model, baseline = (np.column_stack([across, axis.place(each)]).tolist() for each in scores)
+    return {"loss": loss, "ticks": axis.ticks, "model": model, "baseline": baseline}
 
 
 def _thinned(x: Floats, y: Floats) -> list[list[float]]:

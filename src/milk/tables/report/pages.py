@@ -56,5 +56,7 @@ def _column_rows(table: Table) -> list[dict[str, Any]]:
         column = features.get(name)
         missing = int(np.isnan(column.values).sum()) if column else 0
         summary = summaries.outline(column) if column else table.left_out[name]
+        if not column and summary in ("the target", "the groups"):
+            kind, summary = summary.removeprefix("the "), ""
         rows.append({"name": name, "kind": kind, "missing": missing, "summary": summary})
     return rows

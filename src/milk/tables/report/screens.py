@@ -7,10 +7,11 @@ from milk.tables.report import headlines, terminal
 from milk.tables.report.class_findings import ClassFindings
 from milk.tables.report.number_findings import NumberFindings
 from milk.tables.report.summaries import column_census
-from milk.tables.wording import count, figure, percent, some
+from milk.tables.wording import count, figure, percent, printable, some
 
 _MOST_CLASSES = 6
 _MOST_NOTES = 5
+_MOST_LETTERS = 19  # of a label, so that two fit in a line of 80
 
 
 def class_screen(found: ClassFindings) -> Group:
@@ -71,16 +72,23 @@ def _comparison_line(found: ClassFindings | NumberFindings) -> str | None:
 
 
 def _class_table(found: ClassFindings) -> Table:
-    """Of many classes, those that were found least often."""
+    """Of many classes, those that were found least often. Each takes one line."""
     rows, scores = [], list(found.per_class.values())
-    codes = range(len(scores))
-    for code in codes if len(codes) <= _MOST_CLASSES else sorted(codes, key=lambda code: scores[code].recall or 0):
+    codes, many = range(len(scores)), len(scores) > _MOST_CLASSES
+    for code in sorted(codes, key=lambda code: scores[code].recall or 0) if many else codes:
         taken, (size, recall, precision, auc) = found.confusion_matrix[code], scores[code]
         others = [other for other in (-taken).argsort(kind="stable") if other != code and taken[other]]
-        mistakes = some([f"{found.classes[other]} ({taken[other]:,})" for other in others], most=2)
+        mistakes = [f"{_short(found.classes[other])} ({taken[other]:,})" for other in others[:2]]
+        if len(", ".join(mistakes)) > _MOST_LETTERS + 6:
+            del mistakes[1:]
         figures = [f"{size:,}", percent(recall), percent(precision), "-" if auc is None else f"{auc:.3f}"]
-        rows.append([found.classes[code], *figures, mistakes])
-    first = "Class" if len(codes) <= _MOST_CLASSES else "Hardest class"
-    table = terminal.table([first, "Rows", "Recall", "Precision", "AUC", "Mistaken for"], rows, _MOST_CLASSES)
+        rows.append([_short(found.classes[code]) if many else found.classes[code], *figures, ", ".join(mistakes)])
+    header = ["Hardest class" if many else "Class", "Rows", "Recall", "Precision", "AUC", "Most often taken for"]
+    table = terminal.table(header, rows, _MOST_CLASSES)
     table.columns[-1].justify = "left"
     return table
+
+
+def _short(label: object) -> str:
+    name = printable(label)
+    return name if len(name) <= _MOST_LETTERS else f"{name[: _MOST_LETTERS - 7]}...{name[-4:]}"
