@@ -59,7 +59,7 @@ class Plots(NamedTuple):
 
 def importance_bars(names: Sequence[list[str]], useful: Sequence[bool], figures: Floats) -> list[Bar]:
     """Bars on one axis. `figures` has a row for each: its estimate, and the ends of its interval."""
-    least, most = figures.min(initial=0), figures.max(initial=0)
+    least, most = float(figures.min(initial=0)), float(figures.max(initial=0))
     digits = int(np.clip(2 - np.floor(np.log10(max(most, -least) or 1)), 0, 12))
     span = (most - least) or 1
     bars = []
