@@ -1,4 +1,6 @@
-"""k nearest neighbours: half of the rows train, and the other half are classified."""
+"""k nearest neighbours: half of the rows train, and the other half are predicted."""
+
+from functools import partial
 
 import faiss
 import numpy as np
@@ -7,11 +9,13 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
 from benchmarks.harness import Case, benchmark, sklearn_peers
+from milk.measures import rmse
 from milk.measures.nfoldcrossvalidation import foldgenerator
 from milk.supervised.gridsearch import gridsearch
-from milk.supervised.knn import kNN
+from milk.supervised.knn import kNN, knn_regressor
 
 PEERS = sklearn_peers("neighbors.KNeighborsClassifier")
+REGRESSORS = sklearn_peers("neighbors.KNeighborsRegressor")
 
 
 def with_faiss(k, rows, labels, queries):
@@ -46,6 +50,31 @@ def on_tables(tables):
     for table in tables:
         for dtype in "float32", "float64":
             yield halves(f"{table.name} {dtype}", table.scaled.astype(dtype), table.labels)
+
+
+def fitted_predictions(estimator, rows, known, queries):
+    return estimator.fit(rows, known).predict(queries)
+
+
+@benchmark("knn/regression", 2)
+def regression(tables):
+    """Each table's most varied column is predicted from the others. Equally near rows are settled differently."""
+    for table in tables:
+        column = np.argmax([len(np.unique(values)) for values in table.scaled.T])
+        features, target = np.delete(table.scaled, column, axis=1), table.scaled[:, column]
+        train, test = np.array_split(np.random.default_rng(0).permutation(len(target)), 2)
+        rows, queries, known, truth = features[train], features[test], target[train], target[test]
+        peers = {
+            f"{name}, n_jobs={jobs}": partial(fitted_predictions, kind(5, n_jobs=jobs), rows, known, queries)
+            for name, kind in REGRESSORS.items()
+            for jobs in (1, -1)
+        }
+        yield Case(
+            table.name,
+            lambda: knn_regressor(5).train(rows, known).apply_many(queries),
+            peers,
+            lambda ours, theirs: rmse(truth, ours) <= 1.05 * rmse(truth, theirs),
+        )
 
 
 @benchmark("knn/few columns", 2)
