@@ -13,16 +13,22 @@ SIZE_WEIGHT = 0.1  # a fold's share of all the rows counts as one more class, wh
 
 
 @compiled
-def take_turns(codes: Ints, sizes: Ints, turns: Ints, folds: Ints, nfolds: int) -> None:
-    """Deal each class round the folds, from where the class seen before it will stop. `turns` starts at -1."""
+def deal_round_robin(codes: Ints, sizes: Ints, next_folds: Ints, folds: Ints, nfolds: int) -> None:
+    """Fill `folds` (rows,) by dealing the rows of each class to the folds in turn.
+
+    Each class starts at the fold where the class before it ends, so that the folds get equally many rows.
+
+    sizes: (classes,), how many rows each has.
+    next_folds: (classes,), scratch that starts at -1.
+    """
     dealt = 0
     for i in range(len(codes)):
         code = codes[i]
-        if turns[code] < 0:
-            turns[code] = dealt % nfolds
+        if next_folds[code] < 0:
+            next_folds[code] = dealt % nfolds
             dealt += sizes[code]
-        folds[i] = turns[code]
-        turns[code] = folds[i] + 1 if folds[i] + 1 < nfolds else 0
+        folds[i] = next_folds[code]
+        next_folds[code] = folds[i] + 1 if folds[i] + 1 < nfolds else 0
 
 
 @compiled
@@ -46,10 +52,16 @@ def gather_by_origin(codes: Ints, origins: Ints, places: Ints, gathered: Ints) -
 
 
 @compiled
-def place_greedily(sizes: Ints, codes: Ints, units: Floats, held: Floats, costs: Floats, homes: Ints) -> None:
-    """Put each origin in turn where it adds least. It has the next so many `codes`, each `units[code]` of its class.
+def place_greedily(
+    sizes: Ints, codes: Ints, units: Floats, fold_shares: Floats, costs: Floats, origin_folds: Ints
+) -> None:
+    """Fill `origin_folds` (origins,) by putting each origin in turn into the fold where it adds the least.
 
-    `held[c, f]` is the share of class c in fold f, and its last row the weighted share of all rows.
+    sizes: (origins,), how many rows each has.
+    codes: (rows,), the rows' classes, one origin after another.
+    units: (classes,), the share of its class that one row is.
+    fold_shares: (classes + 1, folds), each fold's share of each class, and then its weighted share of all rows.
+    costs: (folds,), scratch.
     """
     size_unit, start = SIZE_WEIGHT / len(codes), 0
     for origin in range(len(sizes)):
@@ -58,33 +70,36 @@ def place_greedily(sizes: Ints, codes: Ints, units: Floats, held: Floats, costs:
             costs[fold] = 0
         for code in own:
             for fold in range(len(costs)):
-                costs[fold] += units[code] * held[code, fold] + size_unit * held[-1, fold]
-        home, least = 0, math.inf
+                costs[fold] += units[code] * fold_shares[code, fold] + size_unit * fold_shares[-1, fold]
+        best, least = 0, math.inf
         for fold in range(len(costs)):
             if costs[fold] < least:
-                home, least = fold, costs[fold]
-        homes[origin] = home
+                best, least = fold, costs[fold]
+        origin_folds[origin] = best
         for code in own:
-            held[code, home] += units[code]
-            held[-1, home] += size_unit
+            fold_shares[code, best] += units[code]
+            fold_shares[-1, best] += size_unit
 
 
 @compiled
-def swap_origins(shares: Floats, held: Floats, homes: Ints) -> bool:
-    """Swap each pair of origins between their folds if that lowers the sum of squares. Say whether any did."""
+def swap_origins(shares: Floats, fold_shares: Floats, origin_folds: Ints) -> bool:
+    """Swap each pair of origins between their folds if that lowers the sum of squares. Return whether any did.
+
+    shares: (origins, classes + 1), what each origin adds to a column of `fold_shares`.
+    """
     improved = False
     for g in range(len(shares)):
         for h in range(g):
-            a, b = homes[g], homes[h]
+            a, b = origin_folds[g], origin_folds[h]
             if a == b:
                 continue
             change = 0.0
             for c in range(shares.shape[1]):
                 moved = shares[h, c] - shares[g, c]
-                change += moved * (held[c, a] - held[c, b] + moved)
+                change += moved * (fold_shares[c, a] - fold_shares[c, b] + moved)
             if change < -1e-15:
                 for c in range(shares.shape[1]):
-                    held[c, a] += shares[h, c] - shares[g, c]
-                    held[c, b] -= shares[h, c] - shares[g, c]
-                homes[g], homes[h], improved = b, a, True
+                    fold_shares[c, a] += shares[h, c] - shares[g, c]
+                    fold_shares[c, b] -= shares[h, c] - shares[g, c]
+                origin_folds[g], origin_folds[h], improved = b, a, True
     return improved

@@ -8,21 +8,21 @@ import numpy as np
 
 from milk._core.fold_loops import (
     SIZE_WEIGHT,
+    deal_round_robin,
     gather_by_origin,
     number_by_appearance,
     place_greedily,
     swap_origins,
-    take_turns,
 )
 from milk._core.options import check_count
 from milk._runtime.types import Bools, Floats, Ints
 
 DEFAULT_FOLDS = 10
 
-_SWAP_WORK = 2e6  # origins² × classes, beyond which there are enough origins for greed alone to do well
+_SWAP_WORK = 2e6  # origins² × classes. Beyond this, greedy placement is even enough without swaps
 _SWAP_ROUNDS = 20
-_NEVER_TESTED = 0.4  # the earliest share of rows in time. A model of fewer rows says little about a model of all
-_ORIGIN_PARTS = 3
+_NEVER_TESTED = 0.4  # the earliest share of the rows, since a model of fewer says little about a model of all
+_ORIGIN_PARTS = 3  # if origins recur throughout time, each span tests one of so many parts of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +142,7 @@ def assign_folds(codes: Ints, nfolds: int, origins: Ints | None = None) -> Ints:
         if count < len(codes):
             return _place_origins(_by_appearance(codes)[0], origins, nfolds)[origins]
     sizes, folds = np.bincount(codes), np.empty(len(codes), np.intp)
-    take_turns(codes, sizes, np.full(len(sizes), -1), folds, min(nfolds, len(codes)))
+    deal_round_robin(codes, sizes, np.full(len(sizes), -1), folds, min(nfolds, len(codes)))
     return folds
 
 
@@ -164,19 +164,19 @@ def _place_origins(codes: Ints, origins: Ints, nfolds: int) -> Ints:
     sizes, places, gathered = np.bincount(origins)[order], np.empty_like(order), np.empty_like(codes)
     places[order] = np.cumsum(sizes) - sizes
     gather_by_origin(codes, origins, places, gathered)
-    held, placed = np.zeros((len(units) + 1, nfolds)), np.empty_like(order)
-    place_greedily(sizes, gathered, units, held, np.empty(nfolds), placed)
-    homes = np.empty_like(order)
-    homes[order] = placed
-    if len(homes) ** 2 * len(units) <= _SWAP_WORK:
-        _refine(homes, held, np.bincount(origins * len(units) + codes, minlength=len(homes) * len(units)), units)
-    return homes
+    fold_shares, placed = np.zeros((len(units) + 1, nfolds)), np.empty_like(order)
+    place_greedily(sizes, gathered, units, fold_shares, np.empty(nfolds), placed)
+    origin_folds = np.empty_like(order)
+    origin_folds[order] = placed
+    if len(origin_folds) ** 2 * len(units) <= _SWAP_WORK:
+        counts = np.bincount(origins * len(units) + codes, minlength=len(order) * len(units))
+        _refine(origin_folds, fold_shares, counts.reshape(len(order), -1), units)
+    return origin_folds
 
 
-def _refine(homes: Ints, held: Floats, counts: Ints, units: Floats) -> None:
-    """Swap origins until no swap helps. `counts` is the flattened table of origins by classes."""
-    counts = counts.reshape(len(homes), -1)
+def _refine(origin_folds: Ints, fold_shares: Floats, counts: Ints, units: Floats) -> None:
+    """Swap origins until no swap helps. `counts` is the table of origins by classes."""
     shares = np.column_stack([counts * units, counts.sum(axis=1) * (SIZE_WEIGHT / counts.sum())])
     for _ in range(_SWAP_ROUNDS):
-        if not swap_origins(shares, held, homes):
+        if not swap_origins(shares, fold_shares, origin_folds):
             return

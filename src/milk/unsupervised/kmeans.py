@@ -14,7 +14,7 @@ from milk._core.randomness import RandomSource, generator
 from milk._numeric.distances.screening import magnitude, safe_shift, screen_for
 from milk._runtime.progress import progress_bar
 from milk._runtime.types import Array, Floats, Ints
-from milk.unsupervised._kmeans.arguments import check_k, read_start, wanted_results
+from milk.unsupervised._kmeans.checks import check_k, read_start, wanted_results
 from milk.unsupervised._kmeans.nearest import nearest_centroids, row_costs
 from milk.unsupervised._kmeans.runs import Runs
 from milk.unsupervised._kmeans.space import Space

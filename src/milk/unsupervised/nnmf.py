@@ -17,7 +17,7 @@ from milk._runtime.memory import require_memory
 from milk._runtime.progress import progress_bar
 from milk._runtime.threads import checkpoint, serial_blas
 from milk._runtime.types import Floats
-from milk.unsupervised._factors.factors import (
+from milk.unsupervised._factors.factorisation import (
     Factors,
     hals_errors,
     multiplicative_changes,

@@ -21,7 +21,7 @@ _SOFTNESS = 0.3  # a row whose class leads by this much still counts as about a 
 _NEIGHBOUR = 0.3  # the weight of each adjacent setting in a setting's score
 _HOPELESS = 2.5  # standard errors behind the leader
 _PAST_THE_PEAK = 1.0  # standard errors behind the next lower cost, beyond which higher costs are not tried
-_LUCKY_COLUMNS = 3  # in a wide table, those that pass SDA's test by chance alone
+_FALSE_COLUMNS = 3  # in a wide table, how many may pass SDA's test by chance alone
 _SAMPLES = (2000, 6000)  # rows on which the whole grid is searched, and then the winner's neighbours
 
 
@@ -59,7 +59,7 @@ def tune(data: TrainingSet, problems: Problems, grid: Grid) -> Choice:
     views = [everything, selected] if 0 < len(selected) < len(everything) else [everything]
     searches = parallel_map(lambda columns: _Search(sample, columns, problems, grid), views)
     _race(searches)
-    # SDA has seen the labels, which flatters its columns, so they must win by half a standard error.
+    # SDA has seen the labels, so the score of its columns is optimistic. They must win by half a standard error.
     lead = searches[0].lead(searches[-1].best_losses(), searches[0].best_losses())
     winner = searches[-1] if lead > 0.5 else searches[0]
     for rows in later:
@@ -73,7 +73,7 @@ def tune(data: TrainingSet, problems: Problems, grid: Grid) -> Choice:
 def _select(data: TrainingSet) -> Ints:
     """SDA's columns. Where they outnumber the rows, its usual 5% level would fill the selection with noise."""
     rows, columns = data.features.shape
-    level = min(_LUCKY_COLUMNS / columns, 0.05) if columns > rows else 0.05
+    level = min(_FALSE_COLUMNS / columns, 0.05) if columns > rows else 0.05
     return discriminating_columns(data, significance_in=level, significance_out=level)
 
 
@@ -140,8 +140,8 @@ class _Search:
         overfitted = np.zeros(losses.shape[:2], bool)
         declining = self.lead(losses[:, :-2], losses[:, 1:-1]) > _PAST_THE_PEAK
         overfitted[:, 2:] = np.logical_or.accumulate(declining, axis=1)
-        hopeful = (self.lead(leader, self.losses[self.running]) < _HOPELESS) & ~overfitted.ravel()[self.running]
-        self.running = self.running[hopeful | (self.running == self.best())]
+        can_win = (self.lead(leader, self.losses[self.running]) < _HOPELESS) & ~overfitted.ravel()[self.running]
+        self.running = self.running[can_win | (self.running == self.best())]
 
     def lead(self, ours: Floats, theirs: Floats) -> Floats:
         """By how many standard errors our losses are below theirs, in the rows that both have. It errs towards zero."""

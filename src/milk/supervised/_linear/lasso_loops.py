@@ -130,16 +130,16 @@ def newton(
             step[i] = excess[order[i]]
         solve_lower(factor, size, step)
         solve_upper(factor, size, step)
-        share, blocker = 1.0, -1
+        share, first_to_zero = 1.0, -1
         for i in range(size):
             if 0 < -betas[order[i]] / step[i] < share:
-                share, blocker = -betas[order[i]] / step[i], i
+                share, first_to_zero = -betas[order[i]] / step[i], i
         for i in range(size):
             moved = betas[order[i]] + share * step[i]
-            betas[order[i]] = moved if i != blocker and moved / betas[order[i]] > 0 else 0.0
+            betas[order[i]] = moved if i != first_to_zero and moved / betas[order[i]] > 0 else 0.0
             excess[order[i]] *= 1 - share
         size, work = drop_zeros(betas, factor, order, size), work + 3 * size * size
-        if blocker < 0:
+        if first_to_zero < 0:
             break
     return size
 

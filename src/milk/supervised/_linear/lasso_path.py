@@ -136,8 +136,8 @@ class _WorkingSet:
         if size > len(self.members):
             self._grow(size)
         self.members[slots] = np.flatnonzero(wanted)
-        self.rows[slots] = newcomers = path.design.features[wanted]
-        self.gram[slots] = products = newcomers @ self.rows.T
+        self.rows[slots] = entering = path.design.features[wanted]
+        self.gram[slots] = products = entering @ self.rows.T
         self.gram[:, slots] = products.T
         self.load(path)
 

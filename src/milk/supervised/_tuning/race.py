@@ -11,17 +11,18 @@ from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._tuning.trials import Trial
 
 _TIE = 1e-12  # totals that differ by this share are equal but for rounding
-_LEAST_WORK = 160_000  # that repays starting a round: settings × folds × the rows of all pairs of classes
-_DROPPED = 0.3  # the share of the settings that a round should be long enough to drop
-_VAGUE = 0.3  # if a screen leaves this share of a setting's rows undecided, screening may never drop it
+_LEAST_WORK = 160_000  # below which a round is not worth starting, in settings × folds × rows × (classes − 1)
+_DROPPED = 0.3  # a round should run enough folds to drop about this share of the settings
+_INCONCLUSIVE = 0.3  # if a screen leaves this share of a setting's rows undecided, screening may never drop it
 
 
 class Race:
     """Keeps a lower bound on each setting's loss in each fold, and runs folds until one setting is left.
 
     Losses only add up, so a setting is dropped once its bounds exceed the total of one that has finished. That is
-    decided between rounds, so the timing of threads cannot matter. If the trial has a screen, the full trial is run
-    only for leaders, and for folds in which the screen left rows undecided.
+    decided between rounds, so the timing of threads cannot matter. Some trials have a *screen*: a cheaper run that
+    leaves the closest rows undecided. The full trial is then run only for the leading settings, and for folds in which
+    the screen left rows undecided.
     """
 
     def __init__(self, trial: Trial, row_losses: RowLosses, weights: Floats | None) -> None:
@@ -59,7 +60,7 @@ class Race:
         return best, self.predictions[best]
 
     def _next_folds(self) -> Ints:
-        """The first alone. Then, at the pace so far, enough of them to drop a fair share of the settings."""
+        """The first fold alone. After it, as many as should be enough to drop `_DROPPED` of the settings."""
         if not self.begun:
             return np.arange(1)
         goal = min(self._best()[1], float(self._likely_totals().min()))
@@ -75,8 +76,8 @@ class Race:
         """Screen the next folds. Bad settings often have margins so small that only the full trial can judge them."""
         self._run(self.running, folds, screen=self.trial.screens)
         self.begun += len(folds)
-        vague = self.undecided[self.running][:, folds].sum(axis=1) > _VAGUE * self.sizes[folds].sum()
-        self._settle(self.running[vague], folds[:1])
+        inconclusive = self.undecided[self.running][:, folds].sum(axis=1) > _INCONCLUSIVE * self.sizes[folds].sum()
+        self._settle(self.running[inconclusive], folds[:1])
         self._finish_leader()
 
     def _settle(self, settings: Ints, folds: Ints) -> None:
@@ -130,5 +131,5 @@ class Race:
     def _drop_losers(self) -> None:
         """Keep those unfinished that could still tie with the best from earlier in the grid, or beat it from later."""
         (best, total), bounds = self._best(), self.losses[self.running].sum(axis=1)
-        hopeful = np.where(self.running < best, bounds <= total * (1 + _TIE), bounds < total * (1 - _TIE))
-        self.running = self.running.compress(hopeful & ~self.exact[self.running].all(axis=1))
+        can_win = np.where(self.running < best, bounds <= total * (1 + _TIE), bounds < total * (1 - _TIE))
+        self.running = self.running.compress(can_win & ~self.exact[self.running].all(axis=1))

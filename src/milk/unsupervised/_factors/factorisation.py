@@ -1,4 +1,4 @@
-"""The factors of V ≈ WH, laid out for the passes in `factor_loops`, and the solvers that drive those passes."""
+"""The factors of V ≈ WH, laid out for the passes in `factorisation_loops`, and the solvers that drive them."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from milk._numeric.linalg.products import product
 from milk._runtime.memory import aligned_empty
 from milk._runtime.threads import TASK_WORK, checkpoint, parallel_spans
 from milk._runtime.types import Floats
-from milk.unsupervised._factors.factor_loops import (
+from milk.unsupervised._factors.factorisation_loops import (
     add_sums,
     balance,
     divergence_pass,
@@ -36,7 +36,7 @@ Start: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 
 
 class Factors:
-    """The data `V`, divided by `unit`, and its factors `W` and `H`, laid out as `factor_loops.py` describes.
+    """The data `V`, divided by `unit`, and its factors `W` and `H`, laid out as `factorisation_loops.py` describes.
 
     H's update costs more for each entry than W's, so a matrix that is wider than it is tall is transposed.
     """

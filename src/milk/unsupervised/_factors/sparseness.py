@@ -7,7 +7,7 @@ import numpy as np
 from milk._runtime.jit import compiled, compiled_fastmath, inline
 from milk._runtime.simd import lanes, load, store
 from milk._runtime.types import Floats
-from milk.unsupervised._factors.factor_loops import VANISHED, gradient
+from milk.unsupervised._factors.factorisation_loops import VANISHED, gradient
 
 
 @compiled_fastmath

@@ -18,7 +18,7 @@ from milk._core.randomness import RandomSource, draw_seed
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.progress import progress_bar
 from milk._runtime.types import Floats, Ints
-from milk.unsupervised._kmeans.arguments import check_k, read_start, wanted_results
+from milk.unsupervised._kmeans.checks import check_k, read_start, wanted_results
 from milk.unsupervised._kmeans.lloyd import cluster_means, farthest_rows
 from milk.unsupervised._kmeans.nearest import nearest_centroids, row_costs
 from milk.unsupervised._kmeans.runs import warn_if_short

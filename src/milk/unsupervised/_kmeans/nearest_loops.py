@@ -207,15 +207,15 @@ def _resolve_ties(
     size, numbers = centroids.group_size, centroids.numbers
     while near_ties:
         lane, near_ties = lowest_bit(near_ties), near_ties & (near_ties - 1)
-        best, least, sharers, count = 0, np.inf, 0, 0
+        best, least, tied, count = 0, np.inf, 0, 0
         for slot in range(groups):
             if work.lowest[slot, lane] <= work.tile[_LIMITS, lane]:
                 for j in range(work.groups[slot] * size, min((work.groups[slot] + 1) * size, len(numbers))):
                     distance = exact_distance(screen.weights, points, rows[lane], centroids.exact, j)
                     if distance * _TIE < least:
-                        sharers = count = 0
+                        tied = count = 0
                     if distance < least * _TIE:
-                        sharers, count = sharers | 1 << (j & 63), count + 1
+                        tied, count = tied | 1 << (j & 63), count + 1
                     if distance < least or (distance == least and numbers[j] < numbers[best]):
                         best, least = j, distance
-        work.tile[WINNERS, lane], work.ties[lane] = best, sharers if count > 1 else 0
+        work.tile[WINNERS, lane], work.ties[lane] = best, tied if count > 1 else 0
