@@ -104,7 +104,7 @@ def test_shared_work_in_time_agrees_with_training_one_by_one(rng, learner):
     name, values = ("k", [1, 5, 15]) if isinstance(learner, kNN) else ("C", [0.1, 1, 10])
     model = gridsearch(learner, nfolds=4, params={name: values}, annotate=True).train(features, labels, times=times)
     learner.set_option(*model.arguments[0])
-    with pytest.warns(UserWarning, match="too few rows"):
+    with pytest.warns(UserWarning, match="missing from some of the 4 spans"):
         found = milk.held_out(features, labels, learner, nfolds=4, times=times)
     assert model.value == (found != labels)[times >= 60].sum()
     assert set(found[times < 60]) == {None}

@@ -513,3 +513,15 @@ def test_an_estimators_own_folds_respect_origins_and_times(cv):
     forward = learner.train(X, Y, times=numbers % 9).estimator[-1].cv
     assert [(train % 9).max() < (test % 9).min() for train, test in forward] == [True] * 3
     assert search.cv is cv
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(ConvergenceWarning) as caught:
+        SVC(max_iter=1).fit(X, Y)
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_an_estimator_that_must_predict_every_row_gets_no_folds_in_time():
+    learner = as_learner(CalibratedClassifierCV(naive_bayes.GaussianNB(), ensemble=False))
+    splits = learner.train(X, Y, times=np.arange(len(X))).estimator.cv
+    assert sum(len(test) for _, test in splits) == len(X)

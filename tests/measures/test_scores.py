@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
+import milk
 from milk import measures
 
 
@@ -53,3 +54,9 @@ def test_extreme_scales_and_a_constant_truth():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("name", ["rmse", "mae", "r2", "log_loss", "average_precision"])
+def test_weights_also_go_by_scikit_learns_name(name):
+    measure, columns, weights = getattr(milk.measures, name), ([0, 1, 1], [0.6, 0.9, 0.5]), [1, 2, 5]
+    assert measure(*columns, sample_weight=weights) == measure(*columns, weights=weights) != measure(*columns)

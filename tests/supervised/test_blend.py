@@ -1,10 +1,12 @@
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
 import milk
 from milk.supervised import gridsearch, tree_learner
 from milk.supervised.blend import blend_learner
+from milk.supervised.boosting import gb_learner
 from milk.supervised.knn import kNN, knn_regressor
 from milk.supervised.randomforest import rf_learner
 from milk.supervised.ridge import ridge_regressor
@@ -51,3 +53,12 @@ def test_a_blend_of_regressors_is_the_mean_of_their_predictions():
     assert_allclose(blend_learner(*members).train(rows, values).apply_many(rows), mean)
     with pytest.raises(TypeError, match="classifiers or regressors, not both"):
         blend_learner(kNN(), ridge_regressor())
+
+
+def test_members_get_a_frame_or_a_table_with_its_own_columns(rng):
+    codes = rng.integers(20, size=300)
+    frame, member = pl.DataFrame({"code": codes}), gb_learner(3, 1.0, 1, categorical=["code"])
+    assert milk.accuracy_score(codes % 2, milk.held_out(frame, codes % 2, blend_learner(member, member), nfolds=2)) == 1
+    table = {"code": [f"c{code}" for code in codes], "odd": codes % 2}
+    model = milk.train(table, "odd", learner=blend_learner(gb_learner(3, 1.0, 1)), shuffle=True)
+    assert milk.accuracy_score(codes % 2, model.apply_many(table)) == 1

@@ -84,6 +84,13 @@ def as_weights(weights: Any, length: int, name: str = "weights") -> Floats:
     return vector
 
 
+def either_weights(weights: Any, sample_weight: Any) -> Any:
+    """The one that is given, of an argument that also goes by scikit-learn's name."""
+    if weights is not None and sample_weight is not None:
+        raise ValueError("Give weights or sample_weight, not both: they are two names for one argument.")
+    return sample_weight if weights is None else weights
+
+
 def as_sequence(values: Any, name: str) -> Rows:
     """Examples of any kind, left as they are, in an array or a list that is indexed by position."""
     _refuse_sparse(values, name)

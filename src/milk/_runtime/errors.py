@@ -18,13 +18,13 @@ class ConvergenceWarning(UserWarning):
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn, pointing at the first caller outside this package."""
+    """Warn, pointing at the first caller outside this package and its context managers."""
     if (held := _held.get()) is not None:
         held.append((message, category))
         return
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "milk":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("milk", "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

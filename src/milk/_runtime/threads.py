@@ -88,12 +88,12 @@ def limited_map(function: Callable[[Item], Result], items: Iterable[Item], at_on
     """`parallel_map` for items that need much memory. Only `at_once` run, and the other threads help inside them."""
     waiting, results = enumerate(list(items)), {}
 
-    def take_turns(_: int) -> None:
+    def deal_round_robin(_: int) -> None:
         for index, item in waiting:
             checkpoint()
             results[index] = function(item)
 
-    parallel_map(take_turns, range(at_once))
+    parallel_map(deal_round_robin, range(at_once))
     return [results[index] for index in range(len(results))]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.inputs import Rows, as_matrix, as_weights, check_length
+from milk._core.inputs import Rows, as_matrix, as_weights, check_length, either_weights
 from milk._core.labels import as_labels, check_discrete, count_pairs, encode, positions
 from milk._core.options import check_choice, check_count
 from milk._runtime.memory import require_memory
@@ -37,7 +37,7 @@ def accuracy_score(
     >>> accuracy_score([[8, 2], [0, 10]])
     0.9
     """
-    weights = _either_name(weights, sample_weight)
+    weights = either_weights(weights, sample_weight)
     if y_pred is None:
         matrix = _as_confusion_matrix(y_true, weights)
         right, total = matrix.trace().item(), matrix.sum().item()
@@ -106,7 +106,7 @@ def confusion_matrix(
     """
     if normalize is not None:
         check_choice("normalize", normalize, _SUMMED_AXES)
-    truth, predicted, counts, classes = _outcomes(y_true, y_pred, _either_name(weights, sample_weight))
+    truth, predicted, counts, classes = _outcomes(y_true, y_pred, either_weights(weights, sample_weight))
     if labels is not None:
         chosen = _as_distinct(labels)
         places, classes = positions(classes, chosen), chosen
@@ -147,12 +147,6 @@ def bayesian_significance(n: int, c0: int, c1: int) -> float:
     # Each posterior is an order statistic of n + 1 uniforms, so which is lower is a matter of how the two
     # samples interleave (Altham, 1969).
     return 0.5 if c0 == c1 else float(hypergeom.sf(max(c0, c1), 2 * n + 2, n + 1, c0 + c1 + 1))
-
-
-def _either_name(weights: Any, sample_weight: Any) -> Any:
-    if weights is not None and sample_weight is not None:
-        raise ValueError("Give weights or sample_weight, not both: they are two names for one argument.")
-    return sample_weight if weights is None else weights
 
 
 def _outcomes(y_true: Any, y_pred: Any, weights: Any = None) -> tuple[Ints, Ints, Array, Array]:

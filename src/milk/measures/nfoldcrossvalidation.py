@@ -10,7 +10,7 @@ import numpy as np
 
 from milk._core.answers import Answers
 from milk._core.data import TrainingSet, read_origins
-from milk._core.folds import Folds, fold_count
+from milk._core.folds import Folds, ForwardFolds, fold_count
 from milk._core.foreign import retried_as_numbers
 from milk._core.inputs import as_weights, take
 from milk._core.learner import Learner, as_learner
@@ -57,7 +57,8 @@ def held_out(
     -------
     ndarray
         A label or a number for each row. With `times`, the earliest 40% of the rows are only trained on,
-        and get `None` among labels, or NaN among numbers.
+        and get `None` among labels, or NaN among numbers. If the same `origins` recur throughout, so do
+        two thirds of the later rows, since a span can test only the origins that it does not train on.
 
     Examples
     --------
@@ -215,10 +216,11 @@ def _checked_folds(data: TrainingSet, nfolds: Any) -> Folds:
 def _warn_of_thin_classes(data: TrainingSet, folds: Folds) -> None:
     if isinstance(data.target, Classes) and (thin := data.classes[folds.thin_classes(data.codes)].tolist()):
         names = ", ".join(map(repr, thin[:5])) + (f" and {len(thin) - 5} more" if len(thin) > 5 else "")
-        warn(
-            f"Some classes have too few {'rows' if data.origins is None else 'origins'} to reach all {len(folds)} "
-            f"folds: {names}. Their accuracy is uncertain; more examples of them would help."
-        )
+        if isinstance(folds, ForwardFolds):
+            fault = f"are missing from some of the {len(folds)} spans of time that are tested"
+        else:
+            fault = f"have too few {'rows' if data.origins is None else 'origins'} to reach all {len(folds)} folds"
+        warn(f"Some classes {fault}: {names}. Their accuracy is uncertain; more examples of them would help.")
 
 
 def _chosen_learner(learner: Any, classifier: Any) -> Learner:

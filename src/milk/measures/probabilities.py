@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.inputs import as_floats, as_matrix, as_weights, check_length
+from milk._core.inputs import as_floats, as_matrix, as_weights, check_length, either_weights
 from milk._core.labels import encode, positions
 from milk._core.metrics import log_losses
 from milk._runtime.types import Floats, Ints
@@ -12,7 +12,7 @@ from milk._runtime.types import Floats, Ints
 __all__ = ["average_precision", "log_loss"]
 
 
-def log_loss(y_true: Any, y_pred: Any, *, weights: Any = None, labels: Any = None) -> float:
+def log_loss(y_true: Any, y_pred: Any, *, weights: Any = None, sample_weight: Any = None, labels: Any = None) -> float:
     """The mean of minus the logarithm of the probability that was given to each row's true class.
 
     Parameters
@@ -21,7 +21,7 @@ def log_loss(y_true: Any, y_pred: Any, *, weights: Any = None, labels: Any = Non
         The true labels.
     y_pred : array-like
         A column for each class in sorted order, as `probabilities` gives. Or, of two classes, the larger's alone.
-    weights : sequence of float, optional
+    weights, sample_weight : sequence of float, optional
         How much each row counts.
     labels : sequence, optional
         The classes, if `y_true` lacks some of them: a model's `classes`.
@@ -31,7 +31,7 @@ def log_loss(y_true: Any, y_pred: Any, *, weights: Any = None, labels: Any = Non
     >>> round(log_loss(["no", "yes"], [[0.9, 0.1], [0.2, 0.8]]), 3)
     0.164
     """
-    codes, columns, weights = _read(y_true, y_pred, weights, labels)
+    codes, columns, weights = _read(y_true, y_pred, either_weights(weights, sample_weight), labels)
     if columns.min() < 0 or columns.max() > 1:
         raise ValueError(f"y_pred must hold probabilities, but runs from {columns.min():g} to {columns.max():g}.")
     probabilities = np.hstack([1 - columns, columns]) if columns.shape[1] == 1 else columns
@@ -40,7 +40,9 @@ def log_loss(y_true: Any, y_pred: Any, *, weights: Any = None, labels: Any = Non
     return float(np.average(log_losses(codes, probabilities), weights=weights))
 
 
-def average_precision(y_true: Any, y_pred: Any, *, weights: Any = None, labels: Any = None) -> float:
+def average_precision(
+    y_true: Any, y_pred: Any, *, weights: Any = None, sample_weight: Any = None, labels: Any = None
+) -> float:
     """The area under the curve of precision against recall. The arguments are those of `log_loss`.
 
     Any scores will do for probabilities. Of two classes, the larger is the positive one. Of more, it is the mean over
@@ -49,7 +51,7 @@ def average_precision(y_true: Any, y_pred: Any, *, weights: Any = None, labels: 
     >>> round(average_precision([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]), 3)
     0.833
     """
-    codes, scores, weights = _read(y_true, y_pred, weights, labels)
+    codes, scores, weights = _read(y_true, y_pred, either_weights(weights, sample_weight), labels)
     positives = np.flatnonzero(np.bincount(codes, weights))
     if scores.shape[1] > 2:
         return float(np.mean([_precision_area(scores[:, code], codes == code, weights) for code in positives]))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from milk._core.data import ClassWeight, TrainingSet, check_class_weight
-from milk._core.inputs import Rows, as_matrix, as_sequence
+from milk._core.inputs import Rows, as_examples, as_matrix
 from milk._core.learner import Learner, Wants, as_learner
 from milk._core.model import MatrixModel, Model, ProbabilisticClassifier, Regressor
 from milk._core.randomness import RandomSource
@@ -101,7 +101,7 @@ class MeanOfModels(Model):
 
     def _read(self, rows: Any) -> Rows:
         """As they are, since each model has its own form."""
-        examples = as_sequence(rows, "features")
+        examples = as_examples(rows)
         self.models[0]._read(examples)
         return examples
 
@@ -176,7 +176,7 @@ class blend_learner(Composite):
         return "smooth" if "smooth" in wanted else "ordered" if "ordered" in wanted else "raw"
 
     def _read(self, features: Any) -> Rows:
-        return as_sequence(features, "features")
+        return as_examples(features)
 
     def _fit(self, data: TrainingSet) -> BlendModel | BlendRegressor:
         numbers = isinstance(data.target, Numbers)

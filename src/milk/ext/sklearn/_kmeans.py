@@ -11,7 +11,7 @@ from milk._core.randomness import generator
 from milk._core.record import record
 from milk._runtime.types import Floats, Ints
 from milk.ext.sklearn._base import Estimator
-from milk.unsupervised._kmeans.arguments import read_start
+from milk.unsupervised._kmeans.checks import read_start
 from milk.unsupervised._kmeans.runs import euclidean_kmeans
 from milk.unsupervised.kmeans import assign_centroids, residual_sum_squares
 from milk.unsupervised.pdist import pdist

@@ -192,6 +192,8 @@ def _impose_folds(estimator: Any, data: TrainingSet) -> None:
         for _, step in estimator.steps:
             _impose_folds(step, data)
     elif type(estimator).__name__.endswith("CV") and not isinstance(cv := getattr(estimator, "cv", ()), Iterable):
+        if getattr(estimator, "ensemble", None) is False:  # this calibration needs a held-out answer for every row
+            data = replace(data, times=None)
         folds = data.folds(int(cv) if isinstance(cv, Integral) else getattr(cv, "n_splits", _DEFAULT_SPLITS))
         if not folds.can_hold_out:
             raise ValueError(f"{type(estimator).__name__} cannot hold any rows out: they all have the same origin.")
