@@ -107,15 +107,41 @@ def test_hundreds_of_classes_and_no_penalty_stay_sound(rng):
     assert np.mean(model.apply_many(features[1600:]) == labels[1600:]) > 0.9
 
 
-def test_a_grid_shares_runs_and_gives_the_same_answers(monkeypatch):
+@pytest.mark.parametrize("classes", [0, 2, 11])
+def test_one_row_gets_the_answer_that_it_gets_among_many(rng, classes):
+    features, values = make_friedman1(300, 5, random_state=0)
+    features[rng.random(features.shape) < 0.1] = np.nan
+    learner, targets = (gb_learner(70), values.astype(int) % classes) if classes else (gb_regressor(70), values)
+    model = learner.train(features, targets)
+    for rows in features, np.asfortranarray(features), features.astype(np.float32), features.tolist():
+        assert [model.apply(row) for row in rows] == model.apply_many(rows).tolist()
+    with pytest.raises(ValueError, match="infinity"):
+        model.apply(np.array([0, 0, np.inf, 0, 0]))
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute", 0.9])
+def test_a_constant_target_is_the_answer_and_one_that_is_not_finite_is_refused(rng, loss):
+    features, learner = rng.normal(size=(50, 2)), gb_regressor(loss=loss)
+    assert_array_equal(learner.train(features, np.full(50, 0.1)).apply_many(2 * features), 0.1)
+    for bad, name in (np.nan, "NaN|missing"), (np.inf, "infinit"):
+        with pytest.raises(ValueError, match=f"({name}).*row 7"):
+            learner.train(features, np.where(np.arange(50) == 7, bad, features[:, 0]))
+
+
+def test_a_model_that_cannot_fit_in_memory_is_refused_at_once():
+    with pytest.raises(MemoryError, match="Lower the rounds"):
+        gb_regressor(10**12).train([1, 2, 3], [1.0, 2.0, 3.0])
+
+
+def test_a_grid_shares_bins_and_runs_and_gives_the_same_answers(monkeypatch):
     features, values = make_friedman1(150, 5, random_state=0)
     data = TrainingSet(RawTable.read(features), Numbers(values))
     variants = [gb_regressor(rounds, 0.3, depth) for rounds in (3, 9, None, 5) for depth in (2, 3)]
     arguments, cells = (variants, data, data.folds(2), "numbers"), (np.arange(8), np.arange(2))
-    wanted, runs, fit = Trial(*arguments)(*cells), [], booster.fit
-    monkeypatch.setattr(booster, "fit", lambda *given: runs.append(given) or fit(*given))
+    wanted, tables, fit = Trial(*arguments)(*cells), [], booster.fit
+    monkeypatch.setattr(booster, "fit", lambda problem, *rest: tables.append(problem.table) or fit(problem, *rest))
     assert_array_equal(trial_of(*arguments)(*cells), wanted)
-    assert len(runs) == 2 * 4
+    assert (len(tables), len(set(map(id, tables)))) == (2 * 4, 2)
 
 
 @pytest.mark.parametrize(

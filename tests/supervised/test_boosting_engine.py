@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import metrics
+from sklearn import datasets, metrics
 
 from milk.supervised._boosting import histogram_loops
 from milk.supervised._boosting.binning import bin_table
@@ -80,6 +80,31 @@ def test_held_out_scores_ignore_their_own_labels_and_the_search_stops(rng):
     assert_array_equal(first.scores, second.scores)
 
 
+def test_a_hurried_search_grows_fewer_trees_and_finds_about_the_same_rounds(monkeypatch):
+    (features, values), rows = datasets.make_friedman1(900, 5, noise=0.3, random_state=0), np.arange(900)
+    problem, folds = Problem(bin_table(features), Squared(values)), [(rows[:600], rows[600:])]
+    grown, grow = [], Booster.grow
+    monkeypatch.setattr(Booster, "grow", lambda self, *given: grown.append(given[0]) or grow(self, *given))
+    hurried = find_rounds(problem, Settings(rate=0.02, depth=3, top_rate=0.2), folds)
+    assert sum(grown) < hurried.rounds / 2
+    patient = find_rounds(problem, Settings(rate=0.02, depth=3), folds)
+    assert 0.5 < hurried.rounds / patient.rounds < 2
+    assert hurried.loss == pytest.approx(patient.loss, rel=0.15)
+
+
+def test_sampled_columns_and_jitter_vary_the_splits(rng):
+    features = rng.normal(size=(400, 4))
+    problem = Problem(bin_table(features), Squared(features @ [4, 1, 1, 1]))
+
+    def roots(**options):
+        return fit(problem, Settings(rate=1e-6, depth=1, row_share=1, **options), 200).splits[:, 1]
+
+    assert len(np.unique(roots(), axis=0)) == 1
+    assert np.mean(roots(column_share=0.5)[:, 0] == 0) == pytest.approx(0.5, abs=0.12)
+    assert len(np.unique(jittered := roots(jitter=0.3), axis=0)) > 3
+    assert not jittered[:, 0].any()
+
+
 def test_trees_add_to_offsets(rng):
     features, offsets = rng.normal(size=(300, 2)), 50 + 9 * rng.normal(size=(300, 1))
     values = offsets[:, 0] + (features[:, 0] > 0)
@@ -104,7 +129,9 @@ def test_bins_keep_the_order_and_are_used_up(seed):
     column = rng.choice([-1, 1], 2000) * 10.0 ** rng.integers(-100, 10 if seed == 0 else 300, 2000)
     column[rng.random(2000) < seed / 10] = 1.0
     limit = 255 if seed == 0 else 16
-    bins = bin_table(column[:, None], bins=limit).bins[0, :2000].astype(int)
+    table = bin_table(column[:, None], bins=limit)
+    bins = table.bins[0, :2000].astype(int)
+    assert_array_equal(bins, 1 + table.edges[0].searchsorted(column))
     assert (np.diff(bins[column.argsort()]) >= 0).all()
     assert min(limit - 1, len(np.unique(column))) <= len(np.unique(bins)) <= limit
     assert np.bincount(bins[column != 1]).max() <= 3 * 2000 / limit

@@ -29,8 +29,8 @@ def multiply(_: Any, a: Any, b: Any) -> Any:
 
 @_intrinsic
 def halves(_: Any, vector: Any) -> Any:
-    """The upper and the lower 32 bits of each int64 lane, read as signed integers, in two float32 vectors."""
-    half = _VectorType(types.float32, vector.count)
+    """The upper and the lower 32 bits of each int64 lane, in two int32 vectors."""
+    half = _VectorType(types.int32, vector.count)
     both = types.UniTuple(half, 2)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -38,7 +38,7 @@ def halves(_: Any, vector: Any) -> Any:
         words = builder.bitcast(args[0], ir.VectorType(_INT32, 2 * count))
         picks = [ir.VectorType(_INT32, count)(list(range(first, 2 * count, 2))) for first in (1, 0)]
         parts = [builder.shuffle_vector(words, words, pick) for pick in picks]
-        return context.make_tuple(builder, both, [builder.sitofp(part, context.get_value_type(half)) for part in parts])
+        return context.make_tuple(builder, both, parts)
 
     return both(vector), emit
 

@@ -21,10 +21,10 @@ from milk._runtime.threads import parallel_map
 from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._boosting import booster
 from milk.supervised._boosting.binning import MOST_BINS, default_bins
+from milk.supervised._boosting.encoded_table import EncodedTable
 from milk.supervised._boosting.losses import LogLoss, Loss, Quantile, Squared, probabilities
 from milk.supervised._boosting.models import BoostingClassifierModel, BoostingModel, BoostingRegressorModel
 from milk.supervised._boosting.predictor import MOST_DEPTH
-from milk.supervised._boosting.tables import EncodedTable
 from milk.supervised._tuning.trials import Trial
 
 __all__ = ["BoostingClassifierModel", "BoostingRegressorModel", "gb_learner", "gb_regressor"]
@@ -93,6 +93,8 @@ class _BoostingLearner(Learner):
             min_leaf=self.min_leaf or (0 if symmetric else min(1 + rows // 100, 8)),
             row_share=self.row_share,
             column_share=self.column_share or (0.5 if self.rounds is None else 1.0),
+            jitter=0.3 if self.rounds is None else 0.0,
+            top_rate=0.25,
             most_rounds=int(self.most_rounds),
             seed=draw_seed(self.R),
         )
@@ -140,7 +142,7 @@ class gb_learner(_BoostingLearner):
     min_leaf : int, optional
         The fewest rows in a leaf, each counted by its weight and its hessian, as a share of the mean.
     row_share, column_share : float, optional
-        The share of the rows that choose a tree's splits, and of the columns that each split chooses from.
+        The share of the rows that choose a tree's splits, and of the columns that each level of it chooses from.
     bins : int, optional
         Into how many ranges each column is cut, up to 255. By default, more for more rows.
     most_rounds : int

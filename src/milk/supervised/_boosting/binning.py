@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milk._runtime.memory import aligned_empty
+from milk._runtime.simd import PART
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Bools, Floats, Ints
 from milk.supervised._boosting.binning_loops import assign_bins, choose_edges
@@ -46,12 +47,21 @@ def bin_table(features: Floats, categorical: Bools | None = None, bins: int = 64
     edges = _edges(features, categorical, bins)
     binned = aligned_empty((columns, padded(rows)), np.uint8)
     binned[:, rows:] = 0
+    index = index_edges(edges)
 
     def assign(start: int, stop: int) -> None:
-        assign_bins(np.ascontiguousarray(features[start:stop], np.float64), edges, binned, start)
+        assign_bins(np.ascontiguousarray(features[start:stop], np.float64), edges, index, binned, start)
 
     parallel_spans(assign, rows, 100 * columns, multiple=64)
     return BinnedTable(rows, edges, binned, lay_out(binned, rows, categorical))
+
+
+def index_edges(edges: Floats) -> Floats:
+    """The last of each SIMD vector of `edges` (columns, a power of two), padded with infinity to whole vectors."""
+    lasts = edges[:, PART - 1 :: PART]
+    index = np.full((len(edges), max(lasts.shape[1], PART)), np.inf)
+    index[:, : lasts.shape[1]] = lasts
+    return index
 
 
 def default_bins(rows: int, *, fine: bool) -> int:

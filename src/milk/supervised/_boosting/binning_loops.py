@@ -3,6 +3,7 @@
 import numpy as np
 
 from milk._runtime.jit import compiled, inline
+from milk._runtime.simd import PART, lane_bits, load, load_part, lowest_bit
 from milk._runtime.types import Floats, Index, Ints
 from milk._runtime.unrolling import never_unroll
 
@@ -64,26 +65,26 @@ def _usual_count(starts: Ints, distinct: int, bins: int) -> float:
 
 
 @compiled
-def assign_bins(rows: Floats, edges: Floats, bins: Ints, first: Index) -> None:
-    """Find each cell's bin by a binary search. Many searches step in turn, so that none waits for its last step.
+def assign_bins(rows: Floats, edges: Floats, index: Floats, bins: Ints, first: Index) -> None:
+    """Write the bin of each cell of `rows` (rows, columns) in `bins` (columns, at least first + rows), from `first` on.
 
-    rows: (rows, columns).
-    edges: (columns, a power of two), whose last is infinite.
-    bins: (columns, at least first + rows), to be written from `first` on.
+    edges, index: (columns, a power of two), whose last is infinite; and `index_edges` of them.
     """
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         stop = min(start + _ROWS_AT_ONCE, len(rows))
         for column in range(rows.shape[1]):
-            values, below = rows[start:stop, column], bins[column, first + start : first + stop]
-            for row in range(len(below)):
-                below[row] = 0
-            step = edges.shape[1] // 2
-            while step:
-                middles = edges[column, step - 1 :]
-                for row in range(len(below)):
-                    never_unroll()
-                    below[row] = 2 * below[row] + (middles[np.uint64(2 * step * below[row])] < values[row])
-                step //= 2
-            for row in range(len(below)):
-                never_unroll()
-                below[row] += values[row] == values[row]
+            own_edges, own_index, own_bins = edges[column], index[column], bins[column, first:]
+            for row in range(np.uint64(start), np.uint64(stop)):
+                own_bins[row] = find_bin(own_edges, own_index, rows[row, column])
+
+
+@inline
+def find_bin(edges: Floats, index: Floats, value: float) -> int:
+    """Search without branches: the `index` says in which vector of one column's `edges` the value falls."""
+    passed = lane_bits(load(index, 0) < value)
+    for at in range(PART, len(index), PART):
+        never_unroll()
+        passed |= lane_bits(load(index, at) < value) << at
+    start: int = PART * lowest_bit(~passed)
+    within: int = lowest_bit(~lane_bits(load_part(edges, start, len(edges)) < value))
+    return start + within + (value == value)

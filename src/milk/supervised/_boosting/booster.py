@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from milk._runtime.memory import require_memory
 from milk._runtime.progress import progress_bar
 from milk._runtime.threads import parallel_map, thread_count
 from milk._runtime.types import Floats, Ints
@@ -19,6 +20,7 @@ from milk.supervised._boosting.settings import GREEDY, SYMMETRIC, Problem, Setti
 __all__ = ["GREEDY", "SYMMETRIC", "HeldOut", "Problem", "Settings", "find_rounds", "fit"]
 
 _LEAST_GAIN = 1e-3  # that counts, as a share of the loss, or of its fall so far if that is less
+_SHORT_STRETCH = 16  # so many rounds between two tests are never hurried
 
 
 class HeldOut(NamedTuple):
@@ -31,6 +33,9 @@ class HeldOut(NamedTuple):
 
 def fit(problem: Problem, settings: Settings, rounds: int) -> BoostedTrees:
     """Grow so many rounds on all the rows."""
+    leaves = rounds * problem.loss.trees_per_round * 2**settings.depth
+    size = 2 * leaves * (12 + 4 * problem.loss.outputs)  # a split and values, both before and after they are joined
+    require_memory(size, f"A model of {rounds:,} such rounds", "Lower the rounds or the depth.")
     booster = Booster(problem, settings, np.arange(problem.table.rows), thread_count())
     step = max(1, int(2e9 / booster.work))
     parts = [booster.grow(0)]
@@ -62,7 +67,7 @@ def find_rounds(
         return Booster(own, replace(settings, seed=settings.seed + fold + 1), folds[fold][0], threads)
 
     def advance(rounds: int, fold: int) -> Floats:
-        boosters[fold].grow(rounds)
+        boosters[fold].grow(*_hurried(rounds, settings))
         return boosters[fold].scores(tests[fold])
 
     def held_out(done: int, more: int) -> HeldOut:
@@ -81,3 +86,9 @@ def find_rounds(
     every = np.full((problem.table.rows, loss.outputs), np.nan)
     every[tested] = loss.centre + loss.unit * best.scores
     return best._replace(scores=every)
+
+
+def _hurried(rounds: int, settings: Settings) -> tuple[int, float]:
+    """Fewer rounds at a higher rate to stand in for so many, since the best product of the two hardly varies."""
+    fewer = max(math.ceil(rounds * settings.rate / max(settings.top_rate, settings.rate)), _SHORT_STRETCH)
+    return (fewer, settings.rate * rounds / fewer) if fewer < rounds else (rounds, float(settings.rate))

@@ -10,35 +10,37 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._runtime.jit import compiled, inline
+from milk._runtime.simd import never_inline
 from milk._runtime.types import Bools, Floats, Index, Ints
-from milk.supervised._boosting.histogram_loops import SPARE, Layout, accumulate_runs, count_rows
+from milk.supervised._boosting.histogram_loops import Layout, add_shards, count_rows
 from milk.supervised._boosting.predictor_loops import COLUMN, COUNT, LOW, goes_right
-from milk.supervised._boosting.split_loops import add_gains, best_split
+from milk.supervised._boosting.split_loops import best_split, describe_node, draw_weights, score_siblings
 
 L2, LEAST, GAIN = range(3)  # the entries of `Grower.units`
+_WEIGHTS = 2  # a row of `Grower.gains`
 
 
 class Grower(NamedTuple):
     """The state of a growing tree of depth D.
 
-    symmetric: whether all the nodes of a level share one split.
-    column_share: the share of the columns that each split chooses from.
+    symmetric, column_share, jitter: as in `Settings`.
     units: (3), the penalty and a child's least hessian, in the packed gradients' units; and a unit of gain.
-    packed: (rows), each row's gradient and hessian, or zero if it is not in this tree's sample.
+    packed: (rows), each row's gradient and hessian, if it is in this tree's sample.
     order: (2, rows), the sampled rows, sorted by node within each shard. Levels take turns between the two lists.
     bounds: (shards, 2ᴰ, 2), where each node's rows start and stop in `order`.
     totals: (2ᴰ), each node's packed sums.
     growing: (2ᴰ), whether a node may yet be split.
-    counts: (pairs, shards, slots), of single bins. With one shard, all the pairs take turns in the first.
-    histograms: (nodes, slots).
-    gains: (slots), zero between uses.
+    counts: (groups, pairs, shards, slots), of single bins. With one shard, all the pairs take turns in the first.
+    histograms: (groups, nodes, 2, slots).
+    gains: (groups, more than 2, slots), two rows for `score_siblings`, and then one for `draw_weights`.
+    keys: (groups, 2, slots), for `draw_weights`.
     best_gains, best_slots: (groups, nodes), each node's best split in each group of columns.
-    keys: (slots), for `best_split`.
     importances: (columns), the sum of the gains of all splits so far.
     """
 
     symmetric: bool
     column_share: float
+    jitter: float
     units: Floats
     packed: Ints
     order: Ints
@@ -48,9 +50,9 @@ class Grower(NamedTuple):
     counts: Ints
     histograms: Ints
     gains: Floats
+    keys: Ints
     best_gains: Floats
     best_slots: Ints
-    keys: Ints
     importances: Floats
 
 
@@ -66,6 +68,7 @@ def random_bits(seed: int, counter: int) -> int:
 @compiled
 def partition(grower: Grower, bins: Ints, tree: Ints, bit: int, shard: int) -> None:
     """Move a shard's rows from the nodes of the level above into the nodes of level `bit`."""
+    never_inline()
     half, bounds = bit // 2, grower.bounds[shard]
     source, destination = grower.order[_turn(half)], grower.order[_turn(bit)]
     for node in range(half):
@@ -74,9 +77,10 @@ def partition(grower: Grower, bins: Ints, tree: Ints, bit: int, shard: int) -> N
         column, low, count = bins[tree[half + node, COLUMN]], tree[half + node, LOW], tree[half + node, COUNT]
         start, stop = bounds[node, 0], bounds[node, 1]
         left, right = np.uint64(start), np.uint64(stop - 1)
-        for row in source[start:stop]:
+        for at in range(np.uint64(start), np.uint64(stop)):
+            row = source[at]
             moves = np.uint64(goes_right(column[row], low, count))
-            destination[right if moves else left] = row
+            destination[left] = destination[right] = row
             left, right = left + np.uint64(1) - moves, right - moves
         bounds[node, 1] = bounds[node + half, 0] = left
         bounds[node + half, 1] = stop
@@ -100,7 +104,7 @@ def _smaller_child(grower: Grower, bit: int, left: int) -> int:
 @inline
 def _count_node(grower: Grower, layout: Layout, bit: int, node: int, shard: Index, group: int, pair: Index) -> None:
     rows = grower.order[_turn(bit), grower.bounds[shard, node, 0] : grower.bounds[shard, node, 1]]
-    count_rows(layout, group, rows, grower.packed, grower.counts[pair, shard])
+    count_rows(layout, group, rows, grower.packed, grower.counts[group, pair, shard])
 
 
 @compiled
@@ -108,36 +112,40 @@ def count_level(grower: Grower, layout: Layout, bit: int, shard: int) -> None:
     """Count a shard's rows in the smaller node of each pair. A lone shard leaves that to `score_level`."""
     for pair in range(max(bit // 2, 1) if len(grower.bounds) > 1 else 0):
         node = _smaller_child(grower, bit, pair)
-        for group in range(len(layout.groups) - 1 if node >= 0 else 0):
+        for group in range(len(layout.sizes) if node >= 0 else 0):
             _count_node(grower, layout, bit, node, shard, group, pair)
 
 
 @compiled
 def score_level(grower: Grower, layout: Layout, bit: int, group: int, seed: int) -> None:
     """Make the level's histograms for one group of columns, and find the best splits among them."""
-    start, stop, half = layout.groups[group], layout.groups[group + 1] - SPARE, max(bit // 2, 1)
-    histograms, sharded = grower.histograms, len(grower.bounds) > 1
+    never_inline()
+    size, half, sharded = layout.sizes[group], max(bit // 2, 1), len(grower.bounds) > 1
+    histograms, gains, l2, least = grower.histograms[group], grower.gains[group], grower.units[L2], grower.units[LEAST]
+    draw_weights(grower.keys[group], random_bits(seed, bit), grower.column_share, grower.jitter, size, gains[_WEIGHTS])
+    for slot in range(size):
+        gains[0, slot] = 0
     for left in range(half):
         small = _smaller_child(grower, bit, left)
         if small < 0:
             continue
         if not sharded:
             _count_node(grower, layout, bit, small, np.intp(0), group, np.intp(0))
-        counts = grower.counts[left if sharded else 0]
-        accumulate_runs(layout, group, counts, histograms[left], histograms[small], histograms[small ^ half])
-        for node in range(left, bit, half):
-            if grower.growing[node]:
-                l2, least = grower.units[L2], grower.units[LEAST]
-                add_gains(histograms[node], grower.totals[node], l2, least, start, stop, grower.gains)
-                if not grower.symmetric:
-                    _note_best(grower, group, start, stop, node, random_bits(seed, bit + node))
+        large, counts = small ^ half, grower.counts[group, left if sharded else 0]
+        add_shards(counts, size)
+        nodes = describe_node(grower.totals[small], l2, least), describe_node(grower.totals[large], l2, least)
+        pair = histograms[small], histograms[large]
+        score_siblings(counts[0], layout.continues[group], histograms[left], pair, nodes, size, gains, grower.symmetric)
+        if not grower.symmetric:
+            _note_best(grower, group, small, gains[0], size)
+            _note_best(grower, group, large, gains[1], size)
     if grower.symmetric:
-        _note_best(grower, group, start, stop, np.intp(0), random_bits(seed, bit))
+        _note_best(grower, group, np.intp(0), gains[0], size)
 
 
 @inline
-def _note_best(grower: Grower, group: int, start: int, stop: int, node: Index, draw: int) -> None:
-    gain, slot = best_split(grower.gains, start, stop, grower.keys, draw, grower.column_share)
+def _note_best(grower: Grower, group: int, node: Index, gains: Floats, size: int) -> None:
+    gain, slot = best_split(gains, grower.gains[group, _WEIGHTS], size)
     grower.best_gains[group, node], grower.best_slots[group, node] = gain, slot
 
 
@@ -148,17 +156,19 @@ def split_level(grower: Grower, layout: Layout, bit: int, tree: Ints) -> bool:
     more = False
     for node in range(bit):
         growing[node + bit], totals[node + bit] = False, 0
-        slot = _best_slot(grower, 0 if grower.symmetric else node) if growing[node] else -1
-        if slot < 0:
+        chooser = 0 if grower.symmetric else node
+        group = _best_group(grower, chooser) if growing[node] else -1
+        if group < 0:
             growing[node] = False
             continue
-        right = grower.histograms[node, slot]
+        slot, histogram = grower.best_slots[group, chooser], grower.histograms[group, node]
+        right = (np.int64(histogram[0, slot]) << 32) + histogram[1, slot]
         left = totals[node] - right
         if min(np.int32(left), np.int32(right)) >= least:
             for part in range(3):
-                tree[bit + node, part] = layout.splits[slot, part]
+                tree[bit + node, part] = layout.splits[group, slot, part]
             gain = _merit(left, l2) + _merit(right, l2) - _merit(totals[node], l2)
-            grower.importances[layout.splits[slot, COLUMN]] += max(gain, 0.0) * grower.units[GAIN]
+            grower.importances[tree[bit + node, COLUMN]] += max(gain, 0.0) * grower.units[GAIN]
             totals[node], totals[node + bit] = left, right
         for child in node, node + bit:
             growing[child] = np.int32(totals[child]) >= 2 * least
@@ -187,12 +197,13 @@ def complete_levels(tree: Ints, owners: Ints) -> None:
 
 
 @inline
-def _best_slot(grower: Grower, node: int) -> int:
-    best, slot = 0.0, -1
+def _best_group(grower: Grower, node: int) -> int:
+    """The group of columns that has a node's best split, or -1 if no split gains."""
+    best, found = 0.0, -1
     for group in range(len(grower.best_gains)):
         if grower.best_gains[group, node] > best:
-            best, slot = grower.best_gains[group, node], grower.best_slots[group, node]
-    return slot
+            best, found = grower.best_gains[group, node], group
+    return found
 
 
 @inline

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._runtime.jit import compiled
-from milk._runtime.simd import LANES, PART, load, splat, store
-from milk._runtime.simd_integers import add, prefetch_element, subtract
+from milk._runtime.simd import LANES, PART, load, store
+from milk._runtime.simd_integers import add, prefetch_element
 from milk._runtime.types import Ints
+from milk._runtime.unrolling import never_unroll
 
 SPARE = LANES  # slots at the end of each group, to which lists of cells are padded
 
@@ -23,18 +24,20 @@ _AHEAD = 12  # so many rows before it is needed
 class Layout(NamedTuple):
     """A table's cells, as the slots that they add to.
 
-    cells: uint16. For each group, for each row, some slots, numbered from the group's first.
+    Each group of columns has a histogram of its own, so that threads which take different groups share no memory.
+
+    cells: uint16. For each group, for each row, a list of slots.
     row_starts: (groups × rows + 1), where each of those lists starts in `cells`.
-    groups: (groups + 1), each group's first slot.
-    continues: (slots), all ones if the slot goes on from the run that is `PART` slots before it, else zero.
-    copies: (copies, 2), a slot, and the slot in which its bin is counted. The first column ascends.
+    sizes: (groups), how many slots each uses, a multiple of `LANES`. `SPARE` more follow.
+    continues: (groups, slots), all ones if the slot goes on from the run that is `PART` slots before it, else zero.
+    copies: (copies, 2), a slot, and the slot in which its bin is counted.
     copy_starts: (groups + 1), each group's first copy.
-    splits: (slots, 3), the split that each slot stands for, as `predictor_loops` describes.
+    splits: (groups, slots, 3), the split that each slot stands for, as `predictor_loops` describes.
     """
 
     cells: Ints
     row_starts: Ints
-    groups: Ints
+    sizes: Ints
     continues: Ints
     copies: Ints
     copy_starts: Ints
@@ -51,17 +54,16 @@ def count_bins(bins: Ints, rows: int, counts: Ints) -> None:
 
 @compiled
 def list_slots(
-    bins: Ints, slots: Ints, first_columns: Ints, groups: Ints, row_starts: Ints, cells: Ints, start: int, stop: int
+    bins: Ints, slots: Ints, first_columns: Ints, sizes: Ints, row_starts: Ints, cells: Ints, start: int, stop: int
 ) -> None:
     """Write the `cells` of the rows from `start` to `stop`, and fill what is left of each list with spare slots.
 
     bins: (columns, padded rows).
     slots: (columns, 256), each bin's slot in its group, or a negative number to leave it out.
-    first_columns, groups: (groups + 1), each group's first column and first slot.
+    first_columns, sizes: (groups + 1) and (groups), each group's first column and its number of slots.
     """
-    rows = (len(row_starts) - 1) // (len(groups) - 1)
-    for group in range(len(groups) - 1):
-        spare = groups[group + 1] - groups[group] - SPARE
+    rows = (len(row_starts) - 1) // len(sizes)
+    for group in range(len(sizes)):
         for row in range(start, stop):
             at, end = np.uint64(row_starts[group * rows + row]), np.uint64(row_starts[group * rows + row + 1])
             for column in range(np.uint64(first_columns[group]), np.uint64(first_columns[group + 1])):
@@ -70,20 +72,20 @@ def list_slots(
                     cells[at] = slot
                 at += np.uint64(slot >= 0)
             while at < end:
-                cells[at] = spare + np.int64(at) % SPARE
+                cells[at] = sizes[group] + np.int64(at) % SPARE
                 at += np.uint64(1)
 
 
 @compiled
 def count_rows(layout: Layout, group: int, rows: Ints, packed: Ints, counts: Ints) -> None:
-    """Sum the gradients of `rows` in one group's slots of `counts` (slots), each bin by itself.
+    """Sum the gradients of `rows` in one group's `counts` (slots), each bin by itself.
 
     packed: (padded rows), the gradient and hessian of every row.
     """
-    table_rows = (len(layout.row_starts) - 1) // (len(layout.groups) - 1)
-    starts, cells, own = layout.row_starts[group * table_rows :], layout.cells, counts[layout.groups[group] :]
-    for slot in range(layout.groups[group + 1] - layout.groups[group]):
-        own[slot] = 0
+    table_rows = (len(layout.row_starts) - 1) // len(layout.sizes)
+    starts, cells = layout.row_starts[group * table_rows :], layout.cells
+    for slot in range(layout.sizes[group]):
+        counts[slot] = 0
     distant, last = len(cells) > _CACHED_CELLS, len(rows) - 1
     for i in range(len(rows)):
         if distant:
@@ -96,27 +98,19 @@ def count_rows(layout: Layout, group: int, rows: Ints, packed: Ints, counts: Int
         gradient, at, end = packed[row], np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])
         while at + np.uint64(4) <= end:
             for step in range(np.uint64(4)):
-                own[cells[at + step]] += gradient
+                counts[cells[at + step]] += gradient
             at += np.uint64(4)
         for step in range(np.uint64(3)):
             if at + step < end:
-                own[cells[at + step]] += gradient
+                counts[cells[at + step]] += gradient
     for copy in range(layout.copy_starts[group], layout.copy_starts[group + 1]):
         counts[np.uint64(layout.copies[copy, 0])] = counts[np.uint64(layout.copies[copy, 1])]
 
 
 @compiled
-def accumulate_runs(layout: Layout, group: int, counts: Ints, parent: Ints, counted: Ints, sibling: Ints) -> None:
-    """Turn one group's counts into the histograms of two children.
-
-    counts: (shards, slots), of the rows of one child.
-    parent, counted, sibling: (slots). One of the children may be the parent's own array.
-    """
-    running = splat(parent, 0)
-    for slot in range(layout.groups[group], layout.groups[group + 1] - SPARE, PART):
-        running &= load(layout.continues, slot)
-        for shard in range(len(counts)):
-            running = add(running, load(counts, (shard, slot)))
-        rest = subtract(load(parent, slot), running)
-        store(counted, slot, running)
-        store(sibling, slot, rest)
+def add_shards(counts: Ints, size: int) -> None:
+    """Add the other rows of `counts` (shards, slots) to the first, in so many slots."""
+    for shard in range(1, len(counts)):
+        for slot in range(0, size, PART):
+            never_unroll()
+            store(counts, (0, slot), add(load(counts, (0, slot)), load(counts, (shard, slot))))

@@ -44,22 +44,30 @@ def lay_out(bins: Ints, rows: int, categorical: Bools) -> Layout:
     """The layout for `bins` (columns, padded rows), of which the first `rows` are real."""
     counts = np.zeros((len(bins), 256), np.intp)
     parallel_spans(lambda start, stop: count_bins(bins[start:stop], rows, counts[start:stop]), len(bins), 10 * rows)
-    sizes = 256 - (counts[:, ::-1] > 0).argmax(axis=1)
-    medians = 1 + (2 * counts[:, 1:].cumsum(axis=1) >= rows - counts[:, :1]).argmax(axis=1)
-    modes = 1 + counts[:, 1:].argmax(axis=1)
-    pivots = np.where(categorical, -1, np.where(4 * counts[:, 1:].max(axis=1) > rows, modes, medians))
-    facts = zip(sizes.tolist(), pivots.tolist(), counts[:, 0].tolist(), strict=True)
+    bin_counts, pivots = 256 - (counts[:, ::-1] > 0).argmax(axis=1), np.where(categorical, -1, _pivots(counts))
+    facts = zip(bin_counts.tolist(), pivots.tolist(), counts[:, 0].tolist(), strict=True)
     runs = [_runs(column, *each) for column, each in enumerate(facts)]
     first_columns = _groups(np.array([max(sum(run.length for run in each), 16) for each in runs]), bins.size)
-    first_slots, starts = [0], []
-    for start, stop in itertools.pairwise(first_columns):
-        own, size = _deal([run for each in runs[start:stop] for run in each])
-        starts += [first_slots[-1] + slot for slot in own]
-        first_slots.append(first_slots[-1] + size + SPARE)
-    groups = np.array(first_slots)
-    splits, continues, homes, copies = _slots([run for each in runs for run in each], starts, sizes, groups[-1])
-    cells, row_starts = _cells(bins, rows, homes, first_columns, groups, pivots)
-    return Layout(cells, row_starts, groups, continues, copies, np.searchsorted(copies[:, 0], groups), splits)
+    grouped = [list(itertools.chain(*runs[start:stop])) for start, stop in itertools.pairwise(first_columns)]
+    starts, sizes = zip(*map(_deal, grouped), strict=True)
+    homes = np.full((len(bins), 256), -1, np.int32)
+    parts = [_slots(*each, bin_counts, max(sizes) + SPARE, homes) for each in zip(grouped, starts, strict=True)]
+    splits, continues, copies = zip(*parts, strict=True)
+    return Layout(
+        *_cells(bins, rows, homes, first_columns, np.array(sizes), pivots),
+        sizes=np.array(sizes),
+        continues=np.array(continues),
+        copies=np.concatenate(copies),
+        copy_starts=np.cumsum([0, *map(len, copies)]),
+        splits=np.array(splits),
+    )
+
+
+def _pivots(counts: Ints) -> Ints:
+    """From `counts` (columns, 256): each column's commonest bin if that has a quarter of the rows, or its median's."""
+    present = counts[:, 1:]
+    medians = (2 * present.cumsum(axis=1) >= present.sum(axis=1, keepdims=True)).argmax(axis=1)
+    return 1 + np.where(4 * present.max(axis=1) > counts.sum(axis=1), present.argmax(axis=1), medians)
 
 
 def _runs(column: int, size: int, pivot: int, missing: int) -> list[_Run]:
@@ -77,6 +85,7 @@ def _groups(slots: Ints, cells: int) -> list[int]:
     """The first column of each group, and the number of columns. The groups have about equally many slots."""
     ends = slots.cumsum()
     count = -(-ends[-1] // (_GROUP_SLOTS if cells < _MANY_CELLS else 4 * _GROUP_SLOTS))
+    count += count > 1 and count % 2  # which two threads can share evenly
     return [*np.unique(np.searchsorted(ends, np.arange(count) * ends[-1] / count, "right")).tolist(), len(slots)]
 
 
@@ -88,30 +97,28 @@ def _deal(runs: list[_Run]) -> tuple[list[int], int]:
     return starts, -(-(max(free) // PART * PART) // LANES) * LANES
 
 
-def _slots(runs: list[_Run], starts: list[int], sizes: Ints, total: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """The layout's `splits` and `continues`; the slot (or -1) in which each column's bins are counted; its `copies`."""
+def _slots(runs: list[_Run], starts: list[int], bin_counts: Ints, total: int, homes: Ints) -> tuple[Ints, Ints, Ints]:
+    """One group's `splits`, `continues` and `copies`. In `homes` (columns, 256) it writes where each bin is counted."""
     table = np.array([(*run, start) for run, start in zip(runs, starts, strict=True)], np.intp).reshape(-1, 5)
     lengths = table[:, 0]
     _, column, first, step, start = np.repeat(table, lengths, axis=0).T
     position = np.arange(len(column)) - np.repeat(lengths.cumsum() - lengths, lengths)
-    slot, bin_ = start + PART * position, (first + step * position) % sizes[column]
-    splits, continues = np.zeros((total, 3), np.int32), np.zeros(total, np.int64)
+    slot, bin_ = start + PART * position, (first + step * position) % bin_counts[column]
+    splits, continues = np.zeros((total, 3), np.int32), np.zeros(total, np.int32)
     # A range that grows downwards reaches up to bin 255, or wraps round to bin 0 if it holds the missing values.
     low, count = np.where(step > 0, first, bin_), np.where(step > 0, position + 1, (256 + (first == 0) - bin_) % 256)
     splits[slot], continues[slot] = np.column_stack([column, low, count]), np.where(position > 0, -1, 0)
-    homes = np.full((len(sizes), 256), -1)
     homes[column, bin_] = slot
     copies = np.column_stack([slot, homes[column, bin_]])[homes[column, bin_] != slot]
-    return splits, continues, homes, copies[np.argsort(copies[:, 0])]
+    return splits, continues, copies
 
 
 def _cells(
-    bins: Ints, rows: int, homes: Ints, first_columns: list[int], groups: Ints, pivots: Ints
+    bins: Ints, rows: int, homes: Ints, first_columns: list[int], sizes: Ints, pivots: Ints
 ) -> tuple[Ints, Ints]:
     """The layout's `cells` and `row_starts`."""
-    slots, lengths = homes.astype(np.int32), np.zeros((len(groups) - 1) * rows + 1, np.intp)
+    lengths = np.zeros(len(sizes) * rows + 1, np.intp)
     for group, (start, stop) in enumerate(itertools.pairwise(first_columns)):
-        slots[start:stop] -= groups[group]  # a pivot stays negative
         listed = np.zeros(rows, np.uint16)
         for column in range(start, stop):
             listed += bins[column, :rows] != int(pivots[column])
@@ -120,7 +127,7 @@ def _cells(
     cells, bounds = np.empty(row_starts[-1], np.uint16), np.array(first_columns)
 
     def fill(start: int, stop: int) -> None:
-        list_slots(bins, slots, bounds, groups, row_starts, cells, start, stop)
+        list_slots(bins, homes, bounds, sizes, row_starts, cells, start, stop)
 
     parallel_spans(fill, rows, 20 * len(bins))
     return cells, row_starts

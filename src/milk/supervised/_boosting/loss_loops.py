@@ -18,6 +18,7 @@ from milk._runtime.simd import (
     load_part,
     maximum,
     minimum,
+    never_inline,
     splat,
     store,
     total,
@@ -114,10 +115,12 @@ def sum_by_leaf(rows: Rows, leaves: Ints, start: int, stop: int, sums: Floats) -
     With one output, `sums` is `PART` wide all the same. Rows take turns among its first columns, so that no addition
     waits for the one before.
     """
+    never_inline()
     if rows.loss != SOFTMAX:
         for row in range(np.uint64(start), np.uint64(stop)):
-            sums[leaves[row], 0, row % np.uint64(4)] += rows.gradients[row]
-            sums[leaves[row], 1, row % np.uint64(4)] += rows.hessians[row]
+            leaf, turn = leaves[row], row % np.uint64(4)
+            gradient, hessian = sums[leaf, 0, turn] + rows.gradients[row], sums[leaf, 1, turn] + rows.hessians[row]
+            sums[leaf, 0, turn], sums[leaf, 1, turn] = gradient, hessian
         return
     for row in range(np.uint64(start), np.uint64(stop)):
         leaf, weight = leaves[row], rows.weights[row]

@@ -1,7 +1,7 @@
 """The models of `gb_learner` and `gb_regressor`."""
 
 from dataclasses import field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,24 @@ class BoostingModel(RawModel):
     def importances(self) -> Floats:
         return np.bincount(self.encoding.sources, self.trees.importances).astype(float)
 
+    def apply(self, row: Any) -> Any:
+        """The output for one example. The entries of a pandas row are matched by name."""
+        # Reading a row as a table takes longer than the trees, so an array that needs no conversion skips it.
+        if type(row) is np.ndarray and row.shape == self._plain_shape and row.dtype.kind == "f":
+            scores = np.empty(len(self.trees.baseline))
+            if self.trees.score_row(np.ascontiguousarray(row, np.float64), scores):
+                return self._output(scores)
+        return super().apply(row)
+
+    @derived
+    def _plain_shape(self) -> tuple[int] | None:
+        """The shape of a row, if all the columns are numbers."""
+        return (len(self.schema.kinds),) if set(self.schema.kinds) == {"number"} else None
+
+    def _output(self, scores: Floats) -> Any:
+        """What `apply` gives, for one row's `scores` (outputs)."""
+        raise NotImplementedError
+
     def _cut_short(self, rounds: int) -> Self:
         """The model of the first so many rounds."""
         return replace(self, trees=self.trees.first(rounds * len(self.trees.splits) // self.rounds), rounds=rounds)
@@ -56,6 +74,9 @@ class BoostingClassifierModel(BoostingModel, ProbabilisticClassifier):
         super()._check()
         require(max(len(self.trees.baseline), 2) == len(self.classes), "the trees must have a score for each class")
 
+    def _output(self, scores: Floats) -> Any:
+        return self.classes.item(scores.argmax() if scores.size > 1 else int(scores.item() > 0))
+
     def _probabilities(self, rows: RawTable) -> Floats:
         return probabilities(self._scores(rows))
 
@@ -71,6 +92,9 @@ class BoostingRegressorModel(BoostingModel, Regressor):
     def _check(self) -> None:
         super()._check()
         require(len(self.trees.baseline) == 1, "the trees must have one score")
+
+    def _output(self, scores: Floats) -> Any:
+        return scores.item()
 
     def _values(self, rows: RawTable) -> Floats:
         return self._scores(rows)[:, 0]

@@ -1,6 +1,8 @@
 """The trees that boosting leaves, and their predictions."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,15 +11,15 @@ from milk._core.record import Record, derived, record
 from milk._core.soundness import check_array, require
 from milk._runtime.memory import aligned_empty
 from milk._runtime.simd import PART
-from milk._runtime.threads import parallel_spans
+from milk._runtime.threads import TASK_WORK, parallel_map, thread_count
 from milk._runtime.types import Floats, Ints
-from milk.supervised._boosting.binning import MOST_BINS, padded
+from milk.supervised._boosting.binning import MOST_BINS, index_edges, padded
 from milk.supervised._boosting.binning_loops import assign_bins
 from milk.supervised._boosting.predictor_loops import COLUMN, add_trees, walk_trees
 
 MOST_DEPTH = 16
 
-_FEW_ROWS = 32  # that are quicker to follow down each tree
+_FEW_ROWS = 16  # that are quicker to follow down each tree
 _CACHED_BYTES = 2**18  # of the bins and scores of the rows that go through all the trees together
 
 
@@ -65,28 +67,39 @@ class BoostedTrees(Record):
         """The scores (rows, outputs) of `features` (rows, columns)."""
         scores = np.empty((len(features), len(self.baseline)))
         if len(features) <= _FEW_ROWS:
-            rows = np.ascontiguousarray(features, np.float64)
-            walk_trees(self.edges, self.splits, self.values, self.baseline, self.unit, rows, scores)
+            for row, own in zip(np.ascontiguousarray(features, np.float64), scores, strict=True):
+                self.score_row(row, own)
             return scores
         width = self._padded_values.shape[2]
-        together = padded(min(_CACHED_BYTES // (len(self.edges) + 4 * width) + 1, 2048))
+        cached = min(_CACHED_BYTES // (len(self.edges) + 4 * width) + 1, 2048)
+        together = padded(min(cached, max(len(features) // thread_count() + 1, 512)))
 
-        def predict(start: int, stop: int) -> None:
-            for first in range(start, stop, together):
-                rows = features[first : min(first + together, stop)]
-                scores[first : first + len(rows)] = self._sums(rows)[: len(rows), : scores.shape[1]]
+        def predict(first: int) -> None:
+            rows = features[first : first + together]
+            scores[first : first + together] = self._sums(rows)[: len(rows), : scores.shape[1]]
 
-        parallel_spans(predict, len(features), len(self.splits) * (20 + width) + 100 * len(self.edges), multiple=1024)
+        work = len(features) * (len(self.splits) * (20 + width) + 50 * len(self.edges))
+        parallel_map(predict, range(0, len(features), together), parallel=work > 2 * TASK_WORK)
         scores *= self.unit
         scores += self.baseline
         return scores
 
+    @derived
+    def score_row(self) -> Callable[[Floats, Floats], bool]:
+        """`walk_trees` for these trees: a function of one contiguous row, and of an array for its scores."""
+        depth, trees, values = self.splits.shape[1].bit_length() - 1, self.splits.ravel(), self.values.ravel()
+        return partial(walk_trees, self.edges, self._index, trees, values, depth, self.baseline, self.unit)
+
     def _sums(self, rows: Floats) -> Floats:
         count, values = padded(len(rows)), self._padded_values
         bins, sums = aligned_empty((len(self.edges), count), np.uint8), np.zeros((count, values.shape[2]), np.float32)
-        assign_bins(np.ascontiguousarray(rows, np.float64), self.edges, bins, 0)
+        assign_bins(np.ascontiguousarray(rows, np.float64), self.edges, self._index, bins, 0)
         add_trees(self.splits, values, bins, aligned_empty((count,), np.uint8), np.empty(count, np.uint16), sums)
         return sums
+
+    @derived
+    def _index(self) -> Floats:
+        return index_edges(self.edges)
 
     @derived
     def _padded_values(self) -> Floats:

@@ -14,10 +14,11 @@ from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import PART, load_part, lowest_bit, store
 from milk._runtime.types import Floats, Index, Ints
 from milk._runtime.unrolling import never_unroll
-from milk.supervised._boosting.binning_loops import assign_bins
+from milk.supervised._boosting.binning_loops import find_bin
 
 COLUMN, LOW, COUNT = range(3)
 
+_TREES_AT_ONCE = 64  # that one row goes down side by side, so that no step waits for the last
 _BYTE_LEVELS = 8  # whose nodes' numbers fit in a byte
 
 
@@ -93,22 +94,45 @@ def add_values(values: Floats, leaves: Ints, scores: Floats) -> None:
 
 @compiled
 def walk_trees(
-    edges: Floats, trees: Ints, values: Floats, baseline: Floats, unit: float, rows: Floats, scores: Floats
-) -> None:
-    """Write the `scores` (rows, outputs) of a few `rows` (rows, columns), for the fields of a `BoostedTrees`."""
-    bins, leaves = np.empty((len(edges), len(rows)), np.uint8), np.empty(len(trees), np.uint16)
-    assign_bins(rows, edges, bins, np.intp(0))
-    for row in range(len(rows)):
-        leaves[:], bit = 0, 1
-        while bit < trees.shape[1]:  # a level of every tree in turn, so that no step waits for the last
-            for tree in range(len(trees)):
-                leaves[tree] = _step(trees[tree], bins, row, leaves[tree], bit)
-            bit *= 2
-        for output in range(scores.shape[1]):
-            score = np.float32(0)
-            for tree in range(len(trees)):
-                score += values[tree, leaves[tree], output]
-            scores[row, output] = score * unit + baseline[output]
+    edges: Floats,
+    index: Floats,
+    trees: Ints,
+    values: Floats,
+    depth: int,
+    baseline: Floats,
+    unit: float,
+    row: Floats,
+    scores: Floats,
+) -> bool:
+    """Write the `scores` (outputs) of one `row` (columns). Return whether none of its cells is infinite.
+
+    The other arguments are as a `BoostedTrees` keeps them, except that `trees` and `values` are flat.
+    """
+    outputs, leaves = np.uint64(len(scores)), 1 << depth
+    bins, entries, bounded = np.empty(len(row), np.uint8), np.empty(len(trees) // (3 * leaves), np.uint64), True
+    for column in range(len(row)):
+        bins[column] = find_bin(edges[column], index[column], row[column])
+        bounded &= abs(row[column]) != np.inf
+    for tree in range(len(entries)):
+        entries[tree] = tree * leaves + 1
+    for first in range(0, len(entries), _TREES_AT_ONCE):
+        for level in range(depth):
+            _step_each(trees, bins, entries[first : first + _TREES_AT_ONCE], np.uint64(1 << level))
+    for output in range(outputs):
+        score = np.float32(0)
+        for tree in range(len(entries)):
+            score += values[(entries[tree] - np.uint64(leaves)) * outputs + output]
+        scores[output] = score * unit + baseline[output]
+    return bounded
+
+
+@inline
+def _step_each(trees: Ints, bins: Ints, entries: Ints, bit: int) -> None:
+    """Move a row a level down several trees. `entries` number its nodes' splits among those of all the flat `trees`."""
+    columns, lows, counts = trees[COLUMN:], trees[LOW:], trees[COUNT:]
+    for tree in range(len(entries)):
+        at = np.uint64(3) * entries[tree]
+        entries[tree] += bit << np.uint64(goes_right(bins[np.uint32(columns[at])], lows[at], counts[at]))
 
 
 @compiled

@@ -15,8 +15,9 @@ from milk.supervised._boosting.grower_loops import Grower
 from milk.supervised._boosting.loss_loops import Rows
 from milk.supervised._boosting.predictor import padded_outputs
 from milk.supervised._boosting.predictor_loops import COLUMN
-from milk.supervised._boosting.round_loops import IN_CALL, SHIFTS, UPDATE, Rules, Run, State, take_part
+from milk.supervised._boosting.round_loops import UPDATE, take_part
 from milk.supervised._boosting.settings import Problem, Settings
+from milk.supervised._boosting.structures import IN_CALL, SHIFTS, Rules, Run, State
 
 _BLOCK_ROWS, _MOST_BLOCKS = 2048, 64
 _SHARD_ROWS = 4096  # the fewest that repay a thread of their own
@@ -27,46 +28,48 @@ class Booster:
     """Grows trees on the rows `train`, with up to so many threads, and keeps the scores of all rows up to date."""
 
     def __init__(self, problem: Problem, settings: Settings, train: Ints, threads: int) -> None:
-        table, loss, offsets = problem
-        self.outputs, self.leaves = loss.outputs, 2**settings.depth
-        self.trees_per_round = loss.trees_per_round
-        self.baseline = loss.best_constant(train) if offsets is None else np.zeros(loss.outputs)
-        random = np.random.default_rng(settings.seed)
-        groups, slots = len(table.layout.groups) - 1, int(table.layout.groups[-1])
+        table, loss, random = problem.table, problem.loss, np.random.default_rng(settings.seed)
+        self.outputs, self.trees_per_round, self.leaves = loss.outputs, loss.trees_per_round, 2**settings.depth
+        self.baseline = loss.best_constant(train) if problem.offsets is None else np.zeros(loss.outputs)
+        groups, slots = len(table.layout.sizes), int(table.layout.sizes.sum())
         by_columns = groups >= threads and table.rows < 4 * _SHARD_ROWS
         blocks, shards = _cut_rows(table.bins.shape[1], 1 if by_columns else threads)
         rows = _new_rows(problem, train, self.baseline)
         grower = _new_grower(table, settings, len(shards) - 1, random)
         state = _new_state(rows, blocks, shards, self.leaves, random)
-        rules = Rules(
-            rate=float(settings.rate),
-            l2=max(settings.l2 * loss.penalty_share, 1e-6),
-            min_leaf=float(settings.min_leaf),
-            row_share=float(settings.row_share or settings.most_row_share * _thinning(len(train), len(table.bins))),
-            longest_step=loss.longest_step,
-            classes=loss.outputs,
-            training_rows=len(train),
-            seed=int(random.integers(2**62)),
-        )
-        rows.chosen[: loss.outputs // 2] = 1
-        self.tasks = min(threads, max(len(shards) - 1, groups))
-        self.work = 30.0 * (len(table.layout.cells) + self.leaves * slots) + 10.0 * rows.scores.size
-        self.run = Run(rules, table.bins, table.layout, rows, grower, state, new_queue(max(len(shards) - 1, groups)))
+        rules, tasks = _rules(problem, settings, len(train), random), max(len(shards) - 1, groups)
+        self.run = Run(rules, table.bins, table.layout, rows, grower, state, new_queue(tasks))
+        self.threads = min(threads, tasks)
+        self.work = 30.0 * (len(table.layout.cells) + self.leaves * slots) + 10.0 * rows.scores.size  # of one tree
 
-    def grow(self, rounds: int) -> tuple[Ints, Floats]:
-        """Grow so many more rounds, and return their trees' splits and values."""
+    def grow(self, rounds: int, rate: float | None = None) -> tuple[Ints, Floats]:
+        """Grow so many more rounds, perhaps at another rate, and return their trees' splits and values."""
+        run = self.run._replace(rules=self.run.rules._replace(rate=rate)) if rate else self.run
         state, count = self.run.state, rounds * self.trees_per_round
         splits = np.zeros((count, self.leaves, 3), np.int32)
         values = np.empty((count, *state.values.shape), np.float32)
         if count:
             state.progress[IN_CALL], state.values[:] = 0, 0
-            work = partial(take_part, self.run, splits, values)
-            work_together(self.run.queue, (UPDATE, len(state.shards) - 1), self.tasks, self.work / 10, lambda: work)
+            work = partial(take_part, run, splits, values)
+            work_together(self.run.queue, (UPDATE, len(state.shards) - 1), self.threads, self.work / 10, lambda: work)
         return splits, values[:, :, : self.outputs]
 
     def scores(self, rows: Ints) -> Floats:
         """The scores (rows, outputs) of some rows, in the loss's own units."""
         return self.run.rows.scores[rows, : self.outputs].astype(np.float64)
+
+
+def _rules(problem: Problem, settings: Settings, rows: int, random: np.random.Generator) -> Rules:
+    return Rules(
+        rate=float(settings.rate),
+        l2=max(settings.l2 * problem.loss.penalty_share, 1e-6),
+        min_leaf=float(settings.min_leaf),
+        row_share=float(settings.row_share or settings.most_row_share * _thinning(rows, len(problem.table.bins))),
+        longest_step=problem.loss.longest_step,
+        classes=problem.loss.outputs,
+        training_rows=rows,
+        seed=int(random.integers(2**62)),
+    )
 
 
 def _thinning(rows: int, columns: int) -> float:
@@ -94,6 +97,7 @@ def _new_rows(problem: Problem, train: Ints, baseline: Floats) -> Rows:
     odds = _zeros((rows if width > 1 else 0, width), np.float32)
     own = _zeros((len(odds),), np.float32)
     codes, chosen = np.arange(width, dtype=np.float32), np.zeros(width, np.float32)
+    chosen[: loss.outputs // 2] = 1
     smoothing = np.full(1, 0.5, np.float32)
     return Rows(
         loss.code, loss.quantile, smoothing, targets, weights, scores, gradients, hessians, own, odds, codes, chosen
@@ -101,25 +105,30 @@ def _new_rows(problem: Problem, train: Ints, baseline: Floats) -> Rows:
 
 
 def _new_grower(table: BinnedTable, settings: Settings, shards: int, random: np.random.Generator) -> Grower:
-    (columns, rows), layout, leaves = table.bins.shape, table.layout, 2**settings.depth
-    slots, groups, nodes = len(layout.splits), len(layout.groups) - 1, max(leaves // 2, 2)
+    (columns, rows), (groups, slots), leaves = table.bins.shape, table.layout.continues.shape, 2**settings.depth
+    nodes = max(leaves // 2, 2)
     pairs = nodes // 2 if shards > 1 else 1
-    require_memory(8 * slots * (nodes + pairs * shards), f"A tree of depth {settings.depth}", "Lower the depth.")
+    needed = 8 * groups * slots * (nodes + pairs * shards)
+    require_memory(needed, f"A tree of depth {settings.depth}", "Lower the depth.")
+    keys = random.integers(-(2**31), 2**31, (groups, 2, slots), np.int32)
+    keys[:, 0] = random.integers(-(2**31), 2**31, columns, np.int32)[table.layout.splits[:, :, COLUMN]]
     return Grower(
         symmetric=bool(settings.symmetric),
         column_share=float(settings.column_share),
+        jitter=float(settings.jitter),
         units=np.zeros(3),
         packed=aligned_empty((rows,), np.int64),
         order=np.empty((2, rows), np.uint32),
         bounds=_zeros((shards, max(leaves, LINE), 2), np.intp),
         totals=np.zeros(leaves, np.int64),
         growing=np.zeros(leaves, bool),
-        counts=aligned_empty((pairs, shards, slots), np.int64),
-        histograms=aligned_empty((nodes, slots), np.int64),
-        gains=_zeros((slots,), np.float32),
-        best_gains=np.zeros((groups, nodes)),
-        best_slots=np.zeros((groups, nodes), np.intp),
-        keys=(random.integers(-(2**31), 2**31, columns, np.int32) | 1)[layout.splits[:, COLUMN]],
+        # The spare rows of counts and gains keep one thread's prefetches out of the next thread's group.
+        counts=aligned_empty((groups, pairs + 1, shards, slots), np.int64),
+        histograms=aligned_empty((groups, nodes, 2, slots), np.int32),
+        gains=_zeros((groups, 4, slots), np.float32),
+        keys=keys | 1,
+        best_gains=_zeros((groups, max(nodes, LINE)), np.float64),
+        best_slots=_zeros((groups, max(nodes, LINE)), np.intp),
         importances=np.zeros(columns),
     )
 

@@ -24,11 +24,11 @@ class EncodedTable:
 
     def find_rounds(self, loss: Loss, settings: booster.Settings) -> tuple[int, Floats | None]:
         """How many rounds to grow on all the rows, and the held-out scores (rows, outputs) that show it."""
-        folds = self.data.folds(4 if len(self.data) < _MANY_ROWS else 8, settings.seed)
+        dealt, tested = (4, 4) if len(self.data) < _MANY_ROWS else (8, 2)
+        folds = self.data.folds(dealt, settings.seed)
         if not folds.can_hold_out:
             return min(round(_BLIND_LENGTH / settings.rate), settings.most_rounds), None
-        wanted = range(len(folds))[-4 if len(self.data) < _MANY_ROWS else -2 :]
-        splits = [(folds.train(fold), folds.test(fold)) for fold in wanted]
+        splits = [(folds.train(fold), folds.test(fold)) for fold in range(len(folds))[-tested:]]
         tables = parallel_map(self._fold_table, splits if self.encoding.uses_target else [])
         found = booster.find_rounds(booster.Problem(self.binned, loss), settings, splits, tables)
         growth = np.sqrt(len(self.data) / np.mean([len(train) for train, _ in splits]))  # more rows bear more rounds
