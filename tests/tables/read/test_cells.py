@@ -94,6 +94,19 @@ def test_times_of_day_beside_dates_in_doubt():
         ([*["1.200", "45.001"] * 300, "1.250.000"], [1200, 45_001]),
         ([*["1.036", "1.041"] * 20, "1,5"], [1.036, 1.041]),
         (["042", "0042", "420", "0420"], ["042", "0042", "420", "0420"]),
+        (["042", "0042", *map(str, range(100, 2000, 23))], ["042", "0042", "100"]),
+        (["18446744073709551615", "18446744073709551614"], [2**64 - 1, 2**64 - 2]),
+        (["R$ 1.234,56", "R$ 7,50"], [1234.56, 7.5]),
+        (["1 day", "2 DAYS", "3 days", "4 days"], [1, 2, 3, 4]),
+        (["12%", "15", "30%"], [12, 15, 30]),
+        (["<0.5", ">3", "1.5", "2.5"] * 3, [0.25, 4.5, 1.5]),
+        (["90+", *map(str, range(20, 50))], [135, 20]),
+        (["9 am", *(f"{hour} pm" for hour in range(1, 9))], [32_400, 46_800]),
+        ([f"{year}-{year - 1999:02}" for year in range(2000, 2016)], ["2000-01", "2001-02"]),
+        (["10.1.1", "10.2.3", "11.4.2"], ["10.1.1"]),
+        (["15JAN2024", "Mon, 15 Jan 2024", "Monday, January 15, 2024", "2024年1月15日"], [date(2024, 1, 15)] * 4),
+        (["Apr 2024", "Q2 2024"], [date(2024, 4, 1)] * 2),
+        (["AAa", "Aaa", "III", "iii", "AbC", "abc"], ["AAa", "Aaa", "III", "iii", "AbC", "abc"]),
         (["01", "02", "12"], [1, 2, 12]),
         (["10³", "2×10⁻²", "10⁶", "5"], [1000, 0.02, 1e6, 5]),
         (["12.5¹", "3①", *map(str, range(30))], [None, None, 0]),
@@ -120,10 +133,12 @@ def test_a_column_is_read_from_its_own_cells(cells, values):
     assert frame["a"].to_list()[: len(values)] == values
 
 
-@pytest.mark.parametrize("separator", ",\t")
-def test_ticked_boxes_say_nothing_of_decimal_marks(file, separator):
-    text = 'ticks|density\n"1,3"|1.036\n2|1.041\n"2,4"|1.007\n'.replace("|", separator)
-    assert milk.read_table(file(text))["density"].to_list() == [1.036, 1.041, 1.007]
+@pytest.mark.parametrize("ticks", ["1,3", "3,1", "2,10"])
+def test_ticked_boxes_say_nothing_of_decimal_marks(file, ticks):
+    text = f'ticks|density\n"{ticks}"|1.036\n2|1.041\n"2,4"|1.007\n'
+    assert milk.read_table(file(text.replace("|", ",")))["density"].to_list() == [1.036, 1.041, 1.007]
+    with pytest.raises(ValueError, match="ambiguous number"):  # between tabs, they could as well be grades
+        milk.read_table(file(text.replace("|", "\t")))
 
 
 def test_markers_of_missing_values_can_be_replaced(file):

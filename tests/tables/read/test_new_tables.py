@@ -67,6 +67,7 @@ def test_features_of_milk_1_0_read_only_what_they_read_then():
     features = [TableFeature(name, kind, levels.get(name, [])) for name, kind in kinds.items()]
     row = cells(features, {"n": ["<0.5"], "d": ["24-01-15"], "t": [1], "z": [2139]})[0]
     assert np.array_equal(row, [np.nan, day(2015, 1, 24), -1, -1], equal_nan=True)
+    assert np.isnan(cells(features[:2], {"n": ["USD 5", "90+"], "d": ["2024-01", "14:35"]})).all()
     column = cells(features[:1], {"n": ["850", "1.200", "1.250.000", "10³", *["1.300"] * 20]})[:4, 0]
     assert column.tolist() == [850, 1.2, 1_250_000, 103]
 

@@ -22,6 +22,9 @@ from tests.tables.read.samples import CLEAN, EXPECTED, as_workbook
         ("a,b\n" + "2,3\n" * 8 + "16,24\n", "line 10 looks like a row of totals", {"skip_rows": 10}, 2),
         ("a,b\n1,x\n2,y\n3,z\n2,Mean\n1,SD\n", "line 5 looks like a row of totals", {"skip_rows": [5, 6]}, 1),
         ("By us, 2021\na,b\n1,2\n3,4\n5,7\n", "If it is the header", {"skip_rows": 1}, 1),
+        ("a,b\n900,x\n1.2k,y\n2k,y\n0,x\n3k,x\n", "'900' in column 'a', line 2, lacks the 'k'", {"number": "a"}, 900),
+        ("a,b\n0.15,x\n12%,y\n30%,y\n", "lacks the '%'.*--number a", {"number": "a"}, 0.15),
+        ("a,2,x\n1,3,x\n2,1,y\n3,1,y\n", "line 1 could be the header.*--no-header", {"header": True}, 1),
         ("a,b\n1,x\n2,y\nSource: us\n", "line 4 has 1 field", {"skip_rows": [4]}, 1),
     ],
 )
@@ -46,6 +49,9 @@ def test_a_first_row_below_a_detection_limit_is_no_row_of_units(file):
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2 fields, but the header has 3"),
         ("a,b,c\n1,2\n4,5,6\n6,7,8\n", "line 2 has 2 fields"),
         ("a,b\nx,y,z\nu,v\nw,t\n", "line 2 has 3 fields"),
+        ("a,b\nx,3,5\ny,4,7\n", "line 2 has 3 fields"),
+        (("a,b\n" + f"{'é' * 500},1\n" * 3000).encode() + b"\xe9,2\n", "Line 3002 of table.csv cannot be decoded"),
+        *[(rows, "LIBSVM") for rows in ["1 1:0.5\n-1 2:0.7 3:1\n", "# by us\n-1\n1 1:5 2:1 # x\n"]],
         ('a,b\n"x\ny",2\n3,4,5\n', "line 4 has 3 fields"),
         ("a,b,c\n" + '1,"2,2",3\n' * 500 + "4,5\n", "line 502 has 2 fields"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3.*never closed"),
@@ -66,7 +72,7 @@ def test_bad_files_name_the_cause(file, content, message):
     [
         ('a,b,c\n1,x,2\n2,",3\n3,y,4\n4,",5\n5,z,6\n', "several rows as one quoted cell, from line 3"),
         ("a,b\n1,y\nnone,x\n2,y\nNA,x\n", "Took 'none' in column 'a' as missing"),
-        ("a,b\n900,x\n1.2k,y\n2k,y\n0,x\n3k,x\n", "1 row without it (line 2) to be on the same scale"),
+        ("a,b\n900,x\n1.2g,y\n2g,y\n0,x\n3g,x\n", "1 row without it (line 2) to be on the same scale"),
     ],
 )
 def test_a_reading_that_may_lose_something_is_noted(file, content, note):

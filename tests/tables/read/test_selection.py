@@ -36,6 +36,7 @@ def target(file, labels, **keywords):
         ("NO", np.arange(40) * 3, None),
         ("No.", RANDOM.permutation(400)[:40], None),
         ("n", RANDOM.permutation(40) + 1, None),
+        ("__index_level_0__", RANDOM.permutation(400)[:40], None),
         ("n", np.arange(1001, 1061), None),
         ("order_id", RANDOM.permutation(4000)[:40], None),
         ("name", [f"p{row}" for row in range(40)], None),
@@ -74,7 +75,9 @@ def test_a_long_tail_is_not_wild():
         (["10", "10.0", "2"], {}, [2, 10]),
         (["10", "2"], {"keep_case": True}, [2, 10]),
         (["True", "FALSE"], {}, [False, True]),
-        (["sick", "NA", "well"], {}, ["sick", "well"]),
+        (["sick", "NA", *["well"] * 4], {}, ["sick", "well"]),
+        (["0", "NA", "1"], {}, [0, 1]),
+        (["sick", "NA", "well"], {"missing": "NA"}, ["sick", "well"]),
         (["EU", "NA", "APAC"], {"missing": ""}, ["APAC", "EU", "NA"]),
         (["EU", "NA", "APAC"], {"missing": "NA"}, ["APAC", "EU"]),
         (list(range(30)), {}, list(range(30))),
@@ -85,8 +88,10 @@ def test_classes(file, labels, keywords, classes):
     assert [(label, type(label)) for label in found.classes.tolist()] == [(label, type(label)) for label in classes]
 
 
-@pytest.mark.parametrize("labels", [["EU", "NA", "APAC"], ["EMEA", "NA", "LATAM"], ["eu", "na"]])
-def test_na_among_abbreviations_is_a_question(file, labels):
+@pytest.mark.parametrize(
+    "labels", [["EU", "NA", "APAC"], ["EMEA", "NA", "LATAM"], ["eu", "na"], ["Asia", "NA", "Europe"], ["alt", "null"]]
+)
+def test_a_marker_that_could_be_a_class_is_a_question(file, labels):
     with pytest.raises(ValueError, match=r"line 3, is ambiguous\. Give --missing ''"):
         target(file, labels * 4)
 

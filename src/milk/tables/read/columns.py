@@ -8,6 +8,7 @@ import polars as pl
 
 from milk._core.raw import is_free_text
 from milk._runtime.types import Floats, Ints
+from milk.tables.read.cells.numbers import CURRENCIES
 from milk.tables.read.cells.spelling import markers
 from milk.tables.read.feature import Kind, Part, TableFeature
 from milk.tables.read.parsing.categories import MOST_MERGED, read_levels, read_texts
@@ -18,6 +19,8 @@ from milk.tables.read.parsing.shortcuts import PlainNumbers, Spellings, as_text
 from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet
 from milk.tables.wording import option, quoted
+
+_MULTIPLIERS = frozenset(["k", "K", "M", "B", "bn", "mn", "Mio", "million", "billion", "万"])
 
 
 @dataclass
@@ -66,6 +69,8 @@ class ColumnReader:
         if kind is None and survey.kind == "number" and not plain.proves_point and are_codes(cells):
             return self._categories(cells, may_be_text=False)
         if kind or survey.kind != "category":
+            if kind is None and survey.unit:
+                self._ask_about_scale(cells, survey.unit)
             return self._quantities(cells, kind or survey.kind, survey, plain)
         column = self._categories(cells, may_be_text=True)
         if survey.is_mostly_numbers:
@@ -74,6 +79,19 @@ class ColumnReader:
                 f"{option('number', name)} keeps just its numbers."
             )
         return column
+
+    def _ask_about_scale(self, cells: pl.Series, unit: str) -> None:
+        """A unit that some cells lack is usually just left unwritten. But 900 is not on the scale of 1.2k."""
+        if unit != "%" and unit.strip(CURRENCIES) not in _MULTIPLIERS:
+            return
+        suspect = r"^\s*-?0?[.,]\d*[1-9]\d*\s*$" if unit == "%" else r"^[-\s\d.,]*[1-9][\s\d.,]*$"
+        rows = (cells.str.contains(suspect) & ~cells.is_in(self.reading.missing or [])).arg_true()
+        if len(rows):
+            raise ValueError(
+                f"{quoted(cells[rows[0]])} in column {quoted(cells.name)}, {self.sheet.place(rows[0])}, lacks the "
+                f"{quoted(unit)} of the other cells. Write them all on one scale or, if they are on one, give "
+                f"{option('number', cells.name)}."
+            )
 
     def _categories(self, cells: pl.Series, *, may_be_text: bool) -> Column:
         spellings = Spellings.of(cells)

@@ -11,7 +11,7 @@ from milk.tables.read.sheet import name_key
 _WHO = "patient|subject|subj|participant|person|individual|donor|animal|mouse|rat|customer|user|sample|specimen"
 _SUBJECT = re.compile(rf"(.* )?({_WHO}) ?(id|uid|uuid|no|nr|num|number|code|name)|{_WHO}|id")
 _IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier)|(row|case|record) ?(id|no|nr|number|names?)")
-_COUNTER = re.compile(r"row|case|record|index|idx|#|no|nr|unnamed: 0|column 1")  # but NO is also a gas
+_COUNTER = re.compile(r"row|case|record|index|idx|#|no|nr|unnamed: 0|column 1|index level 0")
 _OLDEST = 120  # years
 
 
@@ -51,7 +51,7 @@ def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
     fills_range = cells >= 10 and cells - 1 <= highest - lowest < 1.25 * cells
     could_be_ages = lowest > 1 and highest < _OLDEST
     if _COUNTER.fullmatch(_words(name)):
-        counts = fills_range or name != "NO" or bool((np.diff(values) > 0).all())
+        counts = fills_range or name != "NO" or bool((np.diff(values) > 0).all())  # NO is also a gas
     else:
         counts = fills_range and not could_be_ages
     return counts and cells > 2 and len(np.unique(values)) == cells

@@ -10,11 +10,12 @@ import polars as pl
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.tables.read.cells.dates import date_part
+from milk.tables.read.cells.numbers import unit_key
 from milk.tables.read.cells.spelling import markers
 from milk.tables.read.columns import Column, readable_cells
 from milk.tables.read.feature import TableFeature, sources
 from milk.tables.read.parsing.categories import CategoryReader, read_texts
-from milk.tables.read.parsing.kinds import Survey
+from milk.tables.read.parsing.kinds import usual_unit
 from milk.tables.read.parsing.notation import Context
 from milk.tables.read.parsing.quantities import Parsed, QuantityReader
 from milk.tables.read.parsing.shortcuts import PlainNumbers, Spellings, as_text
@@ -206,8 +207,8 @@ def _unit_of(cells: pl.Series, feature: TableFeature) -> str:
     """The unit written beside a new column's numbers. It cannot be another than in training."""
     if feature.kind != "number" or cells.dtype != pl.String or PlainNumbers.of(cells).is_all:
         return ""
-    unit = Survey.of(cells, feature.missing or ()).unit
-    if unit and feature.unit and unit.casefold() != feature.unit.casefold():
+    unit = usual_unit(cells, feature.missing or ())
+    if unit and feature.unit and unit_key(unit.lower()) != unit_key(feature.unit.lower()):
         raise ValueError(
             f"{_unit_change(feature.name, unit, feature.unit)} "
             "Convert its numbers or, if the two are the same, write it as in training."
@@ -217,7 +218,7 @@ def _unit_of(cells: pl.Series, feature: TableFeature) -> str:
 
 def _unit_notes(name: str, unit: str, trained: str) -> list[str]:
     """A unit on one side only is likely the same one, left unwritten."""
-    if unit == trained:
+    if unit_key(unit) == unit_key(trained):
         return []
     return [f"{_unit_change(name, unit, trained)} Its numbers were taken to be on the same scale."]
 

@@ -130,5 +130,5 @@ def _typed(column: Column, sheet: Sheet, declared: Kind | None) -> pl.Series:
         return values
     if max(np.fmax.reduce(column.values), -np.fmin.reduce(column.values)) < 2**53:
         return values.cast(pl.Int64)
-    exact = sheet.cells[column.name].cast(pl.Int64, strict=False)  # long identifiers, which a float would round
-    return exact if exact.null_count() == values.null_count() else values
+    exact = (sheet.cells[column.name].cast(kind, strict=False) for kind in (pl.Int64, pl.UInt64))  # for long ids
+    return next((each for each in exact if each.null_count() == values.null_count()), values)

@@ -10,6 +10,7 @@ import polars as pl
 
 from milk._core.labels import MAX_CLASSES, check_classes, encode
 from milk._runtime.types import Array
+from milk.tables.read.cells.numbers import read_number
 from milk.tables.read.cells.spelling import TRUTHS, level_key, markers, na_is_a_code
 from milk.tables.read.columns import Column, ColumnReader, readable_cells
 from milk.tables.read.parsing.shortcuts import as_text
@@ -41,7 +42,7 @@ def read_target(sheet: Sheet, name: str, reading: Reading) -> Target:
         column.notes += wild_notes(column, sheet)
         return Target(column, None)
     if reading.missing is None:
-        _ask_about_na(column, sheet)
+        _ask_about_markers(column, sheet)
     return _classes(column, _labels(column, sheet, bool(reading.keep_case)))
 
 
@@ -61,18 +62,21 @@ def _are_class_numbers(values: Array) -> bool:
     return bool(recur and np.isin(numbers, np.arange(len(numbers) + 1)).all())
 
 
-def _ask_about_na(column: Column, sheet: Sheet) -> None:
-    """Among abbreviations, 'NA' is as likely to be a class as a row without one, and either mistake is costly."""
+def _ask_about_markers(column: Column, sheet: Sheet) -> None:
+    """'NA' or 'null' is as likely to be a class as a missing label if it is common, or stands among abbreviations."""
+    cells = as_text(sheet.cells.get_column(column.name)).str.strip_chars()
+    rows = cells.is_in(["NA", "na", "NULL", "Null", "null"]).arg_true()
     others = [level for level in column.levels if level != "NA"]
-    abbreviated = all(re.fullmatch("[A-Z]{2,5}", level) and level.lower() not in TRUTHS for level in others)
-    if abbreviated or na_is_a_code([level.upper() if level.islower() else level for level in others]):
-        cells = as_text(sheet.cells.get_column(column.name)).str.strip_chars()
-        if len(rows := cells.is_in(["NA", "na"]).arg_true()):
-            marker = cells[rows[0]]
-            raise ValueError(
-                f"{quoted(marker)} in the target column {quoted(column.name)}, {sheet.place(rows[0])}, is ambiguous. "
-                f"Give {option('missing', '')} if it is a class, or {option('missing', marker)} if it means no label."
-            )
+    if not len(rows) or all(level.lower() in TRUTHS or read_number(level) for level in others):
+        return
+    marker = cells[rows[0]]
+    are_capitals = all(re.fullmatch("[A-Z]{2,5}", level) for level in others)
+    are_codes = are_capitals or na_is_a_code([level.upper() if level.islower() else level for level in others])
+    if 5 * len(rows) > len(cells) or (are_codes and marker.upper() == "NA"):
+        raise ValueError(
+            f"{quoted(marker)} in the target column {quoted(column.name)}, {sheet.place(rows[0])}, is ambiguous. "
+            f"Give {option('missing', '')} if it is a class, or {option('missing', marker)} if it means no label."
+        )
 
 
 def _labels(column: Column, sheet: Sheet, keep_case: bool) -> Sequence[Any]:

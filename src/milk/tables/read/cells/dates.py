@@ -3,6 +3,7 @@
 import contextlib
 import re
 from datetime import datetime, timedelta
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,29 +22,45 @@ _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1
 _MONTH_NUMBERS |= {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
 
 _DAY, _YEAR, _GAP = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)", r"[-/., ]+"
+_NAME = r"(?P<month>[a-z]+)"
 _TIME = (
     r"(?:[t, ]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
 )
-_SPELLINGS = [
-    (re.compile(date + _TIME), orders)
-    for date, orders in [
-        (rf"(?P<year>\d{{4}})([-/.])(?P<month>\d\d?)\2{_DAY}", DATE_ORDERS),
-        (r"(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d)/[-\d]{10})?", DATE_ORDERS),  # a month, or a week
-        (r"(?P<year>\d{4})[- ]?(?P<month>q[1-4])(?P<day>)", DATE_ORDERS),
-        (r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)", DATE_ORDERS),
-        (rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_YEAR}", DATE_ORDERS),
-        (rf"(?P<month>[a-z]+){_GAP}{_DAY}{_GAP}{_YEAR}", DATE_ORDERS),
-        (rf"(?P<day>\d\d?)([-/.])(?P<month>\d\d?)\2{_YEAR}", DATE_ORDERS[:1]),
-        (rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}", DATE_ORDERS[1:2]),
-        (rf"(?P<year>\d\d)([-/.])(?P<month>\d\d?)\2{_DAY}", DATE_ORDERS[2:]),
-    ]
-]
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+
+Spelling: TypeAlias = tuple[re.Pattern[str], tuple[str, ...]]
+
+
+def _spelling(date: str, *orders: str) -> Spelling:
+    """A pattern of a date and perhaps a time, and the orders that it belongs to. By default it suits them all."""
+    return re.compile(date + _TIME), orders or DATE_ORDERS
+
+
+FIRST_SPELLINGS = (
+    _spelling(rf"(?P<year>\d{{4}})([-/.])(?P<month>\d\d?)\2{_DAY}"),
+    _spelling(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
+    _spelling(f"{_DAY}{_GAP}{_NAME}{_GAP}{_YEAR}"),
+    _spelling(f"{_NAME}{_GAP}{_DAY}{_GAP}{_YEAR}"),
+    _spelling(rf"(?P<day>\d\d?)([-/.])(?P<month>\d\d?)\2{_YEAR}", "day-first"),
+    _spelling(rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}", "month-first"),
+)
+"""Those that milk 1.0 read."""
+_SPELLINGS = (
+    *FIRST_SPELLINGS,
+    _spelling(r"(?P<year>\d\d)([-/.])(?P<month>\d\d)\2(?P<day>\d\d)", "year-first"),
+    _spelling(r"(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d)/[-\d]{10})?"),  # a month, or a week
+    _spelling(r"(?P<year>\d{4})[- ]?(?P<month>q[1-4])(?P<day>)"),
+    _spelling(r"(?P<month>[a-z]+|q[1-4])[- ](?P<year>\d{4})(?P<day>)"),
+    _spelling(rf"(?:{_WEEKDAY})?{_DAY} ?{_NAME} ?{_YEAR}"),
+    _spelling(f"{_WEEKDAY}{_NAME}{_GAP}{_DAY}{_GAP}{_YEAR}"),
+    _spelling(r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]"),
+)
 _SERIAL = re.compile(r"[1-6]\d{4}(\.\d+)?")  # a spreadsheet's count of days, from 1927 to 2091
 _SERIAL_ZERO = datetime(1899, 12, 30)
 
 
-def read_date(text: str) -> dict[str, datetime]:
+def read_date(text: str, spellings: tuple[Spelling, ...] = _SPELLINGS) -> dict[str, datetime]:
     """What a cell means under each order of day, month and year that it allows. Times with a zone become UTC.
 
     20240131 and 45322 are dates here, but a column is taken for one of dates only by cells that are not numbers.
@@ -56,7 +73,7 @@ def read_date(text: str) -> dict[str, datetime]:
     if _SERIAL.fullmatch(text):
         return dict.fromkeys(DATE_ORDERS, _SERIAL_ZERO + timedelta(seconds=round(float(text) * 86_400)))
     readings: dict[str, datetime] = {}
-    for spelling, orders in _SPELLINGS:
+    for spelling, orders in spellings:
         if parts := spelling.fullmatch(text.lower()):
             with contextlib.suppress(ValueError, OverflowError):  # no such day
                 readings |= dict.fromkeys(orders, _moment(parts))

@@ -1,9 +1,10 @@
 """What one cell of a column of numbers or dates means. Whole columns and single rows are both read by this rule."""
 
+import re
 import unicodedata
 
-from milk.tables.read.cells.dates import microseconds, read_date
-from milk.tables.read.cells.numbers import CLOCKS, read_clock, read_limit, read_number
+from milk.tables.read.cells.dates import FIRST_SPELLINGS, microseconds, read_date
+from milk.tables.read.cells.numbers import CLOCKS, read_clock, read_limit, read_number, unit_key
 from milk.tables.read.cells.spelling import MISSING, TRUTHS
 from milk.tables.read.feature import TableFeature
 from milk.tables.read.settings import DATE_ORDERS, DECIMAL_MARKS
@@ -25,16 +26,25 @@ def cell_readings(text: str, feature: TableFeature) -> dict[str, float]:
     >>> cell_readings("8.500 kg", TableFeature("mass", "number", [], "kg"))
     {'.': 8.5, ',': 8500.0}
     """
-    if feature.kind == "date":  # in milk 1.0, a workbook's times of day were moments of the last day of 1899
-        moments = read_date(text) or (read_date(f"1899-12-31 {text}") if feature.notation is None else {})
-        return {order: microseconds(moments[order]) for order in notations(feature) if order in moments}
+    if feature.notation is None:
+        return _readings_in_milk_1_0(text, feature)
+    if feature.kind == "date":
+        return {order: microseconds(moment) for order, moment in read_date(text).items()}
     if feature.notation in CLOCKS:
         seconds = read_clock(text, feature.notation)
         return {} if seconds is None else {feature.notation: seconds}
     if feature.binary and text.lower() in TRUTHS:
         return dict.fromkeys(DECIMAL_MARKS, TRUTHS[text.lower()])
-    if feature.notation is None:  # milk 1.0 knew no limits, and took raised digits for digits
-        number = read_number(unicodedata.normalize("NFKC", text))
-    else:
-        number = read_number(text) or read_limit(text)
-    return number.values if number and number.unit in ("", feature.unit) else {}
+    number = read_number(text) or read_limit(text)
+    return number.values if number and unit_key(number.unit) in ("", unit_key(feature.unit)) else {}
+
+
+def _readings_in_milk_1_0(text: str, feature: TableFeature) -> dict[str, float]:
+    """For the models that it trained. It knew fewer spellings, and took raised digits for digits."""
+    if feature.kind == "number":
+        number = None if text[:1].isalpha() else read_number(unicodedata.normalize("NFKC", text))
+        return number.values if number and number.unit in ("", feature.unit) else {}
+    if re.fullmatch(r"\d+:\d\d:[\d.]+", text):
+        text = f"1899-12-31 {text}"  # which is what it made of a workbook's time of day
+    moments = read_date(text, FIRST_SPELLINGS)
+    return {order: microseconds(moments[order]) for order in notations(feature) if order in moments}

@@ -13,8 +13,9 @@ CURRENCIES = "$€£¥₹"
 CLOCKS = ("h:m", "m:s")
 """What the two fields of a time such as 3:45 can be."""
 
+_CURRENCY = rf"[{CURRENCIES}]|[A-Z]{{1,2}}\$|USD|EUR|GBP|CHF|JPY|INR"
 _WRITTEN = re.compile(
-    rf"(?P<sign>[-+]?) ?(?P<before>[{CURRENCIES}]?) ?(?P<inner_sign>-?)"
+    rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}|) ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)(?P<last_sign>-?)"
     rf" ?(?P<after>[%‰{CURRENCIES}]|°?(?!Q\d)[^\W\d_]{{1,7}}[23]?(?:/[^\W\d_]{{1,4}}[23]?)?|°)?"
 )
@@ -25,8 +26,9 @@ _VALID = {
 _LOOKALIKES = str.maketrans("−–’", "--'")
 _POWER_OF_TEN = re.compile(r"(?:(?<=\d)(?P<times> ?[×x*·] ?)|(?<![\d.,' ]))10(?P<exponent>[⁺⁻]?[⁰¹²³⁴-⁹]+)")
 _SQUARE_OR_CUBE = re.compile(r"(?<=[a-zA-Z])[²³]")
-_LIMIT = re.compile(r"([<>≤≥])=? ?(.+)")
+_LIMIT = re.compile(r"(?P<side>[<>≤≥])=? ?(?P<limit>.+)|(?P<least>\d.*)\+")
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))?(?:[.,](\d+))? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
+_BARE_HOUR = re.compile(r"^(0?[1-9]|1[0-2])(?= ?[ap]\.?m)", re.IGNORECASE)
 _LONGEST = 400  # characters, which is enough for any float written out in full
 
 
@@ -73,15 +75,26 @@ def _normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
 
 
+def unit_key(unit: str) -> str:
+    """What the spellings of a unit have in common.
+
+    >>> unit_key("KG"), unit_key("Days"), unit_key("mW"), unit_key("ms")
+    ('kg', 'day', 'mW', 'ms')
+    """
+    if len(unit) > 1 and (unit.isupper() or (unit.istitle() and len(unit) > 2)):
+        unit = unit.lower()
+    return unit.removesuffix("s") if len(unit) > 2 and unit.isalpha() else unit
+
+
 def read_limit(text: str) -> Written | None:
     """A value beyond a limit of measurement is taken to lie beyond it by half the limit, as is usual in assays.
 
-    >>> read_limit("<0.5").values, read_limit("> 3 mg")
-    ({'.': 0.25}, Written(values={'.': 4.5, ',': 4.5}, unit='mg'))
+    >>> read_limit("<0.5").values, read_limit("90+").values["."], read_limit("> 3 mg")
+    ({'.': 0.25}, 135.0, Written(values={'.': 4.5, ',': 4.5}, unit='mg'))
     """
-    if not (parts := _LIMIT.fullmatch(text)) or not (limit := read_number(parts[2])):
+    if not (parts := _LIMIT.fullmatch(text)) or not (limit := read_number(parts["limit"] or parts["least"])):
         return None
-    step = -0.5 if parts[1] in "<≤" else 0.5
+    step = -0.5 if parts["side"] in ("<", "≤") else 0.5
     return Written({mark: value + step * (abs(value) or 1) for mark, value in limit.values.items()}, limit.unit)
 
 
@@ -91,7 +104,7 @@ def read_clock(text: str, notation: str) -> float | None:
     >>> read_clock("2:35 PM", "h:m"), read_clock("59:30.5", "m:s"), read_clock("1:02:10", "m:s")
     (52500.0, 3570.5, 3730.0)
     """
-    if not (parts := _CLOCK.fullmatch(text)):
+    if not (parts := _CLOCK.fullmatch(_BARE_HOUR.sub(r"\1:00", text))):
         return None
     first, second, third, fraction, half = parts.groups()
     if third is None and not half and (fraction or notation == "m:s"):

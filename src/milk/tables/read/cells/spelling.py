@@ -21,7 +21,7 @@ TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1.0) | dict.fromkeys(["fa
 NEW_LEVEL = -1.0
 
 _NUMERAL = re.compile(r"(-?\d+)(?:[.,]0{1,2}|[.,](\d+))")
-_CODE = re.compile(r"[\W\d]*[^\W\d]{1,2}[\W\d]*|(?:([a-z])\1)+")  # 'a', 'mW', 'b2', or a genotype such as 'AaBb'
+_CODE = re.compile(r"[\W\d]*[^\W\d]{1,2}[\W\d]*|(?:([a-z])\1++)+")  # 'a', 'mW', 'b2', or a genotype such as 'AaBb'
 _SHORT_WORDS = frozenset([*TRUTHS, "m", "ok", "on", "ja", "si", "sí", "да"])
 
 
@@ -59,7 +59,7 @@ def group_spellings(spellings: Iterable[str], keep_case: bool, guessed_encoding:
     all_words = all(key in _SHORT_WORDS or not _CODE.fullmatch(key) for key in alike)
     groups = []
     for key, texts in sorted(alike.items()):
-        case_counts = not all_words and _CODE.fullmatch(key)
+        case_counts = (not all_words and _CODE.fullmatch(key)) or _have_odd_case(key, texts)
         garbled = guessed_encoding and not key.isascii()
         if len(texts) > 1 and (garbled or _digits_differ(texts, keep_case)):
             groups += [[text] for text in texts]
@@ -68,6 +68,12 @@ def group_spellings(spellings: Iterable[str], keep_case: bool, guessed_encoding:
         else:
             groups.append(texts)
     return groups
+
+
+def _have_odd_case(key: str, texts: Sequence[str]) -> bool:
+    """Whether a few letters are written in a case that no word has, as 'AbC' and 'mRNA' are."""
+    is_short = len(texts) > 1 and len(key) <= 4 and key.isalpha() and key not in _SHORT_WORDS
+    return is_short and not all(text.islower() or text.isupper() or text.istitle() for text in texts)
 
 
 def _digits_differ(texts: Sequence[str], keep_case: bool) -> bool:

@@ -9,9 +9,10 @@ from milk._runtime.memory import format_size
 from milk.tables.read.settings import MAX_ROW_BYTES
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
-_CODE_PAGES = ["windows-1252", "windows-1251", "cp932", "gb18030", "big5", "euc-kr"]
+_CODE_PAGES = ["windows-1252", "cp932", "gb18030", "big5", "euc-kr"]
 """Allowing other Latin code pages would spoil Spanish, and cp949 takes '°C' for a syllable. Those must be named."""
 
+_CYRILLIC_WORD = re.compile(rb"[\xc0-\xff]{2}")  # without one, chardet takes a lone '£' for a Cyrillic letter
 _EVIDENCE = 2**20  # bytes
 _BETWEEN_WORDS = re.compile(rb"[,;\t\r\n]++(?:[-\d.]++[,;\t\r\n]++)*+")
 
@@ -27,7 +28,8 @@ def detect_encoding(file: IO[bytes]) -> str:
             import chardet
 
             data = data if is_wide else b" ".join(dict.fromkeys(_BETWEEN_WORDS.split(data)))
-            found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS + _CODE_PAGES)
+            pages = _CODE_PAGES + ["windows-1251"] * bool(_CYRILLIC_WORD.search(data))
+            found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS + pages)
             return (found["encoding"] or "utf-8").lower().replace("euc-kr", "cp949")
     return "utf-8"
 

@@ -50,6 +50,7 @@ class TextTable:
         separator = self.reading.separator or (declared[1] if declared else sniff_separator(start))
         self.in_blanks = separator == BLANKS
         self.dialect = Dialect(self.name, "\t" if self.in_blanks else separator, sniff_quote(start), self.skipped)
+        self.starts_quoted = start.startswith('"')
         self.is_padded = start.count(f"{separator} ") > 0.9 * start.count(separator)
 
     def _head(self) -> Head:
@@ -85,11 +86,11 @@ class TextTable:
         if len(rows) < 2 or any(len(row) != len(header.names) + 1 for row in rows) or not any(row[-1] for row in rows):
             return False
         names = [row[0] for row in rows]
-        numbered = names == [str(number) for number in range(1, len(rows) + 1)]
-        could_be_halves = self.dialect.separator == "," and all(
-            cell.isdigit() for row in rows for cell in row[:2]
-        )  # of 1,5
-        return len(set(names)) == len(names) and (numbered or not could_be_halves)
+        if names == [str(number) for number in range(1, len(rows) + 1)]:
+            return True
+        digits = [all(cell.lstrip("-").isdigit() for cell in column) for column in zip(*rows, strict=True)]
+        could_be_halves = self.dialect.separator == "," and (True, True) in itertools.pairwise(digits)  # of 1,5
+        return len(set(names)) == len(names) and (self.starts_quoted or not could_be_halves)
 
     def sheets(self) -> Iterator[Sheet]:
         """At least one sheet. The last has all the notes."""
@@ -120,8 +121,9 @@ class TextTable:
         return replace(sheet, notes=notes, separator=self.dialect.separator, guessed_encoding=bool(self.guesses))
 
     def _blocks(self, size: int) -> Iterator[bytes]:
-        for index, block in enumerate(line_blocks(self.name, self.file, self.encoding, size)):
-            block = block if index else block.removeprefix(_BOM)
+        for block in line_blocks(self.name, self.file, self.encoding, size):
+            if _BOM[:1] in block:  # each of several files that were put end to end may have one
+                block = block.removeprefix(_BOM).replace(b"\n" + _BOM, b"\n")
             if self.is_fenced and block.rstrip().endswith(b"```"):
                 block = block.rstrip()[:-3]
             yield with_tabs_for_blanks(block) if self.in_blanks else block

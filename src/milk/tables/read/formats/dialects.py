@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from milk.tables.read.formats.header import NUMERIC
+from milk.tables.read.formats.first_row import is_number
 
 BLANKS = "blanks"
 
@@ -49,7 +49,7 @@ def _even_in_blanks(lines: list[str]) -> int:
         return 0
     (width, even), *_ = Counter(map(len, rows)).most_common(1)
     columns = zip(*[row for row in rows[1:] if len(row) == width], strict=True)
-    has_numbers = any(all(map(NUMERIC.fullmatch, column)) for column in columns)
+    has_numbers = any(all(map(is_number, column)) for column in columns)
     fits = len(rows[0]) == width > 1 or len(rows[0]) + 1 == width > 2
     return even if has_numbers and fits and 10 * (even + 1) >= 9 * len(rows) else 0
 

@@ -30,9 +30,11 @@ def parquet_sheets(
         check_shape(name, height if limited else 0, width)
         reading.check_rows(name, "row", range(height))
         step = min(_BATCH_CELLS // (width or 1), _BATCH_ROWS) if wanted else height or 1
+        categorical = [each["field_name"] for each in pandas.get("columns", ()) if each["pandas_type"] == "categorical"]
         for start in range(0, height or 1, step):
             frame = _as_in_pandas(scan.slice(start, step).collect(), pandas, wanted)
-            yield replace(polars_sheet(name, frame), places=start + np.arange(len(frame)))
+            sheet = polars_sheet(name, frame)
+            yield replace(sheet, places=start + np.arange(len(frame)), categorical=[*sheet.categorical, *categorical])
     except (pl.exceptions.PolarsError, json.JSONDecodeError) as error:
         raise ValueError(f"{name} is a truncated or damaged Parquet file: {str(error).splitlines()[0]}") from error
 
@@ -61,7 +63,8 @@ def _periods(column: pl.Series, frequency: str) -> pl.Series:
     elif frequency == "Q-DEC":
         texts = [f"{1970 + count // 4}Q{count % 4 + 1}" for count in counts.tolist()]
     elif frequency == "W-SUN":
-        texts = [f"{monday}/{monday + 6}" for monday in (7 * counts - 10).astype("datetime64[D]")]
+        mondays, sundays = ((7 * counts + day).astype("datetime64[D]") for day in (-10, -4))
+        texts = [f"{monday}/{sunday}" for monday, sunday in zip(mondays, sundays, strict=True)]
     else:
         return column
     spelled = pl.Series(column.name, texts, pl.String).str.replace("T", " ", literal=True)

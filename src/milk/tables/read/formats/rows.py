@@ -55,7 +55,7 @@ class Dialect:
                     yield Record(whole, line, first + reader.line_num - 1)
                 line = first + reader.line_num
         except UnicodeError as error:
-            raise undecodable(self.name, error) from error
+            raise undecodable(f"Line {first + reader.line_num} of {self.name}", error) from error
         except csv.Error as error:
             raise self.stray_quote(line, str(error)) from error
 

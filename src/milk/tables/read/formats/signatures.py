@@ -16,8 +16,13 @@ _READ: dict[Format, bytes] = {
     "arff": rb"(?i)(?:[ \t]*(?:%.*)?\r?\n)*+[ \t]*@relation\s",
 }
 _PACKED = {"bzip2": rb"BZh\d1AY", "xz": rb"\xfd7zXZ", "Zstandard": rb"\x28\xb5\x2f\xfd", "7-Zip": rb"7z\xbc\xaf"}
+_LIBSVM = (
+    rb"(?:(?:#.*|[-+\d.]+[ \r]*)\n)*+"  # comments, and rows that are all zero
+    rb"[-+\d.,]+(?!(?:[ \t]+\d\d?:[0-5]\d)++\s*\n)"  # a label, before what are not all times of day
+    rb"(?:[ \t]+(?:qid|\d+):[-+\d.eE]+)++[ \t]*(?:[#\r\n]|\S*\Z)"
+)
 _OTHERS = {
-    "in LIBSVM's sparse format": rb"(?:[-+\d.,]+(?:[ \t]+(?:qid|\d+):[-+\d.eE]+){2,}+[ \t]*\r?\n){2}",
+    "in LIBSVM's sparse format": _LIBSVM,
     "JSON": rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\[',
     "HTML or XML": rb"(?i)\s*<(?:!doctype|html|table|\?xml)\b",
     "an SQLite database": rb"SQLite format 3\0",

@@ -80,11 +80,7 @@ class Evidence:
         asked = context.reading.dates if self.feature.kind == "date" else context.reading.decimal
         if asked in self.notations:
             return str(asked)
-        if (
-            self.feature.notation is None
-            and any("." in doubt.cell for doubt in self.doubts.values())
-            and (mark := self._mark_in_milk_1_0(context))
-        ):
+        if self.feature.notation is None and self.feature.kind == "number" and (mark := self._mark_in_1_0(context)):
             return mark
         possible = self._possible()
         if len(possible) == 1:
@@ -98,11 +94,13 @@ class Evidence:
             return suggested
         raise ValueError(self._question(names, doubt))
 
-    def _mark_in_milk_1_0(self, context: Context) -> str | None:
-        """Where its rule differs, for the models that it trained. A point was decimal unless commas were common."""
-        if self.feature.kind != "number" or context.sheet.separator == ";" or "," in context.habits:
-            return None
-        return "," if context.habits == {"choices"} else "."
+    def _mark_in_1_0(self, context: Context) -> str | None:
+        """The rule of milk 1.0, for the models that it trained. A point was decimal unless commas were common."""
+        marks = {"," if habit == "choices" else habit for habit in context.habits}.intersection(self.notations)
+        has_points = any("." in doubt.cell for doubt in self.doubts.values())
+        if has_points and context.sheet.separator != ";" and "," not in marks:
+            return "."
+        return marks.pop() if len(marks) == 1 and not self.against.any() else None
 
     def _possible(self) -> list[int]:
         """The notations that the cells do not rule out. A few slips rule out none."""
@@ -132,7 +130,9 @@ class Evidence:
             return None  # where commas part the cells, those inside cells are seldom decimal marks
         if len(found := shown or trained) == 1:
             return found.pop()
-        return "." if is_point and not (found or self.looks_grouped or context.sheet.separator == ";") else None
+        separator = context.sheet.separator
+        commas_may_be_marks = separator == ";" or (separator != "," and "choices" in context.habits)
+        return "." if is_point and not (found or self.looks_grouped or commas_may_be_marks) else None
 
     def _question(self, names: list[str], doubt: Doubt) -> str:
         kind = self.feature.kind

@@ -7,6 +7,7 @@ import polars as pl
 
 from milk._runtime.types import Floats, Ints
 from milk.tables.read.cells.meanings import NO_QUANTITY, cell_readings, notations
+from milk.tables.read.cells.numbers import read_limit
 from milk.tables.read.cells.spelling import markers
 from milk.tables.read.feature import Kind, TableFeature
 from milk.tables.read.parsing.notation import Context, Evidence
@@ -91,7 +92,7 @@ class QuantityReader:
         parsed.readings = readings + times
         parsed.unreadable = parsed.rows[rest[spellings.spread([found.get(text) == {} for text in texts]) > 0]]
         parsed.words = spellings.first_of([text not in found and text not in self.missing for text in texts])
-        parsed.limits = spellings.first_of([bool(found.get(text)) and text[0] in "<>≤≥" for text in texts])
+        parsed.limits = spellings.first_of([bool(found.get(text) and read_limit(text)) for text in texts])
 
     def _is_missing(self, text: str) -> bool:
         return text in self.missing or text.lower() in NO_QUANTITY
