@@ -16,7 +16,7 @@ import numpy as np
 import milk
 from milk._core.record import FORMAT_VERSION
 from milk.supervised import gridsearch, lasso_learner, svm, tree_learner
-from milk.supervised._kernel_ridge import local_ridge
+from milk.supervised._auto import kernel_member
 from milk.supervised.adaboost import boost_learner
 from milk.supervised.blend import blend_learner
 from milk.supervised.boosting import gb_learner, gb_regressor
@@ -74,7 +74,7 @@ def of(learner, labels=NAMES, rows=ROWS, queries=QUERIES, tolerance=1e-7):
 
 def kernel_in_regions():
     """As on a long table."""
-    with mock.patch.object(local_ridge, "_REGION", 8):
+    with mock.patch.object(kernel_member, "_REGION_ROWS", 8):
         return kernel_regressor().train(ROWS, ROWS[:, 0] + 5)
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import milk
 from milk.measures import log_loss, r2, rmse
 from milk.measures.curves import auc
-from milk.supervised._auto.problem import without_wild_values
+from milk.supervised._auto.responses import without_wild_values
 from milk.supervised.blend import autolearner, defaultregressor
 from milk.supervised.linear import linear_learner, linear_regressor
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from milk._core.data import TrainingSet
 from milk._core.raw import RawTable
 from milk._core.targets import Classes, Numbers
-from milk.supervised._encoding.factors import fit_levels
+from milk.supervised._encoding.factor_choice import fit_levels
 from milk.supervised._encoding.smooth_columns import SmoothColumns
 from milk.supervised._encoding.sparse_columns import SparseColumns
 from milk.supervised._encoding.tree_columns import TreeColumns

@@ -16,7 +16,7 @@ from milk._core.soundness import check_array, require
 from milk._core.targets import Numbers, Target
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats
-from milk.supervised._auto.training import PoolingLearner
+from milk.supervised._auto.pooling_learner import PoolingLearner
 from milk.supervised._composite import Composite
 
 

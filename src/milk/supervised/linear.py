@@ -9,7 +9,8 @@ from milk._core.randomness import RandomSource
 from milk._core.record import record
 from milk._core.targets import Numbers
 from milk.supervised._auto.additive_member import linear_model
-from milk.supervised._auto.training import Family, PoolingLearner
+from milk.supervised._auto.candidate import Family
+from milk.supervised._auto.pooling_learner import PoolingLearner
 
 
 @record

@@ -18,8 +18,9 @@ from milk._core.targets import Numbers
 from milk._numeric.linalg.products import cross, gram, safe_unit
 from milk._runtime.threads import parallel_map, serial_blas
 from milk._runtime.types import Floats
+from milk.supervised._auto.candidate import Family
 from milk.supervised._auto.kernel_member import kernel_ridge
-from milk.supervised._auto.training import Family, PoolingLearner
+from milk.supervised._auto.pooling_learner import PoolingLearner
 
 _FOLDS = 5
 _ALPHAS = 50  # that cross-validation tries, spread over the eigenvalues
@@ -74,7 +75,7 @@ class ridge_regressor(Learner):
         return self._fit_with_held_out(data)[0]
 
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[RidgeModel, Answers | None]:
-        unit, size = (safe_unit(float(max(each.max(), -each.min()))) for each in (data.features, data.values))
+        unit, size = _safe_unit_of(data.features), _safe_unit_of(data.values)
         rows, values = np.divide(data.features, unit, dtype=float), data.values / size
         weights = np.ones(len(data)) if data.weights is None else data.weights
         with serial_blas():
@@ -84,8 +85,13 @@ class ridge_regressor(Learner):
             else:
                 alpha = self.alpha / unit / unit
             coefficients, intercepts = path.solutions(np.array([alpha]))
-        fitted = coefficients[:, 0] * size / unit, float(intercepts[0] * size), float(alpha) * unit * unit
-        return RidgeModel(*fitted, width=rows.shape[1]), None if held_out is None else Answers(held_out * size)
+        model = RidgeModel(
+            coefficients=coefficients[:, 0] * size / unit,
+            intercept=float(intercepts[0] * size),
+            alpha=float(alpha) * unit * unit,
+            width=rows.shape[1],
+        )
+        return model, None if held_out is None else Answers(held_out * size)
 
 
 @record
@@ -126,7 +132,8 @@ class _RidgePath:
     @classmethod
     def of(cls, rows: Floats, values: Floats, weights: Floats) -> Self:
         centre, mean = weights @ rows / weights.sum(), float(np.average(values, weights=weights))
-        centred, targets = rows - centre, np.sqrt(weights) * (values - mean)
+        centred: Floats = rows - centre
+        targets: Floats = np.sqrt(weights) * (values - mean)
         centred *= np.sqrt(weights)[:, None]
         if len(rows) > rows.shape[1]:
             centred, targets = _square_problem(centred, targets)
@@ -143,6 +150,10 @@ class _RidgePath:
         """The coefficients (columns × alphas) and the intercepts."""
         coefficients = self.axes @ (self.projections[:, None] / (self.eigenvalues[:, None] + alphas))
         return coefficients, self.mean - self.centre @ coefficients
+
+
+def _safe_unit_of(values: Floats) -> float:
+    return safe_unit(float(max(values.max(), -values.min())))
 
 
 def _square_problem(rows: Floats, targets: Floats) -> tuple[Floats, Floats]:
@@ -170,8 +181,7 @@ def _cross_validate(
         coefficients, intercepts = _RidgePath.of(rows[train], values[train], weights[train]).solutions(alphas)
         return cross(rows[test], coefficients.T) + intercepts
 
-    parts, tests = parallel_map(predict, range(len(folds))), [folds.test(fold) for fold in range(len(folds))]
-    best = np.argmin(
-        sum(weights[test] @ (part - values[test, None]) ** 2 for part, test in zip(parts, tests, strict=True))
-    )
-    return alphas[best], Answers.gather([Answers(part[:, best]) for part in parts], tests, len(data)).values
+    tests = [folds.test(fold) for fold in range(len(folds))]
+    tested, predictions = np.concatenate(tests), np.concatenate(parallel_map(predict, range(len(folds))))
+    best = np.argmin(weights[tested] @ np.square(predictions - values[tested, None]))
+    return alphas[best], Answers.gather([Answers(predictions[:, best])], [tested], len(data)).values

@@ -1,18 +1,18 @@
 """The blend's additive model: penalised and linear in a curve for each number, in every level, and in every word."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
-from milk.supervised._auto.candidate import Candidate
-from milk.supervised._auto.model import SparseCoefficients
+from milk.supervised._auto.candidate import Candidate, new_candidate
 from milk.supervised._auto.pool import log_loss
-from milk.supervised._auto.problem import Problem, Response
+from milk.supervised._auto.responses import Response
+from milk.supervised._auto.shared_data import SharedData
 from milk.supervised._encoding.sparse_columns import SparseColumns
-from milk.supervised._linear.sparse_fit import SparseFit
+from milk.supervised._linear.sparse_fit import SparseCoefficients, SparseFit
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -21,6 +21,7 @@ _KNOTS = 7
 _PENALTIES = 100 / 4.0 ** np.arange(7)
 _ADAPTED_PENALTIES = 1.5 / 3.0 ** np.arange(3)  # as multiples of the best of those
 _ADAPTATION = 0.75  # from 0, for one penalty everywhere, to 1, for each block's own estimate
+_PRIOR_COLUMNS = 0.1  # of typical size, which each block's estimate counts beside its own
 _LEAST_GAIN = 5e-4  # the share of the loss that a smaller penalty must save
 
 
@@ -33,63 +34,76 @@ class _Solution(NamedTuple):
     penalty: float
 
 
-def additive_model(problem: Problem, name: str = "additive model", knots: int = _KNOTS) -> list[Candidate]:
+def additive_model(shared: SharedData) -> list[Candidate]:
     """One for the target, and one for its log if it is skewed."""
-    encoding = SparseColumns.fit(problem.data.features, problem.levels, knots)
-    design = encoding.matrix(problem.data.features)
+    return _candidates(shared, "additive model", _KNOTS)
+
+
+def linear_model(shared: SharedData) -> list[Candidate]:
+    """The additive model with a straight line for each number."""
+    return _candidates(shared, "linear model", knots=0)
+
+
+def _candidates(shared: SharedData, name: str, knots: int) -> list[Candidate]:
+    encoding = SparseColumns.fit(shared.data.features, shared.levels, knots)
+    design = encoding.matrix(shared.data.features)
 
     def cross_validate(response: Response) -> Candidate:
-        best = _tune(problem, response, design, encoding.blocks)
+        best = _tune(shared, response, design, encoding.blocks)
         scorer = SparseCoefficients(best.coefficients[-1].T.copy())
-        return Candidate.of(problem, name, encoding, response, best.scores, lambda: scorer)
+        return new_candidate(shared, name, encoding, response, best.scores, lambda: scorer)
 
-    return parallel_map(cross_validate, dict.fromkeys([problem.plain, problem.log]))
-
-
-def linear_model(problem: Problem) -> list[Candidate]:
-    """The additive model with a straight line for each number."""
-    return additive_model(problem, "linear model", knots=0)
+    return parallel_map(cross_validate, dict.fromkeys([shared.responses.plain, shared.responses.log]))
 
 
-def _tune(problem: Problem, response: Response, design: "csr_array", blocks: Ints) -> _Solution:
+def _tune(shared: SharedData, response: Response, design: "csr_array", blocks: Ints) -> _Solution:
     """Solve the folds and the refit together: first with one penalty, and then with one for each block of columns."""
-    folds = [np.bincount(train, problem.weights[train], len(problem.data)) for train, _ in problem.splits]
-    fit = SparseFit(design, response.columns.T, np.array([*folds, problem.weights]), logistic=bool(problem.classes))
-    truth, weights = response.columns[problem.tested], problem.weights[problem.tested, None]
+    fold_weights = [np.bincount(train, shared.weights[train], len(shared.data)) for train, _ in shared.folds]
+    weights = np.array([*fold_weights, shared.weights])
+    fit = SparseFit(design, response.columns.T, weights, logistic=bool(shared.classes))
 
     def solve(penalty: float, relative: Floats) -> _Solution:
         fit.solve(penalty * relative)
-        parts = [fit.scores[fold][:, test].T for fold, (_, test) in enumerate(problem.splits)]
+        parts = [scores[:, fold.test].T for scores, fold in zip(fit.scores[:-1], shared.folds, strict=True)]
         scores = np.concatenate(parts, dtype=float)
-        loss = log_loss(scores, truth, weights)[0] if problem.classes else (weights * (scores - truth) ** 2).sum()
-        return _Solution(float(loss), scores, fit.coefficients.copy(), penalty)
+        return _Solution(_held_out_loss(shared, response, scores), scores, fit.coefficients.copy(), penalty)
 
-    even = np.minimum(np.arange(design.shape[1]), 1.0)
+    even = np.ones(design.shape[1])
+    even[0] = 0  # the intercept
     first = _lowest(solve(penalty, even) for penalty in _PENALTIES)
-    adapted = even * _block_penalties(first, fit.curvatures(), blocks)
+    by_fold = zip(first.coefficients, fit.curvatures(), strict=True)
+    adapted = even * np.array([_adapted_penalties(*each, first.penalty, blocks) for each in by_fold])[:, None]
     second = _lowest(solve(factor * first.penalty, adapted) for factor in _ADAPTED_PENALTIES)
     return second if second.loss < first.loss else first
 
 
-def _lowest(path: Iterable[_Solution]) -> _Solution:
+def _held_out_loss(shared: SharedData, response: Response, scores: Floats) -> float:
+    truth, weights = shared.truth(response), shared.weights[shared.tested, None]
+    return log_loss(scores, truth, weights)[0] if shared.classes else float((weights * (scores - truth) ** 2).sum())
+
+
+def _lowest(path: Iterator[_Solution]) -> _Solution:
     """The last solution before the loss stops falling."""
-    best = next(solutions := iter(path))
-    for solution in solutions:
+    best = next(path)
+    for solution in path:
         if solution.loss > (1 - _LEAST_GAIN) * best.loss:
             break
         best = solution
     return best
 
 
-def _block_penalties(solution: _Solution, curvatures: Floats, blocks: Ints) -> Floats:
-    """Problems × 1 × columns: lower in the blocks whose coefficients are large, as in MacKay's evidence procedure.
+def _adapted_penalties(coefficients: Floats, curvatures: Floats, penalty: float, blocks: Ints) -> Floats:
+    """A factor for each column: lower in the blocks whose coefficients are large, as in MacKay's evidence procedure.
 
-    Each fold goes by its own coefficients, so that its test rows stay unseen.
+    Each fold goes by its own `coefficients` and `curvatures` (outputs × columns), so that its test rows stay unseen.
     """
-    owners, penalties = np.arange(len(blocks)).repeat(blocks), []
-    for coefficients, curvature in zip(solution.coefficients, curvatures, strict=True):
-        determined = curvature / (curvature + solution.penalty)
-        squares, counts = (np.bincount(owners[1:], each.sum(axis=0)[1:]) for each in (coefficients**2, determined))
-        variance = (squares.sum() + 1e-30) / (counts.sum() + 1e-30)
-        penalties.append((variance * (counts + 0.1) / (squares + 0.1 * variance)) ** _ADAPTATION)
-    return np.array(penalties)[:, None, owners]
+    owners = np.arange(len(blocks)).repeat(blocks)
+
+    def block_sums(values: Floats) -> Floats:
+        return np.bincount(owners[1:], values.sum(axis=0)[1:]).astype(float)  # without the intercept
+
+    squares, freedom = block_sums(coefficients**2), block_sums(curvatures / (curvatures + penalty))
+    typical = (squares.sum() + 1e-30) / (freedom.sum() + 1e-30)
+    variances = (squares + _PRIOR_COLUMNS * typical) / (freedom + _PRIOR_COLUMNS)
+    factors: Floats = (typical / variances) ** _ADAPTATION
+    return factors[owners]

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import TypeAlias
 
 from milk._runtime.types import Floats
 from milk.supervised._auto.links import ClassLink, NumberLink
-from milk.supervised._auto.model import Encoding, Scorer
-from milk.supervised._auto.problem import Problem, Response
+from milk.supervised._auto.pooled_models import Encoding, Scorer
+from milk.supervised._auto.responses import Response
+from milk.supervised._auto.shared_data import SharedData
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,23 +17,21 @@ class Candidate:
     encoding: Encoding
     link: ClassLink | NumberLink
     outputs: Floats
-    """Logits or numbers, held out, for the problem's `tested` rows."""
+    """Logits or numbers, held out, for the `tested` rows."""
     refit: Callable[[], Scorer]
     """Trains on all the rows. Only a candidate that gets a share is asked to."""
 
-    @classmethod
-    def of(
-        cls,
-        problem: Problem,
-        name: str,
-        encoding: Encoding,
-        response: Response,
-        scores: Floats,
-        refit: Callable[[], Scorer],
-    ) -> Self:
-        """Given its held-out `scores` for a response."""
-        link = response.link
-        if isinstance(link, NumberLink):
-            name += " (root)" if link.root else "" if link.shift is None else " (log)"
-            link = link.unbiased(scores, response.columns[problem.tested], problem.weights[problem.tested])
-        return cls(name, encoding, link, link.outputs(scores), refit)
+
+Family: TypeAlias = Callable[[SharedData], list[Candidate]]
+"""Cross-validates the candidates that share one encoding."""
+
+
+def new_candidate(
+    shared: SharedData, name: str, encoding: Encoding, response: Response, scores: Floats, refit: Callable[[], Scorer]
+) -> Candidate:
+    """Given its held-out `scores` for a response."""
+    link = response.link
+    if isinstance(link, NumberLink) and link.form != "plain":
+        name = f"{name} ({link.form})"
+        link = link.unbiased(scores, shared.truth(response), shared.weights[shared.tested])
+    return Candidate(name, encoding, link, link.outputs(scores), refit)

@@ -5,45 +5,55 @@ from dataclasses import replace
 
 import numpy as np
 
+from milk._core.data import TrainingSet
 from milk._runtime.threads import parallel_map
-from milk._runtime.types import Floats
-from milk.supervised._auto.candidate import Candidate
-from milk.supervised._auto.links import ClassLink, calibration_terms
-from milk.supervised._auto.pool import Pool
-from milk.supervised._auto.problem import Problem
-from milk.supervised._encoding.factors import fit_levels
+from milk._runtime.types import Floats, Ints
+from milk.supervised._auto.candidate import Candidate, new_candidate
+from milk.supervised._auto.links import ClassLink
+from milk.supervised._auto.shared_data import SharedData
+from milk.supervised._encoding.factor_choice import fit_levels
 from milk.supervised._encoding.smooth_columns import SmoothColumns
-from milk.supervised._kernel_ridge.family import Examples, KernelFamily
+from milk.supervised._kernel_ridge.examples import Examples
+from milk.supervised._kernel_ridge.kernel_learning import learn_parameters
+from milk.supervised._kernel_ridge.kernel_space import KernelSpace
 from milk.supervised._kernel_ridge.local_ridge import LocalRidge
 
 _LIGHTEST = 1e-6  # weight. A row's noise is divided by it
 _STEPS = 30  # of tuning in each fold, and again in the refit
 _LEAST_STEPS = 100  # in all the folds together
-_CALIBRATION_CAUTION = 0.3
+_REGION_ROWS = 2500  # at most, in one exact solution
+_SPANS = 10  # of time
 
 
-def kernel_ridge(problem: Problem) -> list[Candidate]:
-    """Each fold tunes a kernel on its own training rows. The refit goes on from the mean of their parameters."""
-    data, response, weights = problem.data, problem.mild, np.maximum(problem.weights, _LIGHTEST)
+def kernel_ridge(shared: SharedData) -> list[Candidate]:
+    """Each fold learns a kernel from its own training rows. The refit goes on from the mean of their parameters."""
+    data, response = shared.data, shared.responses.mild
     encoding, matrix = SmoothColumns.fit(data, few=sys.maxsize, levels=fit_levels(data, crosses=False))
-    family, steps = KernelFamily.of(matrix, encoding.sources), max(_STEPS, _LEAST_STEPS // len(problem.splits))
+    examples = Examples(matrix, response.columns, np.maximum(shared.weights, _LIGHTEST), _groups(data))
+    space = KernelSpace.of(matrix, encoding.sources)
+    steps = max(_STEPS, _LEAST_STEPS // len(shared.folds))
+    region_rows = _REGION_ROWS if len(shared.folds) > 2 else _REGION_ROWS // 2  # a long table's folds can be rougher
 
     def cross_validate(fold: int) -> tuple[Floats, Floats]:
-        train, test = problem.splits[fold]
+        train, test = shared.folds[fold]
         rows = encoding.for_fold(data, train) if encoding.base.uses_target else matrix
-        examples = Examples(rows[train], response.columns[train], weights[train])
-        parameters = family.tune(examples, steps, np.random.default_rng([problem.seed, fold]))
-        return parameters, LocalRidge.fit(family.kernel(parameters), *examples).scores(rows[test])
+        training = examples._replace(rows=rows).take(train)
+        parameters = learn_parameters(space, training, steps, np.random.default_rng([shared.seed, fold]))
+        return parameters, LocalRidge.fit(space.kernel(parameters), training, region_rows).scores(rows[test])
 
     def refit() -> LocalRidge:
-        examples, start = Examples(matrix, response.columns, weights), np.mean(tuned, axis=0)
-        parameters = family.tune(examples, _STEPS, np.random.default_rng(problem.seed), start)
-        return LocalRidge.fit(family.kernel(parameters), *examples)
+        parameters = learn_parameters(space, examples, _STEPS, np.random.default_rng(shared.seed), np.mean(learnt, 0))
+        return LocalRidge.fit(space.kernel(parameters), examples, _REGION_ROWS)
 
-    tuned, parts = zip(*parallel_map(cross_validate, range(len(problem.splits))), strict=True)
+    learnt, parts = zip(*parallel_map(cross_validate, range(len(shared.folds))), strict=True)
     scores = np.concatenate(parts)
-    if problem.classes:
-        terms, truth = calibration_terms(scores), response.columns[problem.tested]
-        calibration = Pool.fit(terms, truth, problem.evidence, logistic=True, caution=_CALIBRATION_CAUTION)
-        response = replace(response, link=ClassLink(calibration))
-    return [Candidate.of(problem, "kernel ridge", encoding, response, scores, refit)]
+    if shared.classes:
+        response = replace(response, link=ClassLink.calibrated(scores, shared.truth(response), shared.evidence))
+    return [new_candidate(shared, "kernel ridge", encoding, response, scores, refit)]
+
+
+def _groups(data: TrainingSet) -> Ints | None:
+    """Rows that must not predict each other while the kernel is learnt: those of one origin, or one span of time."""
+    if data.origins is not None or data.times is None:
+        return data.origins
+    return np.sort(data.times).searchsorted(data.times) * _SPANS // len(data)

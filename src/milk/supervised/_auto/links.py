@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats
 from milk.supervised._auto.pool import Pool
 
+Form: TypeAlias = Literal["plain", "root", "log"]
+
 _LEAST_PROBABILITY = 0.02
+_CALIBRATION_CAUTION = 0.3
 _MOST_CORRECTION = 3.0
 
 
@@ -24,15 +27,20 @@ class ClassLink(Record):
 
     calibration: Pool | None = None
 
+    @classmethod
+    def calibrated(cls, scores: Floats, truth: Floats, evidence: Floats) -> Self:
+        """From the held-out `scores` of a regression on the classes' indicators."""
+        return cls(Pool.of_logits(_calibration_terms(scores), truth, evidence, _CALIBRATION_CAUTION))
+
     def check(self, outputs: int) -> None:
         if self.calibration:
             self.calibration.check(2, outputs)
 
     def outputs(self, scores: Floats) -> Floats:
-        return self.calibration.combine(calibration_terms(scores)) if self.calibration else scores
+        return self.calibration.combine(_calibration_terms(scores)) if self.calibration else scores
 
 
-def calibration_terms(scores: Floats) -> Floats:
+def _calibration_terms(scores: Floats) -> Floats:
     """2 × rows × outputs: rough probabilities and their logs, of which a calibration finds the best sum."""
     logs = np.log(np.maximum(scores, _LEAST_PROBABILITY))
     if scores.shape[1] == 1:
@@ -42,38 +50,45 @@ def calibration_terms(scores: Floats) -> Floats:
 
 @record
 class NumberLink(Record):
-    """A score stands for `centre + unit * score`.
+    """A score stands for `centre + unit * score`: the number itself, its root, or the log of the number plus `shift`.
 
-    That is the number itself; or its `root`; or, if there is a `shift`, the log of the number plus `shift`. A log is
-    held below `highest`, since an exponential cannot be trusted beyond the training rows.
+    A log is held below `highest`, since an exponential cannot be trusted beyond the training rows.
     """
 
+    form: Form
     centre: float
     unit: float
-    shift: float | None
+    shift: float
     highest: float
-    root: bool = False
 
     def check(self, outputs: int) -> None:
         require(outputs == 1, "a regressor has one output")
-        check_array("the link", np.array([self.centre, self.unit, self.shift or 0, self.highest], float), 4)
+        check_array("the link", np.array([self.centre, self.unit, self.shift, self.highest], float), 4)
 
     def outputs(self, scores: Floats) -> Floats:
         values = self.centre + self.unit * scores
-        if self.root:
+        if self.form == "root":
             return np.square(np.maximum(values, 0))
-        return values if self.shift is None else np.exp(np.minimum(values, self.highest)) - self.shift
+        if self.form == "log":
+            return np.exp(np.minimum(values, self.highest)) - self.shift
+        return values
 
     def unbiased(self, scores: Floats, truth: Floats, weights: Floats) -> Self:
         """A link under which held-out `scores` have the mean of the `truth`. Undoing a root or a log leaves it low."""
+        if self.form == "root":
+            factor = math.sqrt(self._sum_of_squares(truth, weights) / self._sum_of_squares(scores, weights))
+            factor = min(factor, _MOST_CORRECTION)
+            return replace(self, centre=factor * self.centre, unit=factor * self.unit)
+        if self.form == "log":
+            shortfall = self._log_of_sum(truth, weights) - self._log_of_sum(scores, weights)
+            return replace(self, centre=self.centre + shortfall)
+        return self
+
+    def _sum_of_squares(self, scores: Floats, weights: Floats) -> float:
+        roots = np.maximum(self.centre / self.unit + scores[:, 0].astype(float), 0)
+        return float(weights @ np.square(roots)) + 1e-9
+
+    def _log_of_sum(self, scores: Floats, weights: Floats) -> float:
         from scipy.special import logsumexp
 
-        both = truth[:, 0].astype(float), scores[:, 0]
-        if self.root:
-            wanted, found = (np.maximum(self.centre / self.unit + each, 0) ** 2 @ weights + 1e-9 for each in both)
-            factor = min(math.sqrt(wanted / found), _MOST_CORRECTION)
-            return replace(self, centre=factor * self.centre, unit=factor * self.unit)
-        if self.shift is None:
-            return self
-        wanted, found = (logsumexp(self.unit * each, b=weights) for each in both)
-        return replace(self, centre=self.centre + float(wanted - found))
+        return float(logsumexp(self.unit * scores[:, 0].astype(float), b=weights))

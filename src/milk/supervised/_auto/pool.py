@@ -1,4 +1,12 @@
-"""The weighted sum of several predictions that has the least held-out loss."""
+"""The weighted sum of several predictions that has the least held-out loss.
+
+terms : terms × rows × outputs, the predictions
+truth : rows × outputs
+evidence : a weight for each row. They sum to the number of independent rows
+
+A penalty draws the weights towards equality, so that a few hundred rows cannot lead them far astray. They need not sum
+to 1: with less, the pool is drawn towards the base rates or the mean.
+"""
 
 from typing import Self
 
@@ -8,13 +16,14 @@ from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats
 
-_CAUTION = 10.0  # draws the weights towards equality. It counts for about so many independent rows
+_CAUTION = 15.0  # the strength of that penalty, which counts for about so many independent rows
 _OFFSET_CAUTION = 1.0
+_LEAST_WEIGHT = 1e-6
 
 
 @record
 class Pool(Record):
-    """`offsets` plus a sum of terms, each rows × outputs, with `weights` that are not negative."""
+    """`offsets` plus a sum of terms, with `weights` that are not negative."""
 
     weights: Floats
     offsets: Floats
@@ -29,49 +38,57 @@ class Pool(Record):
         return combined
 
     @classmethod
-    def fit(cls, terms: Floats, truth: Floats, evidence: Floats, *, logistic: bool, caution: float = _CAUTION) -> Self:
-        """For `terms` that predict `truth` (rows × outputs), as logits if `logistic`. `evidence` weighs the rows.
+    def of_numbers(cls, terms: Floats, truth: Floats, evidence: Floats) -> Self:
+        """By non-negative least squares, in which the penalty is one more row for each weight."""
+        from scipy.optimize import nnls
 
-        The weights need not sum to 1. With less, the pool is drawn towards the base rates or the mean.
-        """
+        count, roots = len(terms), np.sqrt(evidence)
+        mean = np.average(truth, axis=0, weights=evidence)
+        columns, wanted = (terms - mean)[:, :, 0] * roots, (truth - mean)[:, 0] * roots
+        noise = np.square(columns - wanted).sum(axis=1).min() / evidence.sum()
+        penalty = np.sqrt(2 * _CAUTION * noise + 1e-12)
+        matrix = np.vstack([columns.T, penalty * np.eye(count)])
+        weights = nnls(matrix, np.append(wanted, np.full(count, penalty / count)))[0].clip(_LEAST_WEIGHT)
+        return cls(weights, mean * (1 - weights.sum()))
+
+    @classmethod
+    def of_logits(cls, terms: Floats, truth: Floats, evidence: Floats, caution: float = _CAUTION) -> Self:
+        """By L-BFGS, on the weights and on a correction to each class's offset."""
         from scipy.optimize import minimize
 
-        count, shares = len(terms), evidence[:, None] / evidence.sum()
-        base = _base_logits(truth, evidence) if logistic else (shares * truth).sum(axis=0)
-        terms, loss = terms - base, log_loss if logistic else _squared_error
-        unit = loss(base + terms.mean(axis=0), truth, shares)[0] + 1e-12
-        start = np.append(np.full(count, 1 / count), np.zeros(len(base)))
-        precisions = np.append(np.full(count, caution), np.full(len(base), _OFFSET_CAUTION)) / evidence.sum()
+        count, outputs = len(terms), truth.shape[1]
+        base, shares = _base_logits(truth, evidence), evidence[:, None] / evidence.sum()
+        start = np.repeat([1 / count, 0], [count, outputs])
+        penalties = np.repeat([caution, _OFFSET_CAUTION], [count, outputs]) / evidence.sum()
+        unit = log_loss(terms.mean(axis=0), truth, shares)[0] + 1e-12
+        terms = terms - base
 
         def cost(parameters: Floats) -> tuple[float, Floats]:
-            value, slopes = loss(cls(parameters[:count], base + parameters[count:]).combine(terms), truth, shares)
-            gradient = np.append(np.einsum("tro,ro->t", terms, slopes), slopes.sum(axis=0) * logistic) / unit
-            stray = parameters - start
-            return value / unit + (precisions * stray**2).sum(), gradient + 2 * precisions * stray
+            logits = cls(parameters[:count], base + parameters[count:]).combine(terms)
+            loss, slopes = log_loss(logits, truth, shares)
+            gradient = np.append(np.einsum("tro,ro->t", terms, slopes), slopes.sum(axis=0))
+            moved = parameters - start
+            return loss / unit + penalties @ moved**2, gradient / unit + 2 * penalties * moved
 
-        bounds = [(1e-6, None)] * count + [(None, None)] * len(base)
+        bounds = [(_LEAST_WEIGHT, None)] * count + [(None, None)] * outputs
         best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x
-        return cls(best[:count], base * (1 - best[:count].sum()) + best[count:])
+        weights, corrections = best[:count], best[count:]
+        return cls(weights, base * (1 - weights.sum()) + corrections)
 
 
-def log_loss(logits: Floats, truth: Floats, shares: Floats) -> tuple[float, Floats]:
-    """The mean loss of rows with these `shares`, and its gradient. One column is the log odds of two classes."""
+def log_loss(logits: Floats, truth: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The summed loss of rows with these `weights`, and its gradient. One column is the log odds of two classes."""
     if logits.shape[1] == 1:
-        totals = np.logaddexp(0, logits)
+        log_totals = np.logaddexp(0, logits)
     else:
         highest = logits.max(axis=1, keepdims=True)
-        totals = highest + np.log(np.exp(logits - highest).sum(axis=1, keepdims=True))
-    return float((shares * totals).sum() - (shares * truth * logits).sum()), shares * (np.exp(logits - totals) - truth)
-
-
-def _squared_error(values: Floats, truth: Floats, shares: Floats) -> tuple[float, Floats]:
-    """The root of the mean, and its gradient."""
-    slopes = shares * (values - truth)
-    root = float(np.sqrt((slopes * (values - truth)).sum() + 1e-24))
-    return root, slopes / root
+        log_totals = highest + np.log(np.exp(logits - highest).sum(axis=1, keepdims=True))
+    loss = (weights * log_totals).sum() - (weights * truth * logits).sum()
+    return float(loss), weights * (np.exp(logits - log_totals) - truth)
 
 
 def _base_logits(truth: Floats, evidence: Floats) -> Floats:
-    counts = (evidence[:, None] * truth).sum(axis=0)
-    logits: Floats = np.log((counts + 0.1) / (evidence.sum() - counts * (len(counts) == 1) + 0.1))
+    counts = evidence @ truth
+    others = evidence.sum() - counts if len(counts) == 1 else evidence.sum()
+    logits: Floats = np.log((counts + 0.1) / (others + 0.1))
     return logits

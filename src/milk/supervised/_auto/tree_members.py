@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from milk._runtime.threads import parallel_map
-from milk._runtime.types import Bools, Floats, Ints
-from milk.supervised._auto.candidate import Candidate
-from milk.supervised._auto.problem import Problem, Response
+from milk._runtime.types import Bools, Floats
+from milk.supervised._auto.candidate import Candidate, new_candidate
+from milk.supervised._auto.responses import Response
+from milk.supervised._auto.shared_data import FoldRows, SharedData
 from milk.supervised._boosting import booster
 from milk.supervised._boosting.binning import BinnedTable, bin_table, default_bins
-from milk.supervised._boosting.losses import LogLoss, Squared
+from milk.supervised._boosting.losses import LogLoss, Loss, Squared
+from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._encoding.tree_columns import TreeColumns
 
 _DEEP = replace(booster.SYMMETRIC, depth=6, rate=0.12, column_share=0.4, most_rounds=1200)
@@ -31,52 +33,58 @@ class _Style(NamedTuple):
     """The columns of the matrix that these trees do not see."""
 
 
-def boosted_trees(problem: Problem) -> list[Candidate]:
+def boosted_trees(shared: SharedData) -> list[Candidate]:
     """The folds learn quickly, and only the refit learns slowly."""
-    encoding, matrix = TreeColumns.fit(problem.data, few=3, levels=problem.levels)
+    encoding, matrix = TreeColumns.fit(shared.data, few=3, levels=shared.levels)
     styles = [
-        _Style("deep trees", _DEEP, problem.mild, _needless_statistics(encoding)),
-        _Style("shallow trees", _SHALLOW, problem.plain, np.zeros_like(encoding.categorical)),
+        _Style("deep trees", _DEEP, shared.responses.mild, _needless_statistics(shared, encoding)),
+        _Style("shallow trees", _SHALLOW, shared.responses.plain, np.zeros_like(encoding.categorical)),
     ]
 
-    def binned(matrix: Floats) -> list[BinnedTable]:
-        """For each style."""
-        bins = default_bins(len(matrix), fine=True)
-        whole = bin_table(matrix, encoding.categorical, bins)
-        return [
-            bin_table(np.where(style.hidden, 0, matrix), encoding.categorical, bins) if style.hidden.any() else whole
-            for style in styles
-        ]
-
-    def binned_for_fold(split: tuple[Ints, Ints]) -> list[BinnedTable]:
-        return binned(encoding.for_fold(problem.data, split[0]))
+    def binned_for_fold(fold: FoldRows) -> list[BinnedTable]:
+        return _binned(encoding.for_fold(shared.data, fold.train), encoding.categorical, styles)
 
     def cross_validate(index: int) -> Candidate:
-        return _candidate(problem, encoding, styles[index], tables[index], [each[index] for each in fold_tables])
+        return _candidate(shared, encoding, styles[index], tables[index], [each[index] for each in fold_tables])
 
-    tables = binned(matrix)
-    del matrix
-    fold_tables = parallel_map(binned_for_fold, problem.splits if encoding.uses_target else [])
+    tables = _binned(matrix, encoding.categorical, styles)
+    del matrix  # which is many times as large as its bins
+    fold_tables = parallel_map(binned_for_fold, shared.folds if encoding.uses_target else [])
     return parallel_map(cross_validate, range(len(styles)))
 
 
-def _needless_statistics(encoding: TreeColumns) -> Bools:
+def _needless_statistics(shared: SharedData, encoding: TreeColumns) -> Bools:
     """Those of small categories and of numbers. Deep trees do without them, and would learn their noise."""
-    factors, sizes = np.arange(len(encoding.levels.pairs)), np.diff(encoding.levels.starts)
-    needless = (sizes <= _FEW_LEVELS) | (factors >= len(factors) - encoding.coded_numbers)
-    return np.isin(encoding.factors, factors[needless])
+    is_number = np.isin(shared.levels.pairs[:, 0], shared.data.features.schema.columns("number"))
+    return np.isin(encoding.factors, np.flatnonzero(is_number | (shared.levels.sizes <= _FEW_LEVELS)))
+
+
+def _binned(matrix: Floats, categorical: Bools, styles: list[_Style]) -> list[BinnedTable]:
+    """For each style."""
+    bins = default_bins(len(matrix), fine=True)
+    whole = bin_table(matrix, categorical, bins)
+    return [
+        bin_table(np.where(style.hidden, 0, matrix), categorical, bins) if style.hidden.any() else whole
+        for style in styles
+    ]
 
 
 def _candidate(
-    problem: Problem, encoding: TreeColumns, style: _Style, table: BinnedTable, fold_tables: list[BinnedTable]
+    shared: SharedData, encoding: TreeColumns, style: _Style, table: BinnedTable, fold_tables: list[BinnedTable]
 ) -> Candidate:
-    if problem.classes:
-        task = booster.Problem(table, LogLoss(problem.data.codes, problem.classes, problem.weights))
-    else:
-        task = booster.Problem(table, Squared(style.response.columns[:, 0].astype(float), problem.weights))
-    settings = replace(style.settings, seed=problem.seed)
-    found = booster.find_rounds(task, settings, problem.splits, fold_tables)
-    slowing = min(max(_SMOOTH_ROUNDS / (found.rounds + 1), 1), _SLOWEST) if problem.splits[1:] else 1
-    slow, rounds = replace(settings, rate=settings.rate / slowing), math.ceil(_MORE_ROUNDS * slowing * found.rounds)
-    scores = found.scores[problem.tested]
-    return Candidate.of(problem, style.name, encoding, style.response, scores, lambda: booster.fit(task, slow, rounds))
+    problem, settings = booster.Problem(table, _loss(shared, style.response)), replace(style.settings, seed=shared.seed)
+    found = booster.find_rounds(problem, settings, shared.folds, fold_tables)
+
+    def refit() -> BoostedTrees:
+        is_long = len(shared.folds) == 1  # then the trees vary little by chance, and every round is dear
+        slowing = 1 if is_long else min(max(_SMOOTH_ROUNDS / (found.rounds + 1), 1), _SLOWEST)
+        rounds = math.ceil(_MORE_ROUNDS * slowing * found.rounds)
+        return booster.fit(problem, replace(settings, rate=settings.rate / slowing), rounds)
+
+    return new_candidate(shared, style.name, encoding, style.response, found.scores[shared.tested], refit)
+
+
+def _loss(shared: SharedData, response: Response) -> Loss:
+    if shared.classes:
+        return LogLoss(shared.data.codes, shared.classes, shared.weights)
+    return Squared(response.columns[:, 0].astype(float), shared.weights)

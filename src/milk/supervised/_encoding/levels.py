@@ -42,21 +42,20 @@ class FactorLevels(Record):
     def __len__(self) -> int:
         return len(self.keys)
 
-    def factors(self, levels: Ints) -> Ints:
-        """The factor to which each of `levels` belongs."""
-        return np.searchsorted(self.starts, levels, side="right") - 1
+    @property
+    def sizes(self) -> Ints:
+        """How many levels each factor has."""
+        return np.diff(self.starts)
 
     def find(self, cells: Floats) -> Ints:
         """Rows × factors: the number of each row's level, or -1 for one that training never saw."""
         found = np.empty((len(cells), len(self.pairs)), np.int32)
+
+        def fill(start: int, stop: int) -> None:
+            find_levels(cells[start:stop], self.pairs, self.starts, self.keys, found[start:stop])
+
         if found.size:
-            parallel_spans(
-                lambda start, stop: find_levels(
-                    cells[start:stop], self.pairs, self.starts, self.keys, found[start:stop]
-                ),
-                len(cells),
-                200 * len(self.pairs),
-            )
+            parallel_spans(fill, len(cells), 200 * len(self.pairs))
         return found
 
 

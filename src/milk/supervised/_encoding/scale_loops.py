@@ -25,7 +25,7 @@ def _rank(knots: Floats, column: int, cell: float) -> float:
     """The position of `cell` among a column's knots: the middle of those that it equals, or between two."""
     below, last = _count_below(knots, column, cell, False), knots.shape[1] - 1
     if below > last:
-        return last
+        return float(last)
     if knots[column, below] == cell:
         return (below + _count_below(knots, column, cell, True) - 1) / 2
     if below == 0:

@@ -13,6 +13,7 @@ from milk.supervised._encoding.scale_loops import standardise
 _KNOTS = 65
 _SAMPLE = 20_000  # rows from which the quantiles are taken
 _ROUNDING = 1e-14  # differences below this share of a value are rounding errors
+_MIDDLE_WIDTH = 3.3  # of the middle 90% of a normal distribution, in standard deviations
 
 
 @record
@@ -78,4 +79,5 @@ def _spreads(columns: Floats, medians: Floats) -> Floats:
     deviations[deviations <= _ROUNDING * abs(medians)] = np.nan
     typical = _quantiles(deviations, np.array([0.5]))[:, 0]
     low, high = _quantiles(columns, np.array([0.05, 0.95])).T
-    return np.clip(high / 3.3 - low / 3.3, typical / 4, typical * 5)
+    spreads: Floats = np.clip(high / _MIDDLE_WIDTH - low / _MIDDLE_WIDTH, typical / 4, typical * 5)
+    return spreads

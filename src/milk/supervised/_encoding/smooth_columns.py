@@ -36,7 +36,8 @@ class SmoothColumns(Record):
         counts = np.nan_to_num(matrix[:, categories], nan=-1).max(axis=0).astype(np.intp) + 1
         codes = np.array([code for count in counts for code in range(count)], float)
         scales = NumberScales.fit(matrix, np.flatnonzero(~base.categorical))
-        encoding = cls(base, scales, np.flatnonzero(~np.isfinite(matrix).all(axis=0)), categories.repeat(counts), codes)
+        gappy = np.flatnonzero(~np.isfinite(matrix).all(axis=0))
+        encoding = cls(base, scales, gappy, categories.repeat(counts), codes)
         return encoding, encoding._smoothed(matrix)
 
     def check(self, schema: Schema) -> None:
@@ -50,7 +51,7 @@ class SmoothColumns(Record):
     @derived
     def sources(self) -> Ints:
         """The table's column behind each of the matrix's."""
-        return self.base.sources[np.concatenate([self.scales.columns, self.gappy, self.indicated])]
+        return self.base.sources.take(np.concatenate([self.scales.columns, self.gappy, self.indicated]))
 
     def apply(self, table: RawTable) -> Floats:
         """The matrix for new rows, in single precision."""
@@ -61,5 +62,7 @@ class SmoothColumns(Record):
         return self._smoothed(self.base.for_fold(data, train))
 
     def _smoothed(self, matrix: Floats) -> Floats:
-        parts = [self.scales.standardised(matrix)[1], ~np.isfinite(matrix.take(self.gappy, axis=1))]
-        return np.concatenate([*parts, matrix.take(self.indicated, axis=1) == self.indicated_codes], axis=1)
+        numbers = self.scales.standardised(matrix)[1]
+        gaps = ~np.isfinite(matrix.take(self.gappy, axis=1))
+        indicators = matrix.take(self.indicated, axis=1) == self.indicated_codes
+        return np.concatenate([numbers, gaps, indicators], axis=1)

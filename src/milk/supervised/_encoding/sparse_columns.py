@@ -1,6 +1,6 @@
 """Raw columns as a sparse linear model takes them: a curve for each number, and every level and word."""
 
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -11,19 +11,12 @@ from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
 from milk.supervised._encoding.levels import FactorLevels
 from milk.supervised._encoding.scales import NumberScales
-from milk.supervised._encoding.sparse_loops import FLAGS, fill_entries
-from milk.supervised._encoding.words import Vocabulary
+from milk.supervised._encoding.sparse_column_loops import FLAGS, fill_entries
+from milk.supervised._encoding.words import Vocabulary, check_vocabularies, fit_vocabularies
+from milk.supervised._linear.sparse_fit import SparseRows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-
-class SparseRows(NamedTuple):
-    """The arrays of a `csr_array`, which takes longer to make than one row takes to predict."""
-
-    data: Floats
-    indices: Ints
-    indptr: Ints
 
 
 @record
@@ -38,23 +31,21 @@ class SparseColumns(Record):
     @classmethod
     def fit(cls, table: RawTable, levels: FactorLevels, knots: int) -> Self:
         """With no `knots`, a model of these columns is linear in each number."""
-        vocabularies = [
-            Vocabulary.fit(column, table.strings(column)) for column in table.schema.columns("text").tolist()
-        ]
-        return cls(NumberScales.fit(table.cells, table.schema.columns("number")), knots, levels, vocabularies)
+        scales = NumberScales.fit(table.cells, table.schema.columns("number"))
+        return cls(scales, knots, levels, fit_vocabularies(table))
 
     def check(self, schema: Schema) -> None:
         """For the `_check` of a model whose tables have this schema."""
         self.scales.check(len(schema.kinds))
         self.levels.check(len(schema.kinds))
         require(self.knots == 0 or 2 <= self.knots <= 100, "there must be no knots, or from 2 to 100")
-        require([each.column for each in self.vocabularies] == schema.columns("text").tolist(), "texts must match")
+        check_vocabularies(self.vocabularies, schema)
 
     @derived
     def blocks(self) -> Ints:
         """The widths of: the 1; each number's z-score, and its other columns; each factor; each text."""
         numbers = [1, FLAGS + self.knots] * len(self.scales.columns)
-        return np.array([1, *numbers, *np.diff(self.levels.starts), *map(len, self.vocabularies)], np.intp)
+        return np.array([1, *numbers, *self.levels.sizes, *map(len, self.vocabularies)], np.intp)
 
     def matrix(self, table: RawTable) -> "csr_array":
         """In float32."""
@@ -62,8 +53,8 @@ class SparseColumns(Record):
 
         width = self.blocks.sum() - sum(map(len, self.vocabularies))
         parts = [sparse.csr_array(self._without_texts(table.cells), shape=(len(table), width))]
-        parts += [each.weights(table.strings(each.column)) for each in self.vocabularies]
-        return sparse.hstack(parts, format="csr") if parts[1:] else parts[0]
+        parts += [each.of_table(table) for each in self.vocabularies]
+        return sparse.hstack(parts, format="csr") if self.vocabularies else parts[0]
 
     def apply(self, table: RawTable) -> SparseRows:
         """The rows of `matrix`."""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from milk._core.raw import RawTable, Schema
 from milk._core.record import Record, derived, record
-from milk._core.soundness import check_array, check_indices
+from milk._core.soundness import check_array, check_indices, require
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
 from milk.supervised._encoding.scales import sample_rows
@@ -21,6 +22,8 @@ _SAMPLE = 30_000  # texts from which the terms are chosen
 _MOST_TERMS = 2**16
 _SPELLING_CHARACTERS = 20e6  # in a larger column only words are terms: there are enough of them, and memory is short
 _CHUNK = 2000  # texts that are counted at once
+_FIRST_IDEOGRAPH = 0x2E80
+_HANGUL = range(0xAC00, 0xD7B0)  # which comes later, but is written with spaces
 
 
 class _Spacing(dict[int, str]):
@@ -32,10 +35,13 @@ class _Spacing(dict[int, str]):
     def __missing__(self, code: int) -> str:
         character = chr(code)
         kind = unicodedata.category(character)
-        if kind[0] == "S" or character in "!?" or (kind[0] == "L" and code >= 0x2E80 and not 0xAC00 <= code < 0xD7B0):
+        is_ideograph = kind[0] == "L" and code >= _FIRST_IDEOGRAPH and code not in _HANGUL
+        if kind[0] == "S" or character in "!?" or is_ideograph:
             self[code] = f" {character} "
+        elif kind[0] in "LMN":  # letters, their marks, and digits
+            self[code] = character
         else:
-            self[code] = character if kind[0] in "LMN" else "" if character in "'’" or kind == "Cf" else " "
+            self[code] = "" if character in "'’" or kind == "Cf" else " "
         return self[code]
 
 
@@ -75,6 +81,10 @@ class Vocabulary(Record):
         positions[self.terms] = np.arange(len(self))
         return positions
 
+    def of_table(self, table: RawTable) -> "csr_array":
+        """The `weights` of the table's `column`."""
+        return self.weights(table.strings(self.column))
+
     def weights(self, texts: Sequence[str]) -> "csr_array":
         """Texts × terms. Each row has length 1, unless it has no known term."""
         from scipy import sparse
@@ -86,14 +96,23 @@ class Vocabulary(Record):
         from scipy import sparse
 
         starts, terms, counts = _counted(texts, self.spelling)
-        kept = np.flatnonzero((positions := self._positions[terms]) >= 0)
+        positions = self._positions[terms]
+        kept = np.flatnonzero(positions >= 0)
         starts, positions = kept.searchsorted(starts).astype(np.int32), positions[kept]
-        weights, owners = (
-            (1 + np.log(counts[kept])) * self.idf[positions],
-            np.arange(len(texts)).repeat(np.diff(starts)),
-        )
+        weights = (1 + np.log(counts[kept])) * self.idf[positions]
+        owners = np.arange(len(texts)).repeat(np.diff(starts))
         weights /= np.sqrt(np.bincount(owners, weights * weights))[owners]
         return sparse.csr_array((weights, positions, starts), shape=(len(texts), len(self)))
+
+
+def fit_vocabularies(table: RawTable) -> list[Vocabulary]:
+    """One for each text column."""
+    return [Vocabulary.fit(column, table.strings(column)) for column in table.schema.columns("text").tolist()]
+
+
+def check_vocabularies(vocabularies: list[Vocabulary], schema: Schema) -> None:
+    """For the `_check` of a model whose tables have this schema."""
+    require([each.column for each in vocabularies] == schema.columns("text").tolist(), "each text needs a vocabulary")
 
 
 def _counted(texts: Sequence[str], spelling: bool) -> tuple[Ints, Ints, Floats]:

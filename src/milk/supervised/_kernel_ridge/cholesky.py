@@ -37,3 +37,8 @@ def solve(matrix: Floats, right: Floats) -> Floats:
     solution = np.array(right, np.float32, order="F")
     _call("spotrs", b"U", len(matrix), right.shape[1], matrix, matrix.shape[1], solution, len(matrix))
     return solution
+
+
+def invert(matrix: Floats) -> Floats:
+    """The inverse of a factorised matrix."""
+    return solve(matrix, np.eye(len(matrix), dtype=np.float32).T).T

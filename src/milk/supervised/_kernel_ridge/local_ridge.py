@@ -12,8 +12,8 @@ from milk._runtime.threads import parallel_map, parallel_spans, serial_blas
 from milk._runtime.types import Floats, Ints
 from milk.supervised._kernel_ridge import cholesky
 from milk.supervised._kernel_ridge.covariance import BLOCK, Covariance, as_points, product
+from milk.supervised._kernel_ridge.examples import Examples
 
-_REGION = 2500  # rows, at most
 _OVERLAP = 0.05  # the share of a region's rows, nearest the cut, that its other half learns from too
 
 
@@ -79,9 +79,9 @@ class LocalRidge(Record):
     regions: Region | Halves
 
     @classmethod
-    def fit(cls, kernel: Covariance, rows: Floats, responses: Floats, weights: Floats) -> Self:
+    def fit(cls, kernel: Covariance, examples: Examples, region_rows: int) -> Self:
         with serial_blas():
-            return cls(kernel, _divide(kernel, kernel.transform(rows), responses, weights))
+            return cls(kernel, _divide(kernel, examples._replace(rows=kernel.transform(examples.rows)), region_rows))
 
     def check(self, width: int, outputs: int) -> None:
         require(len(self.kernel.scales) == width, "the kernel must have a scale for each column")
@@ -93,8 +93,9 @@ class LocalRidge(Record):
             return self.regions.predict(self.kernel, self.kernel.transform(rows))
 
 
-def _divide(kernel: Covariance, rows: Floats, responses: Floats, weights: Floats) -> Region | Halves:
-    if len(rows) <= _REGION:
+def _divide(kernel: Covariance, examples: Examples, region_rows: int) -> Region | Halves:
+    rows, responses, weights, _ = examples
+    if len(rows) <= region_rows:
         mean = np.average(responses, axis=0, weights=weights)
         dual = cholesky.solve(kernel.factorised(as_points(rows), weights), responses - mean)
         return Region(rows, np.ascontiguousarray(dual), mean)
@@ -103,7 +104,7 @@ def _divide(kernel: Covariance, rows: Floats, responses: Floats, weights: Floats
     order, size = np.argsort(heights, kind="stable"), int((0.5 + _OVERLAP) * len(rows))
 
     def half(part: Ints) -> Region | Halves:
-        return _divide(kernel, rows[part], responses[part], weights[part])
+        return _divide(kernel, examples.take(part), region_rows)
 
     return Halves(normal, float(np.median(heights)) + 1e-9, *parallel_map(half, [order[:size], order[-size:]]))
 

@@ -4,35 +4,50 @@ Each weighting, such as a fold, is a problem of its own. They share the passes o
 nonlinear conjugate gradients with a diagonal preconditioner.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from milk._core.record import Record, record
 from milk._runtime.threads import checkpoint, parallel_spans
 from milk._runtime.types import Floats, Ints
-from milk.supervised._linear.sparse_loops import multiply
+from milk.supervised._linear.sparse_fit_loops import multiply
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_MOST_STEPS = 60
+_MOST_STEPS = 25  # in one call. Along a path of penalties, each call goes on from the last
 _TOLERANCE = 1e-4  # the fall in the loss, as a share of the loss, at which a step is the last
 _LONGEST_STEP = 4.0  # in logits. The curvature says little about what lies further off
 
 
-def sparse_product(starts: Ints, columns: Ints, values: Floats, dense: Floats) -> Floats:
-    """Outputs × rows: a float32 matrix in compressed rows, with int32 indices, times `dense` (columns × outputs)."""
-    out, rows = np.empty((dense.shape[1], len(starts) - 1), np.float32), len(starts) - 1
-    work = (4 + dense.shape[1] / 2) * len(values) / max(rows, 1)
-    parallel_spans(lambda start, stop: multiply(starts, columns, values, dense, start, stop, out), rows, work)
-    return out
+class SparseRows(NamedTuple):
+    """The arrays of a `csr_array` in float32 and int32. One of those takes longer to make than a row to predict."""
+
+    data: Floats
+    indices: Ints
+    indptr: Ints
+
+    def times(self, dense: Floats) -> Floats:
+        """Outputs × rows, given `dense` as columns × outputs."""
+        rows, outputs = len(self.indptr) - 1, dense.shape[1]
+        out = np.empty((outputs, rows), np.float32)
+
+        def fill(start: int, stop: int) -> None:
+            multiply(self.indptr, self.indices, self.data, dense, start, stop, out)
+
+        parallel_spans(fill, rows, (4 + outputs / 2) * len(self.data) / max(rows, 1))
+        return out
 
 
-def _times(matrix: "csr_array", vectors: Floats, values: Floats | None = None) -> Floats:
-    """The matrix times each vector along the last axis of `vectors`."""
-    dense = np.ascontiguousarray(vectors.reshape(-1, vectors.shape[-1]).T, np.float32)
-    product = sparse_product(matrix.indptr, matrix.indices, matrix.data if values is None else values, dense)
-    return product.reshape(*vectors.shape[:-1], -1)
+@record
+class SparseCoefficients(Record):
+    """A linear model of a sparse matrix. Its `coefficients` are columns × outputs."""
+
+    coefficients: Floats
+
+    def scores(self, matrix: SparseRows) -> Floats:
+        return matrix.times(self.coefficients).T.astype(float)
 
 
 class SparseFit:
@@ -44,62 +59,95 @@ class SparseFit:
     """
 
     def __init__(self, design: "csr_array", targets: Floats, weights: Floats, *, logistic: bool) -> None:
-        self.design, self.transposed, self.logistic = design, design.T.tocsr(), logistic
+        self.design, self.transposed, self.logistic = _arrays_of(design), _arrays_of(design.T.tocsr()), logistic
         self.targets, self.weights = targets.astype(np.float32), weights[:, None].astype(np.float32)
-        self.coefficients = np.zeros((len(weights), len(targets), design.shape[1]), np.float32)
-        totals, sums = weights.sum(axis=1, keepdims=True), np.einsum("pr,or->po", weights, targets)
-        if logistic:
-            self.coefficients[:, :, 0] = np.log((sums + 0.1) / (totals if targets[1:].size else totals - sums + 0.1))
-        else:
-            self.coefficients[:, :, 0] = sums / totals
-        self.scores = _times(design, self.coefficients)
+        self.coefficients: Floats = np.zeros((len(weights), len(targets), design.shape[1]), np.float32)
+        self.coefficients[:, :, 0] = _intercepts(targets, weights, logistic)
+        self.scores = _times(self.design, self.coefficients)
         """Problems × outputs × rows, for the rows that a problem leaves out too."""
 
     def solve(self, penalties: Floats) -> None:
         """Minimise the summed loss plus half of `penalties` times the squared coefficients."""
-        penalties, means = penalties.astype(np.float32), self._means()
-        diagonal = self.curvatures() + penalties + 1e-3
-        direction = previous = np.zeros_like(self.coefficients)
-        previous_size = np.ones((len(self.weights), 1, 1), np.float32)
+        penalties = penalties.astype(np.float32)
+        directions = _ConjugateDirections(self.curvatures() + penalties + 1e-3)
         for _ in range(_MOST_STEPS):
             checkpoint()
-            residuals = (errors := self.targets - means) * self.weights
-            descent = _times(self.transposed, residuals) - penalties * self.coefficients
-            scaled = descent / diagonal
-            size = _dot(scaled, descent)
-            direction = (
-                scaled + np.maximum(size - _dot(scaled, previous), 0) / previous_size * direction
-            )  # Polak-Ribière
-            previous, previous_size = descent, size + 1e-20
-            change, slope = _times(self.design, direction), _dot(descent, direction)
-            step = slope / (self._curvature_along(change, means) + _dot(penalties * direction, direction) + 1e-20)
-            if self.logistic:
-                step /= np.maximum(abs(step * change).max(axis=(1, 2), keepdims=True) / _LONGEST_STEP, 1)
-            self.coefficients += step * direction
-            self.scores += step * change
-            if (step * slope).sum() <= _TOLERANCE * _dot(residuals, errors).sum():
-                return
             means = self._means()
+            errors = self.targets - means
+            residuals = errors * self.weights
+            descent = _times(self.transposed, residuals) - penalties * self.coefficients
+            fall = self._step(directions.next(descent), descent, means, penalties)
+            if fall <= _TOLERANCE * _dot(residuals, errors).sum():
+                return
 
     def curvatures(self) -> Floats:
         """The diagonal of each problem's Hessian, without the penalty."""
         means = self._means()
         variances = means * (1 - means) if self.logistic else 1
-        return _times(self.transposed, self.weights * variances, np.square(self.transposed.data))
+        return _times(self.transposed._replace(data=np.square(self.transposed.data)), self.weights * variances)
+
+    def _step(self, direction: Floats, descent: Floats, means: Floats, penalties: Floats) -> float:
+        """Take one Newton step along `direction`, and say by about how much the loss falls."""
+        change, slope = _times(self.design, direction), _dot(descent, direction)
+        length = slope / (self._curvature_along(change, means) + _dot(penalties * direction, direction) + 1e-20)
+        change *= length
+        if self.logistic and (excess := abs(change).max(axis=(1, 2), keepdims=True) / _LONGEST_STEP).max() > 1:
+            length, change = length / np.maximum(excess, 1), change / np.maximum(excess, 1)
+        self.coefficients += length * direction
+        self.scores += change
+        return float((length * slope).sum())
 
     def _means(self) -> Floats:
+        """The probabilities, or the numbers, that the scores predict."""
         if not self.logistic:
             return self.scores
         if len(self.targets) == 1:
             return 1 / (1 + np.exp(-self.scores.clip(-30, 30)))
         odds: Floats = np.exp(np.maximum(self.scores - self.scores.max(axis=1, keepdims=True), -30))
-        return odds / odds.sum(axis=1, keepdims=True)
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
 
     def _curvature_along(self, change: Floats, means: Floats) -> Floats:
         if not self.logistic:
             return _dot(self.weights * change, change)
-        expected = (weighted := means * change).sum(axis=1, keepdims=True)
+        weighted = means * change
+        expected = weighted.sum(axis=1, keepdims=True)
         return np.maximum(_dot(self.weights * weighted, change) - _dot(self.weights * expected, expected), 0)
+
+
+class _ConjugateDirections:
+    """Polak and Ribière's search directions, preconditioned by the `diagonal` of the Hessian."""
+
+    def __init__(self, diagonal: Floats) -> None:
+        self.diagonal = diagonal
+        self.direction = self.last_descent = np.zeros_like(diagonal)
+        self.last_size: Floats = np.ones((len(diagonal), 1, 1), np.float32)
+
+    def next(self, descent: Floats) -> Floats:
+        scaled = descent / self.diagonal
+        size = _dot(scaled, descent)
+        carried = np.maximum(size - _dot(scaled, self.last_descent), 0) / self.last_size
+        self.direction = scaled + carried * self.direction
+        self.last_descent, self.last_size = descent, size + 1e-20
+        return self.direction
+
+
+def _intercepts(targets: Floats, weights: Floats, logistic: bool) -> Floats:
+    """Problems × outputs: the best constant scores."""
+    totals, sums = weights.sum(axis=1, keepdims=True), np.einsum("pr,or->po", weights, targets)
+    others = totals - sums + 0.1 if len(targets) == 1 else totals
+    intercepts: Floats = np.log((sums + 0.1) / others) if logistic else sums / totals
+    return intercepts
+
+
+def _arrays_of(matrix: "csr_array") -> SparseRows:
+    return SparseRows(matrix.data, matrix.indices, matrix.indptr)
+
+
+def _times(matrix: SparseRows, vectors: Floats) -> Floats:
+    """The matrix times each vector along the last axis of `vectors`."""
+    dense = np.ascontiguousarray(vectors.reshape(-1, vectors.shape[-1]).T, np.float32)
+    return matrix.times(dense).reshape(*vectors.shape[:-1], -1)
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

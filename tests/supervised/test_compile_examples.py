@@ -5,7 +5,7 @@ import pytest
 import milk
 from milk._core.data import TrainingSet
 from milk._core.targets import Numbers
-from milk.supervised._auto.warm_cache import examples_of
+from milk.supervised._auto.compile_examples import examples_of
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])

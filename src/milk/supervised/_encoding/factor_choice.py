@@ -8,7 +8,7 @@ from milk._core.data import TrainingSet
 from milk._runtime.types import Floats, Ints
 from milk.supervised._encoding.levels import FactorLevels, keys_of
 from milk.supervised._encoding.scales import sample_rows
-from milk.supervised._encoding.target_means import responses
+from milk.supervised._encoding.target_means import target_columns
 
 _SAMPLE = 20_000
 _CANDIDATES = 10  # the categories with the most levels, of which every pair is tried
@@ -24,24 +24,26 @@ def fit_levels(data: TrainingSet, *, crosses: bool = True, numbers: bool = False
     """The levels of a raw table's categories, then of its useful `crosses`, then of its `numbers` that are codes."""
     table, rows = data.features, sample_rows(len(data), _SAMPLE)
     pairs = [(column, column) for column in table.schema.columns("category").tolist()]
-    if crosses and pairs[1:]:
-        pairs += _crosses(table.cells[rows], responses(data)[rows], pairs)
+    cells, targets = table.cells[rows], target_columns(data)[rows]
+    if crosses and len(pairs) > 1:
+        pairs += _crosses(cells, targets, pairs)
     if numbers:
-        pairs += _coded_numbers(table.cells[rows], responses(data)[rows], table.schema.columns("number"))
+        pairs += _coded_numbers(cells, targets, table.schema.columns("number"))
     return FactorLevels.fit(table.cells, pairs)
 
 
 def _crosses(cells: Floats, targets: Floats, singles: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The pairs within whose levels the rows are most clearly alike, once each category's own effect is taken out."""
     levels = FactorLevels.fit(cells, singles)
-    sizes = dict(zip(levels.pairs[:, 0].tolist(), np.diff(levels.starts).tolist(), strict=True))
+    sizes = dict(zip(levels.pairs[:, 0].tolist(), levels.sizes.tolist(), strict=True))
     candidates = itertools.combinations(sorted(sizes, key=lambda column: -sizes[column])[:_CANDIDATES], 2)
     pairs = [(a, b) for a, b in candidates if sizes[a] * sizes[b] >= _FEWEST_CELLS and sizes[b] > 1]
     if not pairs:
         return []
     columns = np.ascontiguousarray((levels.find(cells) - levels.starts[:-1]).T)
     residuals = _without_means(targets, [*columns, *columns], _PRIOR_ROWS)
-    scores = {pair: _likeness(np.unique(keys_of(cells, *pair), return_inverse=True)[1], residuals) for pair in pairs}
+    crossed = (np.unique(keys_of(cells, *pair), return_inverse=True)[1] for pair in pairs)
+    scores = {pair: _likeness(groups, residuals) for pair, groups in zip(pairs, crossed, strict=True)}
     return _clearest(scores, _MOST_CROSSES)
 
 
@@ -61,7 +63,7 @@ def _clearest(scores: dict[tuple[int, int], float], count: int) -> list[tuple[in
 
 
 def _without_means(targets: Floats, groupings: list[Ints], prior_rows: float) -> Floats:
-    """Responses × rows: what is left after taking out the shrunk means of each grouping in turn."""
+    """Targets × rows: what is left after taking out the shrunk means of each grouping in turn."""
     residuals = np.ascontiguousarray((targets - targets.mean(axis=0)).T)
     for groups in groupings:
         counts = np.bincount(groups) + prior_rows

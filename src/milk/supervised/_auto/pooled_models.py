@@ -15,22 +15,12 @@ from milk.supervised._auto.pool import Pool
 from milk.supervised._boosting.losses import probabilities
 from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._encoding.smooth_columns import SmoothColumns
-from milk.supervised._encoding.sparse_columns import SparseColumns, SparseRows
+from milk.supervised._encoding.sparse_columns import SparseColumns
 from milk.supervised._encoding.tree_columns import TreeColumns
 from milk.supervised._kernel_ridge.local_ridge import LocalRidge
-from milk.supervised._linear.sparse_fit import sparse_product
+from milk.supervised._linear.sparse_fit import SparseCoefficients
 
 _CELLS_AT_ONCE = 2**21  # of a table that is being predicted, which bounds the memory of its encodings
-
-
-@record
-class SparseCoefficients(Record):
-    """A linear model of a sparse matrix."""
-
-    coefficients: Floats
-
-    def scores(self, matrix: SparseRows) -> Floats:
-        return sparse_product(matrix.indptr, matrix.indices, matrix.data, self.coefficients).T.astype(float)
 
 
 Encoding: TypeAlias = TreeColumns | SmoothColumns | SparseColumns
@@ -54,7 +44,7 @@ class BlendMember(Record):
             case LocalRidge() as ridge, SmoothColumns(sources=sources):
                 ridge.check(len(sources), outputs)
             case SparseCoefficients(coefficients=coefficients), SparseColumns(blocks=blocks):
-                check_array("coefficients", coefficients, blocks.sum(), outputs, dtype=np.float32)
+                check_array("coefficients", coefficients, int(blocks.sum()), outputs, dtype=np.float32)
             case _:
                 raise ValueError("a member must have an encoding of its own kind")
 
@@ -141,12 +131,13 @@ class ListedMembers(PooledModel):
     @derived
     def models(self) -> list[PooledModel]:
         """Each member as a model of its own."""
-        kind = PooledRegressor if isinstance(self, Regressor) else PooledClassifier
-        shared = self._state() | {"pool": Pool(np.ones(1), np.zeros_like(self.pool.offsets))}
-        return [
-            kind(**shared | {"encodings": [self.encodings[each.encoding]], "members": [replace(each, encoding=0)]})
-            for each in self.members
-        ]
+        return [self._alone(member) for member in self.members]
+
+    def _alone(self, member: BlendMember) -> PooledModel:
+        state = self._state()
+        state["encodings"], state["members"] = [self.encodings[member.encoding]], [replace(member, encoding=0)]
+        state["pool"] = Pool(np.ones(1), np.zeros_like(self.pool.offsets))
+        return PooledRegressor(**state) if isinstance(self, Regressor) else PooledClassifier(**state)
 
 
 @record

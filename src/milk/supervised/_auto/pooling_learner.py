@@ -1,0 +1,119 @@
+"""Cross-validating the candidates, sharing the blend among them, and refitting those that earn a share."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from milk._core.answers import Answers
+from milk._core.data import TrainingSet
+from milk._core.learner import Learner, Wants
+from milk._core.raw import RawTable
+from milk._runtime.precompile import precompiling
+from milk._runtime.progress import progress_bar
+from milk._runtime.threads import parallel_map, serial_blas
+from milk._runtime.types import Floats
+from milk.supervised._auto.additive_member import additive_model
+from milk.supervised._auto.candidate import Candidate, Family
+from milk.supervised._auto.compile_examples import examples_of
+from milk.supervised._auto.kernel_member import kernel_ridge
+from milk.supervised._auto.links import NumberLink
+from milk.supervised._auto.pool import Pool
+from milk.supervised._auto.pooled_models import (
+    AutoClassifier,
+    AutoRegressor,
+    BlendMember,
+    PooledClassifier,
+    PooledModel,
+    PooledRegressor,
+    without_infinity,
+)
+from milk.supervised._auto.shared_data import SharedData
+from milk.supervised._auto.tree_members import boosted_trees
+from milk.supervised._boosting.losses import probabilities
+
+_LEAST_SHARE = 0.04
+_KERNEL_ROWS = 100_000  # beyond which the kernel, which keeps its rows, costs more than it adds
+
+
+class PoolingLearner(Learner):
+    """The base of the learners that pool the candidates of some families. They have `categorical` and `R`."""
+
+    _wants: ClassVar[Wants] = "raw"
+
+    categorical: Any
+    R: Any
+
+    def _families(self, data: TrainingSet) -> Sequence[Family]:
+        """The slowest first, so that the threads finish together."""
+        if len(data) > _KERNEL_ROWS:
+            return [boosted_trees, additive_model]
+        return [kernel_ridge, boosted_trees, additive_model]
+
+    def _read(self, features: Any) -> RawTable:
+        return without_infinity(RawTable.read(features, categorical=self.categorical, allow="anything"))
+
+    def _fit(self, data: TrainingSet) -> PooledModel:
+        return self._fit_with_held_out(data)[0]
+
+    def _fit_with_held_out(self, data: TrainingSet) -> tuple[PooledModel, Answers | None]:
+        data = replace(data, weights=self._weights(data))
+        families = self._families(data)
+        blended = len(families) > 1
+        with serial_blas(), precompiling(examples_of(families, data)), progress_bar("Training", None):
+            shared = SharedData.of(data, self.R, blended=blended)
+            candidates = list(itertools.chain(*parallel_map(lambda family: family(shared), families)))
+            chosen = _with_a_share(shared, candidates)
+            model = _refit(shared, chosen, blended=blended)
+        if not shared.held_out:
+            return model, None
+        pooled = _answers(shared, model, model.pool.combine(_outputs(chosen)))
+        members = {each.name: _answers(shared, model, each.outputs) for each in candidates} if blended else {}
+        return model, replace(pooled, members=members)
+
+
+def _outputs(candidates: list[Candidate]) -> Floats:
+    return np.array([candidate.outputs for candidate in candidates])
+
+
+def _fit_pool(shared: SharedData, candidates: list[Candidate]) -> Pool:
+    """Numbers are pooled on the scale of the plain response, whatever their size."""
+    link, truth = shared.responses.plain.link, shared.truth(shared.responses.plain)
+    if not isinstance(link, NumberLink):
+        return Pool.of_logits(_outputs(candidates), truth, shared.evidence)
+    pool = Pool.of_numbers((_outputs(candidates) - link.centre) / (link.unit or 1), truth, shared.evidence)
+    return replace(pool, offsets=link.centre * (1 - pool.weights.sum()) + link.unit * pool.offsets)
+
+
+def _with_a_share(shared: SharedData, candidates: list[Candidate]) -> list[Candidate]:
+    weights = _fit_pool(shared, candidates).weights
+    return list(itertools.compress(candidates, weights >= _LEAST_SHARE * weights.sum()))
+
+
+def _refit(shared: SharedData, chosen: list[Candidate], *, blended: bool) -> PooledModel:
+    data, encodings = shared.data, list(dict.fromkeys(candidate.encoding for candidate in chosen))
+
+    def member(candidate: Candidate) -> BlendMember:
+        return BlendMember(candidate.name, encodings.index(candidate.encoding), candidate.refit(), candidate.link)
+
+    parts: dict[str, Any] = {
+        "schema": data.features.schema,
+        "encodings": encodings,
+        "members": parallel_map(member, chosen),
+        "pool": _fit_pool(shared, chosen),
+    }
+    if shared.classes:
+        return AutoClassifier(data.classes, **parts) if blended else PooledClassifier(data.classes, **parts)
+    floor = 0.0 if data.values.min() >= 0 else -np.inf
+    return AutoRegressor(floor, **parts) if blended else PooledRegressor(**parts)
+
+
+def _answers(shared: SharedData, model: PooledModel, outputs: Floats) -> Answers:
+    """For all the rows, given the outputs for those that were tested."""
+    if isinstance(model, PooledRegressor):
+        tested = Answers(np.maximum(outputs[:, 0], model.floor))
+    else:
+        tested = Answers.of_probabilities(probabilities(outputs))
+    return Answers.gather([tested], [shared.tested], len(shared.data))
