@@ -1,3 +1,3 @@
 """The number of this release, where every layer can import it."""
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"

@@ -19,6 +19,7 @@ from milk._runtime.precompile import precompiling
 from milk._runtime.progress import progress_bar
 from milk._runtime.types import Floats, Ints
 from milk.supervised import svm
+from milk.unsupervised._kmeans.blockwise import Block, blockwise_kmeans
 
 _PRECISIONS = (np.float64, np.float32)
 _Example: TypeAlias = Callable[[Floats, Ints], None]
@@ -150,13 +151,26 @@ def _linear_models(features: Floats, labels: Ints) -> None:
     supervised.lasso_walk(features, features[0], nr_steps=4)
 
 
+class _OneBlock:
+    """Stands in for a Dask array."""
+
+    def __init__(self, rows: Floats) -> None:
+        self.block, self.shape = Block(0, rows), (len(rows), rows.shape[1])
+
+    def reduce(self, function: Callable[[Block], Any], merge: Any) -> Any:
+        return function(self.block)
+
+    def map(self, function: Callable[[Block], Any]) -> Any:
+        return function(self.block)
+
+
 @_example
 def _clusters(features: Floats, labels: Ints) -> None:
     centroids = milk.kmeans(features, 3, R=0)[1]
     milk.kmeans(_noise(20_000, 3, features), 40, max_iter=3, R=0)
     unsupervised.select_best_kmeans(features, [2, 40], R=0)
     milk.kmeans(features[[0, 0, 0]], 2, R=0)
-    milk.kmeans(np.eye(9, dtype=features.dtype), 3, R=0)  # rows that are tied between centroids
+    blockwise_kmeans(_OneBlock(features), 3, "euclidean", 2, 0)
     grid = unsupervised.som(features, (3, 3), iterations=1, R=0)
     for dtype in _PRECISIONS:
         unsupervised.assign_centroids(features.astype(dtype), centroids)
