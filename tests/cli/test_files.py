@@ -149,6 +149,12 @@ def test_an_output_never_replaces_a_file_of_another_kind(run, model, arguments):
     assert "holds something other than" in error
 
 
+def test_an_output_is_what_its_name_says(run, model):
+    assert run("predict", model, "t.csv", "-o", "-")[1] == run("predict", model, "t.csv")[1] != ""
+    assert "not as .xlsx" in run("predict", model, "t.csv", "-o", "out.xlsx")[2]
+    assert sorted(map(str, Path().iterdir())) == ["m.milk", "t.csv"]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/fd")
 def test_a_descriptor_that_appends_is_appended_to(run, model):
     Path("log").write_text("earlier\n")

@@ -14,6 +14,8 @@ from milk.tables.wording import encodable, printable
 if TYPE_CHECKING:
     import polars as pl
 
+_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".arff", ".json", ".feather", ".gz", ".zip")
+
 
 def tell(message: str) -> None:
     """A line on standard error."""
@@ -36,7 +38,7 @@ def check_outputs(
 ) -> None:
     """Before the work starts, refuse an output that cannot be written, or that would replace a file of another kind."""
     outputs = [(path, "table") for path in tables] + [(model, "model"), (page, "report")]
-    kinds = [(path, kind) for path, kind in outputs if path is not None]
+    kinds = [(path, kind) for path, kind in outputs if path is not None and (kind, str(path)) != ("table", "-")]
     if len({path.resolve() for path, _ in kinds}) < len(kinds):
         raise ValueError(f"Two outputs are both {kinds[0][0]}. Give each its own name.")
     for path, kind in kinds:
@@ -44,6 +46,10 @@ def check_outputs(
         if not is_stream(path) and path.is_file() and path.stat().st_size and _kind_of(path) != kind:
             raise ValueError(
                 f"The output {path} holds something other than a {kind}. Choose another name, or delete it."
+            )
+        if kind == "table" and path.suffix.lower() in _NOT_WRITTEN:
+            raise ValueError(
+                f"milk writes tables as CSV or Parquet, not as {path.suffix}. End {path} in .csv or .parquet."
             )
 
 
@@ -61,6 +67,7 @@ def write_table(frames: Iterable["pl.DataFrame"], path: Path | None) -> None:
     """Batches of rows, to a file or else to standard output. If an error or a signal stops them, nothing is written."""
     from milk.tables.output import write_csv, write_parquet
 
+    path = None if str(path) == "-" else path
     write = write_parquet if path is not None and path.suffix.lower() in (".parquet", ".pq") else write_csv
     if path is not None and not is_stream(path):
         with whole_file(path) as file:

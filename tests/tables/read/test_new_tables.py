@@ -45,6 +45,8 @@ def day(*parts):
         ("a,b\n01/02/2023,3\n03/02/2023,5\n", {"dates": "day-first"}, "a,b\n02/11/2023,3\n", [day(2023, 11, 2), 3]),
         ("a,b\n01/02/2023,3\n03/02/2023,5\n", {"dates": "day-first"}, "a,b\n02/13/2023,3\n", [day(2023, 2, 13), 3]),
         ("a,b\n24-01-15,3\n24-01-16,5\n", {"dates": "year-first"}, "a,b\n24-02-03,3\n", [day(2024, 2, 3), 3]),
+        ("a\tb\n8.500\t22,5\n9.100\t30,1\n", {}, "a,b,p_sick\n8.500,22,0.25\n", [8500, 22]),
+        ("a,b\n13/02/2023,3\n14/02/2023,5\n", {}, "a,b,c\n02/11/2023,3,12/31/2020\n", [day(2023, 11, 2), 3]),
         ("a,b\nTrue,1\nFalse,0\n", {}, "a,b\n1,True\n", [1, 1]),
         ("a,b\nyes,1\nno,0\n", {}, {"a": [False], "b": [False]}, [0, 0]),
         ("a,b\n02139,42\n10001,7\n", {"category": "b"}, {"a": [2139], "b": ["007"]}, [0, 1]),
@@ -59,6 +61,12 @@ def day(*parts):
 def test_a_model_remembers_how_its_columns_were_written(file, training, keywords, new, expected):
     features = features_of(trained(file(training), **keywords))
     assert np.array_equal(cells(features, file(new) if isinstance(new, str) else new)[0], expected, equal_nan=True)
+
+
+def test_a_unit_that_only_some_new_cells_have_is_warned_of():
+    table = NewTable(features_of(trained({"a": ["1.2k", "7k"]})), False, {"a": ["900", "2k", "3k"]}, {})
+    table.whole()
+    assert "1 row without it (row 0)" in table.losses[0]
 
 
 def test_features_of_milk_1_0_read_only_what_they_read_then():

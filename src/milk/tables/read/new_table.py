@@ -85,7 +85,8 @@ class NewTable:
             parsed, count = self._parse(sheet), count + 1
             for name, reader in self._quantities.items():
                 reader.weigh(parsed[name], sheet)
-        context = Context(self._first, self.reading, {feature.notation for feature in self.features})
+        trained = {name: feature.notation for name, feature in zip(self._names, self.features, strict=True)}
+        context = Context(self._first, self.reading, trained)
         for reader in self._quantities.values():
             reader.settle(context)
         return count == 1, parsed if count == 1 else {}
@@ -150,8 +151,9 @@ class NewTable:
             if reader := self._quantities.get(name):
                 notes, unit = reader.notes(), self._units[name]
                 change = _unit_notes(name, unit, feature.unit) if reader.has_values else []
-                self.notes += notes + (reader.unit_notes() if unit else []) + change
-                self.losses += notes[: bool(reader.unreadable)] + change
+                dropped = reader.unit_notes() if unit else []
+                self.notes += notes + dropped + change
+                self.losses += notes[: bool(reader.unreadable)] + (dropped if reader.without_unit else []) + change
             elif name in self._categories:
                 self.notes += (notes := self._categories[name].notes())
                 self.losses += notes if self._categories[name].is_surprised else []

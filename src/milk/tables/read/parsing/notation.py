@@ -1,8 +1,8 @@
 """Settling how a column is written: whether 1.234 is over a thousand, and which month 03/04/20 is in."""
 
 import itertools
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 import numpy as np
@@ -26,13 +26,21 @@ class Context:
 
     sheet: Sheet
     reading: Reading
-    trained: Collection[str | None] = ()
-    """The notations of all the model's features, if the sheet is being read for one."""
+    trained: Mapping[str, str | None] = field(default_factory=dict)
+    """The notation of each of the model's columns, if the sheet is being read for one."""
 
     @derived
     def habits(self) -> set[str]:
         """The notations that the sheet's columns prove."""
-        texts = [cells for cells in self.sheet.cells if cells.dtype == pl.String]
+        return self._habits_of(self.sheet.cells)
+
+    @derived
+    def trained_habits(self) -> set[str]:
+        """Those that the model's columns prove. Another program may have added the rest, as `milk predict` does."""
+        return self._habits_of(map(self.sheet.cells.get_column, self.trained))
+
+    def _habits_of(self, columns: Iterable[pl.Series]) -> set[str]:
+        texts = [cells for cells in columns if cells.dtype == pl.String]
         return set().union(*(Survey.of(cells).habits for cells in texts[:_MOST_CONSULTED]))
 
 
@@ -121,8 +129,9 @@ class Evidence:
 
     def _suggested(self, names: list[str], doubt: Doubt, context: Context) -> str | None:
         """The notation of training, unless the other columns show that this file is written in a new way."""
-        shown = set() if "year-first" in names else context.habits.intersection(names)  # habits leave that open
-        trained = set(names).intersection(context.trained)
+        trained = set(names).intersection(context.trained.values())
+        habits = context.trained_habits if trained else context.habits
+        shown = set() if "year-first" in names else habits.intersection(names)  # habits leave that open
         if self.feature.notation in names and shown <= trained:
             return self.feature.notation
         is_point = self.feature.kind == "number" and "." in doubt.cell
@@ -131,7 +140,7 @@ class Evidence:
         if len(found := shown or trained) == 1:
             return found.pop()
         separator = context.sheet.separator
-        commas_may_be_marks = separator == ";" or (separator != "," and "choices" in context.habits)
+        commas_may_be_marks = separator == ";" or (separator != "," and "choices" in habits)
         return "." if is_point and not (found or self.looks_grouped or commas_may_be_marks) else None
 
     def _question(self, names: list[str], doubt: Doubt) -> str:

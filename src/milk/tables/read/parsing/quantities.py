@@ -69,6 +69,7 @@ class QuantityReader:
         else:
             plain = plain or PlainNumbers.of(cells)
             is_overruled = plain.proves_point and self.reading.decimal == ","
+            is_overruled |= self.feature.notation == "h:m" and not plain.is_all  # 15 beside 14:35 is not in seconds
             parsed = Parsed(cells, np.full(len(cells), np.nan) if is_overruled else plain.values, plain.proves_point)
         if np.count_nonzero(unread := np.isnan(parsed.values)) > cells.null_count():
             parsed.rows = np.flatnonzero(unread & cells.is_not_null().to_numpy() if cells.has_nulls() else unread)
