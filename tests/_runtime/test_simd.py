@@ -4,6 +4,7 @@ import pytest
 
 from milk._numeric.distances.panels import lane_count
 from milk._runtime import jit, simd
+from milk._runtime.simd_logarithm import log
 
 pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -42,6 +43,19 @@ def test_exp_is_accurate_and_underflows_to_zero(dtype):
     exponentiate(values)
     np.testing.assert_allclose(values, expected, rtol=3 * np.finfo(dtype).eps)
     assert values[0] == 1
+
+
+@numba.njit
+def take_logs(values):
+    for start in range(0, len(values), simd.lanes(values)):
+        simd.store(values, start, log(simd.load(values, start)))
+
+
+def test_log_is_accurate(dtype):
+    values = np.concatenate([np.geomspace(1e-37, 1e38, 2048), np.linspace(0.5, 2, 2047), [1]]).astype(dtype)
+    expected = np.log(values.astype(np.float64))
+    take_logs(values)
+    np.testing.assert_allclose(values, expected, rtol=3 * np.finfo(dtype).eps)
 
 
 @numba.njit

@@ -8,7 +8,7 @@ from sklearn.metrics import recall_score
 
 import milk
 from milk.supervised.randomforest import rf_learner
-from milk.supervised.tree import gini_gain, information_gain
+from milk.supervised.tree import gini_gain, information_gain, neg_z1_loss
 from tests.naive import trees as naive
 
 
@@ -172,7 +172,10 @@ def test_more_votes_than_fit_in_memory_are_refused(monkeypatch):
             method(np.zeros(100_000))
 
 
-@given(st.integers(0, 10**6), st.sampled_from([gini_gain, information_gain]), st.integers(1, 9), st.booleans())
+CRITERIA = gini_gain, information_gain, neg_z1_loss
+
+
+@given(st.integers(0, 10**6), st.sampled_from(CRITERIA), st.integers(1, 9), st.booleans())
 def test_splits_are_the_best_that_leave_min_leaf_rows_on_each_side(seed, criterion, min_leaf, few_values):
     rng = np.random.default_rng(seed)
     features, labels = rng.integers(6 if few_values else 1000, size=(30, 1)).astype(float), rng.integers(3, size=30)
@@ -185,6 +188,15 @@ def test_splits_are_the_best_that_leave_min_leaf_rows_on_each_side(seed, criteri
         else:
             assert min(left[here].sum(), (~left[here]).sum()) >= min_leaf
             assert criterion(labels[here & left], labels[here & ~left]) == pytest.approx(max(scores), abs=1e-5)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_every_criterion_finds_the_signal_under_weights_of_any_range(rng, criterion):
+    features, weights = rng.normal(size=(600, 3)), 10.0 ** rng.choice([0, -0.3, -3, -20, -200], 600)
+    labels = np.digitize(features[:, 1], [-0.5, 0.5])
+    model = rf_learner(9, R=0, criterion=criterion, subsample=3).train(features, labels, weights=weights)
+    assert model.importances[1] > 0.95
+    assert np.mean(model.apply_many(-features) == 2 - labels) > 0.95
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from milk._numeric.statistics import power_of_two_unit
 from milk._runtime.types import Bools, Floats, Ints
 from milk.supervised._trees.bagging_loops import Bagging
 from milk.supervised._trees.criteria import compiled_code, gini_gain
-from milk.supervised._trees.cut_loops import ENTROPY, GINI
+from milk.supervised._trees.cut_loops import GINI
 from milk.supervised._trees.ensemble import (
     RegressionTrees,
     ShareOrLabelLearner,
@@ -79,15 +79,18 @@ class _ForestLearner(TreeLearner):
         draws = max(1, round(self.frac * count)) if self.bootstrap else 0
         return Bagging(order, units, count, draws, weights, np.empty(0, np.intp))
 
+    def _rules(self, features_tried: int, criterion: int = GINI) -> Rules:
+        return Rules(*self._limits(features_tried, self.min_leaf), criterion, 1.0, np.empty(0), int(self.min_leaf))
+
     def _grow(
         self, data: TrainingSet, targets: Floats | None, bagging: Bagging, rules: Rules
     ) -> tuple[Trees, Floats, Bools]:
         """The trees, the features' importances, and which rows each tree saw."""
         self._check_data(data)
         require_room(int(self.rf), len(data), nodes=1)
-        ranked, orders = rank_columns(data, exact=rules.criterion != GINI)
+        ranked = rank_columns(data, exact=False)[0]
         in_bag, classes = np.empty((self.rf, len(data)), bool), len(data.classes) if targets is None else 1
-        grower = ForestGrower(ranked, orders, targets, bagging, rules, classes, draw_seed(self.R), in_bag)
+        grower = ForestGrower(ranked, targets, bagging, rules, classes, draw_seed(self.R), in_bag)
         trees, gains = grower.forest()
         return trees, gains / (gains.sum() or 1), in_bag
 
@@ -151,8 +154,8 @@ class rf_learner(_ForestLearner, ShareOrLabelLearner):
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[ForestModel, Answers | None]:
         weights, width = scaled_weights(self._weights(data), len(data)), data.features.shape[1]
         bagging = self._bagging(data, rows_by_class(data), weights)
-        heaviest_tree = (bagging.draws or bagging.unit_count) if data.origins is None else 0
-        trees, importances, in_bag = self._grow(data, None, bagging, self._rules(width, weights, heaviest_tree))
+        rules = self._rules(math.isqrt(width), compiled_code(self.criterion) or GINI)
+        trees, importances, in_bag = self._grow(data, None, bagging, rules)
         model = ForestModel(data.classes, *trees, self.return_label, importances, width=width)
         held_out = model._probabilities(data.features, skip=in_bag)
         judged = held_out.any(axis=1)
@@ -161,13 +164,6 @@ class rf_learner(_ForestLearner, ShareOrLabelLearner):
             right = held_out.argmax(axis=1) == data.codes
             model.oob_accuracy = float(np.average(right[judged], weights=weights[judged]))
         return model, Answers.of_probabilities(held_out) if data.times is None else None  # trees see later rows
-
-    def _rules(self, width: int, weights: Floats, heaviest_tree: int) -> Rules:
-        """Entropy is looked up in a table if rows weigh 1, and a tree's rows are known to weigh `heaviest_tree`."""
-        criterion, lightest = compiled_code(self.criterion) or GINI, float(weights.min())
-        counts = np.arange(heaviest_tree + 1.0 if heaviest_tree and criterion == ENTROPY and lightest == 1 else 0.0)
-        table = counts * np.log(np.maximum(counts, 1))
-        return Rules(*self._limits(math.isqrt(width), self.min_leaf), criterion, lightest, table, int(self.min_leaf))
 
 
 @record
@@ -219,8 +215,7 @@ class rf_regressor(_ForestLearner):
         bagging = self._bagging(data, np.arange(rows, dtype=np.uint32), weights)
         if self.bootstrap and np.ptp(weights):
             bagging = drawn_by_weight(bagging)
-        rules = Rules(*self._limits(width, self.min_leaf), GINI, 1.0, np.empty(0), int(self.min_leaf))
-        trees, importances, in_bag = self._grow(data, targets, bagging, rules)
+        trees, importances, in_bag = self._grow(data, targets, bagging, self._rules(width))
         model = RegressionForestModel(*trees, unit, importances, width=width)
         voters = self.rf - in_bag.sum(axis=0)
         held_out = gather_votes(model, data.features, 1, in_bag)[:, 0] / np.where(voters, voters, np.nan)

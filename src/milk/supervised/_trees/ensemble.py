@@ -17,8 +17,8 @@ from milk._numeric.distances.panels import lane_count
 from milk._runtime.memory import aligned_empty
 from milk._runtime.threads import parallel_spans, thread_count
 from milk._runtime.types import Bools, Floats, Ints
-from milk.supervised._trees.cut_loops import ALL_CUTS
 from milk.supervised._trees.ensemble_loops import COLUMN, MORE, add_votes
+from milk.supervised._trees.simd_cut_loops import ALL_CUTS
 from milk.supervised._trees.structures import ClassSums, LaneBuffers, Nodes, Workspace
 
 Trees: TypeAlias = tuple[Ints, Floats, Ints]

@@ -6,7 +6,7 @@ import numpy as np
 
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_map
-from milk._runtime.types import Bools, Floats, Ints
+from milk._runtime.types import Bools, Floats
 from milk.supervised._trees.bagging_loops import Bagging, bootstrap, grow_bagged
 from milk.supervised._trees.ensemble import Trees, empty_nodes, join, workspace
 from milk.supervised._trees.grower import Grower
@@ -22,7 +22,6 @@ class ForestGrower:
     """Grows a tree for each row of `in_bag`, in which it marks the tree's bootstrap."""
 
     data: Ranked
-    orders: Ints  # the rows sorted by each column, which only criteria other than Gini's need
     targets: Floats | None
     bagging: Bagging
     rules: Rules
@@ -34,7 +33,7 @@ class ForestGrower:
         """The trees, and each feature's total gain."""
         count, rows = self.in_bag.shape
         visits = rows * rows.bit_length() * (self.rules.max_features + 3)
-        if visits > _MOST_VISITS or len(self.orders):
+        if visits > _MOST_VISITS:
             parts = parallel_map(self._large_tree, range(count))
         else:
             size = 1 + _BATCH_VISITS // visits
@@ -56,8 +55,7 @@ class ForestGrower:
         sample, work = self._scratch(tree)
         size = bootstrap(self.bagging, work.random, work.scratch, sample, self.in_bag[tree])
         seed = hash((self.seed, tree))
-        orders = self.orders[self.in_bag[tree][self.orders]].reshape(-1, size) if len(self.orders) else None
-        nodes = Grower(self.data, orders, self.targets, sample, self.rules, self.classes, seed).tree(size)
+        nodes = Grower(self.data, None, self.targets, sample, self.rules, self.classes, seed).tree(size)
         if tree == 0:
             require_room(len(self.in_bag), len(sample.rows), len(nodes.values))
         return (nodes.links, nodes.values, np.zeros(1, np.intp)), nodes.gains

@@ -18,10 +18,10 @@ from milk.supervised._trees.grower_loops import (
     best_split,
     grow,
     link_right,
-    split_orders,
     summarise,
     write_split,
 )
+from milk.supervised._trees.partition_loops import split_orders
 from milk.supervised._trees.structures import NO_CUT, TIE, Nodes, Ranked, Rules, Sample, Workspace
 from milk.supervised._trees.variance_loops import RANGE
 

@@ -1,4 +1,4 @@
-"""The squared error, as a criterion for regression trees. `cut_loops` has the criteria for classes.
+"""The squared error, as a criterion for regression trees. For classes, see `cut_loops` and `simd_cut_loops`.
 
 Each node measures its targets from their mean, in units of their range. So float32 is enough for any scale of target,
 and one wild value blinds only the nodes that hold it. A gain is the fall in the squared error, in those units.
