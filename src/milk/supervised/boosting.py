@@ -48,7 +48,7 @@ class _BoostingLearner(Learner):
     most_rounds: int = field(default=3000, kw_only=True)
 
     def _check(self) -> None:
-        check_number("rate", self.rate, above=0, most=2)
+        check_number("rate", self.rate, least=1e-9, most=2)
         check_count("depth", self.depth, most=MOST_DEPTH)
         check_number("l2", self.l2, least=0, most=1e15)
         check_count("most_rounds", self.most_rounds, most=sys.maxsize)
@@ -125,7 +125,7 @@ class gb_learner(_BoostingLearner):
         Grow exactly so many rounds. By default the number is found on held-out rows, which respect `origins` and
         `times`, and then the model is grown on all the rows.
     rate : float
-        The learning rate, above 0 and at most 2.
+        The learning rate, from 1e-9 to 2.
     depth : int
         The most splits on the way to a leaf, up to 16.
     categorical : sequence, optional

@@ -66,8 +66,9 @@ def index_edges(edges: Floats) -> Floats:
 
 def default_bins(rows: int, *, fine: bool) -> int:
     """As many bins as cost little beside counting so many rows; or, if `fine`, as still add to the accuracy."""
-    rows *= 20 if fine else 1
-    return 64 if rows < 40_000 else 128 if rows < 200_000 else MOST_BINS
+    if fine:
+        return 64 if rows < 2000 else 128 if rows < 10_000 else MOST_BINS
+    return 64 if rows < 40_000 else 128
 
 
 def padded(rows: int) -> int:
