@@ -15,6 +15,7 @@ from tests.tables.read.samples import CLEAN, EXPECTED, as_workbook
         ('a,b\n"1,234",x\n"2,500",y\n', r"'1,234' in column 'a', line 2.*--decimal", {"decimal": "."}, 1234),
         ("a;b\n1,234;x\n2,500;y\n", "ambiguous number", {"decimal": ","}, 1.234),
         ("a;b\n1.234;x\n950;y\n", "ambiguous number", {"decimal": ","}, 1234),
+        ("a,b\n1.234,0.5\n950,1.5\n", "ambiguous number", {"decimal": ","}, 1234),
         ("a,b\n03/04/2020,x\n05/06/2020,y\n", "--dates day-first", {"dates": "month-first"}, date(2020, 3, 4)),
         ("a,b\nkg,\n1,x\n2,y\n3,x\n", "line 2 looks like a row of units.*--skip-rows 2", {"skip_rows": [2]}, 1),
         ("a,b\nkg,\n1,x\n1,y\n1,x\n", "row of units", {"skip_rows": [2]}, 1),

@@ -134,14 +134,16 @@ class Evidence:
         shown = set() if "year-first" in names else habits.intersection(names)  # habits leave that open
         if self.feature.notation in names and shown <= trained:
             return self.feature.notation
-        is_point = self.feature.kind == "number" and "." in doubt.cell
-        if is_point and "," in shown and context.sheet.separator == "," and not self.looks_grouped:
+        found, separator = shown or trained, context.sheet.separator
+        if self.feature.kind == "date" or "." not in doubt.cell:
+            return found.pop() if len(found) == 1 else None
+        if self.looks_grouped:
+            return "," if found == {","} else None
+        if "," in shown and separator == ",":
             return None  # where commas part the cells, those inside cells are seldom decimal marks
-        if len(found := shown or trained) == 1:
-            return found.pop()
-        separator = context.sheet.separator
-        commas_may_be_marks = separator == ";" or (separator != "," and "choices" in habits)
-        return "." if is_point and not (found or self.looks_grouped or commas_may_be_marks) else None
+        if found:
+            return found.pop() if len(found) == 1 else None
+        return None if separator == ";" or (separator != "," and "choices" in habits) else "."
 
     def _question(self, names: list[str], doubt: Doubt) -> str:
         kind = self.feature.kind
