@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import milk
-from milk.cli.arguments import File, Ignore, Page, Seed, reads_table
+from milk.cli.shared_options import File, Ignore, Page, Seed, reads_table
 from milk.cli.streams import check_outputs, show, tell, write_table
 
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import milk
-from milk.cli.arguments import File, Ignore, Json, Page, Seed, Target, reads_table
 from milk.cli.cluster import cluster
 from milk.cli.info import info
 from milk.cli.predict import predict
+from milk.cli.shared_options import File, Ignore, Json, Page, Seed, Target, reads_table
 from milk.cli.streams import check_outputs, show, tell, write_table
 from milk.tables.wording import count
 

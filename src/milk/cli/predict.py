@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import milk
-from milk.cli.arguments import File, reads_table
+from milk.cli.shared_options import File, reads_table
 from milk.cli.streams import check_outputs, tell, write_table
 
 if TYPE_CHECKING:

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import milk
+from milk.tables.read.cells.dates import microseconds, read_date
 from milk.tables.read.cells.numbers import read_number
-from milk.tables.read.parsing.shortcuts import numbers_with_mark
+from milk.tables.read.parsing.shortcuts import iso_dates, numbers_with_mark
 from milk.tables.read.reading import read_columns
 from milk.tables.read.selection import usable_columns
 from milk.tables.read.settings import Reading
@@ -155,3 +156,13 @@ def test_free_text_is_kept_as_it_was_written(words):
     (column,), left_out, _ = usable_columns(read_columns(sheet, {"note": None}, Reading()), sheet, Reading())
     assert (column.kind, list(column.levels), left_out) == ("text", texts, {})
     assert np.array_equal(column.values, [*range(21), np.nan], equal_nan=True)
+
+
+ISO = r"(19|20)?[0-9]{2}-[01]?[0-9]-[0-3]?[0-9]([ T][0-2]?[0-9]:[0-6][0-9](:[0-5][0-9](\.[0-9]{1,3})?)?)?"
+
+
+@given(st.lists(st.from_regex(ISO, fullmatch=True), min_size=1, max_size=9))
+def test_the_quick_reading_of_dates_agrees_with_the_careful_one(cells):
+    for cell, value in zip(cells, iso_dates(pl.Series(cells)), strict=True):
+        if not np.isnan(value):
+            assert {microseconds(moment) for moment in read_date(cell).values()} == {value}
