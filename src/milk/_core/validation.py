@@ -21,6 +21,7 @@ from milk._runtime.types import Floats
 
 _MANY_ROWS = 5000  # above which one fold may hold several hundred MiB of kernel values, and has work for many threads
 _LARGE_FOLDS_AT_ONCE = 3
+_HUGE_ROWS = 200_000  # above which one fold may hold several GiB
 
 Result = TypeVar("Result")
 FoldTask: TypeAlias = Callable[[Learner, TrainingSet, Folds, int], Result]
@@ -70,7 +71,7 @@ def run_folds(
             [(fold, learners[fold]) for fold in wanted],
             executor,
             threadable=learners[0]._threadable(),
-            at_once=_LARGE_FOLDS_AT_ONCE if len(data) > _MANY_ROWS else None,
+            at_once=1 if len(data) > _HUGE_ROWS else _LARGE_FOLDS_AT_ONCE if len(data) > _MANY_ROWS else None,
             advance=advance,
         )
 

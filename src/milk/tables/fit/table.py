@@ -65,8 +65,12 @@ class Table:
         return stack(self.features)[0]
 
     def raw(self) -> RawTable:
-        """The features, as learners take them."""
-        return RawTable(schema_of([(each.kind, len(each.levels)) for each in self.features]), *stack(self.features))
+        """The features, as learners take them. The columns become views of its cells, so no value is held twice."""
+        cells, texts = stack(self.features)
+        for column, values in zip(self.features, cells.T, strict=True):
+            if column.kind != "text":
+                column.values = values
+        return RawTable(schema_of([(each.kind, len(each.levels)) for each in self.features]), cells, texts)
 
     def unused_columns(self) -> list[Column]:
         """Identifiers, and the ignored columns that can be read. They may still say how rows belong together."""
