@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn import metrics
 
@@ -114,3 +115,20 @@ def test_a_test_file_may_lack_classes_or_bring_new_ones(rng, labels, accuracy):
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["accuracy"] == accuracy
     assert ("never saw the classes 'moved'" in report.to_text(300)) == ("moved" in labels)
     assert "Confusion matrix" in report.to_html()
+
+
+@pytest.mark.parametrize(("label", "rows"), [("left", 1), ("left", 9), ("stayed", 1), ("stayed", 9)])
+def test_rows_of_a_single_class_are_scored(rng, label, rows):
+    model, new = milk.train(churn(rng), "y", learner="linear"), pl.DataFrame(churn(rng)).filter(y=label)[:rows]
+    report = model.score(new)
+    assert (report.accuracy, report.auc) == (np.mean(model.apply_many(new) == label), None)
+    assert "Confusion" in report.to_html()
+
+
+def test_an_svm_finds_a_rare_class_and_stays_calibrated(rng, tmp_path):
+    x = rng.normal(size=(2, 5000))
+    table = pl.DataFrame({"x": x[0], "other": x[1], "y": 1.3 * x[0] + rng.logistic(size=5000) > 3})
+    milk.save(milk.train(table[:600], "y", learner="svm", balanced=True), tmp_path / "m.milk")
+    report = milk.load(tmp_path / "m.milk").score(table[600:])
+    assert report.balanced_accuracy > 0.65
+    assert report.probabilities[:, 1].mean() == pytest.approx(table["y"].mean(), abs=0.025)

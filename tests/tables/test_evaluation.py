@@ -235,6 +235,7 @@ def test_bad_requests(options, message):
         ({"x": [1.5, 2.5], "outcome": ["a", "a"]}, "only one class"),
         ({"x": [1.5, 2.5], "outcome": [None, None]}, "no row of the table has a label"),
         ({"outcome": ["a", "b"]}, "No column of the table is left"),
+        ({"patient_id": [1, 1, 2, 2, 3, 3], "outcome": list("aabbaa")}, "left to learn from. Took column 'patient_id'"),
     ],
 )
 def test_hopeless_tables(table, message):

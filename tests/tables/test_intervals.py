@@ -105,6 +105,15 @@ def test_skill_is_seen_in_a_few_blocks_that_gain_very_unequally(rng):
     assert not beats_mean(truth, np.where(blocks == 9, truth, rng.normal(size=500)), np.zeros(500), sample)
 
 
+def test_two_units_show_skill_only_if_it_holds_within_them(rng):
+    units, noise = np.arange(200) // 100, rng.normal(size=200)
+    truth, means, sample = 3 * noise * (1 + units), np.zeros(200), Sample(units, 1.25)
+    assert beats_mean(truth, truth + rng.normal(size=200), means, sample)
+    assert not beats_mean(noise + 5 * units, 5.0 * units, means, sample)
+    codes, sureness = (noise > 0).astype(int), 0.4 + 0.5 * units[:, None]
+    assert beats_base_rates(codes, 0.5 + sureness * (np.eye(2)[codes] - 0.5), np.full((200, 2), 0.5), sample)
+
+
 def test_learners_are_compared_in_pairs(rng):
     truth, shared = rng.normal(size=(2, 500))
     rivals = {"worse": Answers(truth + 1.02 * shared), "best": Answers(truth + shared)}

@@ -107,3 +107,10 @@ def test_one_wild_cell_harms_nothing(rng, learner):
 def test_trees_see_the_order_of_values_of_any_range(rng, learner):
     powers = rng.uniform(-100, 0, 300)
     assert milk.evaluate({"p": 10**powers, "y": powers > -50}, "y", learner=learner, nfolds=3).accuracy > 0.96
+
+
+def test_too_few_or_unreadable_targets_are_explained(rng):
+    with pytest.raises(ValueError, match="Only one row of the table has a 'price'"):
+        milk.train({"size": [1.5, 2.5], "price": [3.5, None]}, "price", number="price")
+    with pytest.raises(ValueError, match=r"nothing to score by.*could not be read as a number"):
+        milk.train(houses(rng), "price", learner="linear").score(houses(rng, 2) | {"price": ["low", "high"]})

@@ -196,3 +196,8 @@ def test_copies_stay_with_rows_that_differ_only_in_the_target(rng):
     cells = np.tile(rng.normal(size=(50, 3)), (3, 1))
     origins = split_of(dict(zip("abc", cells.T, strict=True)) | {"y": np.arange(150) < 100}).origins
     assert origins.tolist() == [*range(50)] * 3
+
+
+def test_free_text_is_not_repeated_by_chance():
+    reviews = [f"this is review number {number}, with words w{number % 7} and z{number % 11}" for number in range(99)]
+    assert split_of({"review": reviews * 3, "y": [0, 1, 1] * 99}).origins.tolist() == [*range(99)] * 3

@@ -110,7 +110,7 @@ def evaluate(
     check_executor(executor)
     given = (list(learner) or [None]) if isinstance(learner, list | tuple) else [learner]
     aim, seed = Aim.read(balanced, recall, precision, cost), draw_seed(R)
-    learners = [read_learner(each)._seeded(seed) for each in given]
+    learners = [read_learner(each, bool(aim))._seeded(seed) for each in given]
     all_named = all(isinstance(each, NamedLearner) for each in learners)
     read = Table.read(table, ignore, Reading.of(reading), target, sort=all_named)
     task = Task.of(read, groups, time, shuffle, positive, aim, seed)

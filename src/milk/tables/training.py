@@ -62,7 +62,8 @@ def train(
     'Gentoo'
     """
     given = _only_learner(learner)
-    chosen, aim, seed = read_learner(given), Aim.read(balanced, recall, precision, cost), draw_seed(R)
+    aim, seed = Aim.read(balanced, recall, precision, cost), draw_seed(R)
+    chosen = read_learner(given, bool(aim))
     read = Table.read(table, ignore, Reading.of(reading), target, sort=isinstance(chosen, NamedLearner))
     task = Task.of(read, groups, time, shuffle, positive, aim, seed)
     data, classes, description = task.data, read.classes, describe(given, task.data, task.target.name)

@@ -68,7 +68,9 @@ class ScramblePlan:
     def of(cls, data: TrainingSet, sources: Ints, seed: int) -> Self:
         families = correlated_families(data.features, sources, np.random.default_rng(seed))
         if isinstance(data.target, Classes):
-            return cls(sources, families, ClassLoss(np.bincount(data.codes) / len(data)), seed)
+            return cls(
+                sources, families, ClassLoss(np.bincount(data.codes, minlength=len(data.classes)) / len(data)), seed
+            )
         return cls(sources, families, NumberLoss(*usual_range(data.values, reach=10)), seed)
 
     def run(self, predict: Predict, data: TrainingSet, train: Ints, test: Ints, share: float) -> Scrambles:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from milk._runtime.types import Array, Floats, Ints
+from milk._runtime.types import Array, Bools, Floats, Ints
 from milk.tables.fit.drift import standard_ranks
 
 _UNLIKELY = 0.5  # chance copies of one row
@@ -28,12 +28,14 @@ class Copies:
     a model would be tested on each answer after being taught the opposite one."""
 
     @classmethod
-    def find(cls, features: list[Floats], target: Floats) -> Self:
+    def find(cls, features: list[Floats], target: Floats, has_text: Bools) -> Self:
+        """`has_text` marks the rows with free text, which chance does not repeat."""
         rows, hashes = np.arange(len(target)), _fingerprints(features, np.zeros(len(target), np.uint64))
         firsts = _first_equal(_fingerprints([target], hashes))
         if (firsts == rows).all():
             return cls(rows, rows, rows)
         expected = (len(rows) - 1) * _chance_of_each_row([*features, target], rows[firsts == rows])
+        expected[has_text] = 0
         unlikely = expected < _UNLIKELY
         suspects = np.where(unlikely, firsts, rows)
         by_chance = expected[unlikely].sum() / 2

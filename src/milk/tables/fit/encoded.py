@@ -1,5 +1,6 @@
 """Learners of matrices, made to take raw tables. Each gets the columns that suit it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from milk._core.learner import Learner
 from milk._core.model import Model
 from milk._core.raw import RawModel, RawTable
 from milk._core.record import record
+from milk._core.soundness import require
 from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._encoding.smooth_columns import SmoothColumns
 from milk.supervised._encoding.tree_columns import TreeColumns
@@ -23,10 +25,14 @@ class TableAdapter(RawModel):
 
     encoding: SmoothColumns | TreeColumns
     model: Model
+    rates: Floats | None = None
+    """The classes' true shares, if `model` was trained as though they were equal."""
 
     def _check(self) -> None:
         super()._check()
         self.encoding.check(self.schema)
+        if self.rates is not None:
+            require(self.rates.shape == self._classes().shape and (self.rates > 0).all(), "each class must have a rate")
 
     def _classes(self) -> Array:
         return self.model._classes()
@@ -35,7 +41,8 @@ class TableAdapter(RawModel):
         return self.model._has_probabilities()
 
     def _probabilities(self, rows: Rows) -> Floats:
-        return self.model._probabilities(self._matrix(rows))
+        probabilities = self.model._probabilities(self._matrix(rows))
+        return probabilities if self.rates is None else _at_rates(probabilities, self.rates)
 
     def _codes_among(self, classes: Array, rows: Any) -> Ints:
         return self.model._codes_among(classes, self._matrix(self._read(rows)))
@@ -77,3 +84,19 @@ def fit_table(learner: Learner, data: TrainingSet) -> tuple[Model, Answers | Non
     encoding, matrix = (SmoothColumns if learner._wants == "smooth" else TreeColumns).fit(data)
     model, held_out = learner._fit_with_held_out(data.with_features(learner._read(np.asarray(matrix, np.float64))))
     return TableAdapter(encoding, model, schema=data.features.schema), held_out
+
+
+def with_true_rates(model: Model, held_out: Answers | None, data: TrainingSet) -> tuple[Model, Answers | None]:
+    """Calibrate what `fit_table` gave for a learner of matrices that weighted every class equally."""
+    assert isinstance(model, TableAdapter)
+    rates = np.bincount(data.codes) / len(data)
+    if held_out is None or held_out.probabilities is None:
+        return replace(model, rates=rates), None
+    return replace(model, rates=rates), Answers.of_probabilities(_at_rates(held_out.probabilities, rates))
+
+
+def _at_rates(probabilities: Floats, rates: Floats) -> Floats:
+    """Bayes' rule, from equal priors to these."""
+    products = probabilities * rates
+    shifted: Floats = products / products.sum(axis=1, keepdims=True)
+    return shifted

@@ -13,7 +13,7 @@ from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
 from milk._core.targets import Classes, Numbers
 from milk.supervised import boosting, knn, linear, randomforest, ridge, tree
-from milk.tables.fit.encoded import fit_table
+from milk.tables.fit.encoded import fit_table, with_true_rates
 from milk.tables.wording import option, quoted
 
 
@@ -77,6 +77,8 @@ class NamedLearner(Learner):
 
     name: str
     R: RandomSource = None
+    for_threshold: bool = False
+    """An SVM is then trained with equal class weights. Tuned for accuracy, it may rank a rare class at random."""
 
     _target = None
     _wants = "raw"
@@ -92,13 +94,16 @@ class NamedLearner(Learner):
 
     def _fit_with_held_out(self, data: TrainingSet) -> tuple[Model, Answers | None]:
         learner, seed = RECIPES[type(data.target)][self.name].make(data), draw_seed(self.R)
-        return fit_table(learner._reseeded(lambda _: seed)._prepared(), data)
+        weighted = self.for_threshold and self.name == "svm"
+        learner = supervised.defaultclassifier(class_weight="balanced") if weighted else learner
+        model, held_out = fit_table(learner._reseeded(lambda _: seed)._prepared(), data)
+        return with_true_rates(model, held_out, data) if weighted else (model, held_out)
 
 
-def read_learner(learner: Any) -> Learner:
+def read_learner(learner: Any, for_threshold: bool = False) -> Learner:
     """The learner that the caller gave or named."""
     if learner is None or isinstance(learner, str):
-        return NamedLearner("auto" if learner is None else learner)
+        return NamedLearner("auto" if learner is None else learner, for_threshold=for_threshold)
     return as_learner(learner)
 
 

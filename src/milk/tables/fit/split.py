@@ -120,11 +120,11 @@ class SplitChooser:
         for column, why in found:
             name = quoted(column.name)
             if may_act and self._join(column.values[self.rows]):
-                self._record_group(column.name, f"since {name} {why}")
                 self.table.notes.append(
                     f"Took column {name} as the groups, so the model is made and tested for new ones. "
                     "If it is for more rows of the same ones, give --shuffle (shuffle=True)."
                 )
+                self._record_group(column.name, f"since {name} {why}")
             else:
                 self.table.notes.insert(
                     0,
@@ -161,7 +161,9 @@ class SplitChooser:
     def _notice_copies(self, may_act: bool) -> None:
         every_row = len(self.rows) == len(self.table.sheet.cells)
         columns = [each.values if every_row else each.values[self.rows] for each in self.table.features]
-        copies = Copies.find(columns, self.target.astype(float))
+        texts = [values for each, values in zip(self.table.features, columns, strict=True) if each.kind == "text"]
+        has_text = ~np.isnan(texts).reshape(-1, len(self.rows)).all(axis=0)
+        copies = Copies.find(columns, self.target.astype(float), has_text)
         parted, suspects = (self._parted(firsts) for firsts in (copies.firsts, copies.suspects))
         if not len(parted):
             return

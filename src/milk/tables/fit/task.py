@@ -37,6 +37,10 @@ class Task:
         column, classes = table.target, table.classes
         assert column is not None
         rows = labelled_rows(table, column)
+        if len(rows) < 2:
+            raise ValueError(
+                f"Only one row of {table.sheet.name} has a {quoted(column.name)}. Learning needs two or more."
+            )
         target = (
             Numbers(column.values[rows]) if classes is None else Classes(column.values[rows].astype(np.intp), classes)
         )

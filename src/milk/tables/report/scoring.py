@@ -36,7 +36,8 @@ def labelled_table(new: NewTable, rows: Rows, target: TableFeature, classes: Arr
     labels = NewTable([replace(target, name=name)], new.keep_case, sheet.cells.select(name), keywords)
     values, notes = labels.whole().cells[:, 0].copy(), list(new.notes)
     if np.isnan(values).all():
-        raise ValueError(f"The target column {quoted(name)} is empty: no row of {sheet.name} has a label.")
+        why = labels.losses[0] if labels.losses else f"No row of {sheet.name} has a label."
+        raise ValueError(f"The target column {quoted(name)} gives nothing to score by. {why}")
     if classes is None:
         notes += labels.losses
     elif len(strange := np.flatnonzero(values < 0)):

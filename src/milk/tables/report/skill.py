@@ -1,17 +1,19 @@
 """Paired tests of held-out losses: a model against the baseline, and learners against each other."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from milk._core.answers import Answers
 from milk._core.metrics import errors, log_losses, root_mean_square, squared_errors
-from milk._runtime.types import Array, Floats, Ints
+from milk._runtime.types import Array, Bools, Floats, Ints
 from milk.tables.fit.intervals import Sample
 from milk.tables.report.evidence import Comparison, Standing
 
 _LEAST_RATE = 1e-6  # of a class that training never saw
 _FEW_UNITS = 30
+_ENOUGH_UNITS = 7  # for the rank test to be able to pass
 _RANK_TEST_LEVEL = 0.01  # about what the t-test's 2.5% comes to, with its variance inflated
 _FENCE = 3.0  # times the span of the middle 80% of the target's different values
 
@@ -21,8 +23,15 @@ def beats_base_rates(codes: Ints, probabilities: Floats, rates: Floats, sample: 
 
     Without the averaging, a few rows to which a tree or a vote gave no chance would hide all that it knows.
     """
-    rates = rates.clip(_LEAST_RATE)
-    return _is_gain(log_losses(codes, rates) - log_losses(codes, (probabilities + rates) / 2), sample)
+
+    def gains(rates: Floats) -> Floats:
+        rates = rates.clip(_LEAST_RATE)
+        return log_losses(codes, rates) - log_losses(codes, (probabilities + rates) / 2)
+
+    def rates_among(rows: Bools) -> Floats:
+        return np.bincount(codes[rows], minlength=rates.shape[1]) / rows.sum()
+
+    return _is_gain(gains(rates), sample) or _gains_within_units(gains, rates_among, sample)
 
 
 def beats_mean(truth: Floats, predictions: Floats, means: Floats, sample: Sample) -> bool:
@@ -37,7 +46,11 @@ def beats_mean(truth: Floats, predictions: Floats, means: Floats, sample: Sample
         if (fenced != truth).any():  # they moved the mean too
             truth, means = fenced, np.full(len(truth), fenced.mean())
     unit = root_mean_square(truth - means) or 1.0
-    return _is_gain(np.square((truth - means) / unit) - np.square((truth - predictions) / unit), sample)
+
+    def gains(means: Floats) -> Floats:
+        return np.square((truth - means) / unit) - np.square((truth - predictions) / unit)
+
+    return _is_gain(gains(means), sample) or _gains_within_units(gains, lambda rows: truth[rows].mean(), sample)
 
 
 def compare(truth: Array, rivals: Mapping[str, Answers], sample: Sample) -> Comparison:
@@ -83,3 +96,17 @@ def _is_gain(gains: Floats, sample: Sample) -> bool:
     from scipy.stats import wilcoxon
 
     return bool(wilcoxon(np.bincount(sample.units, gains), alternative="greater").pvalue <= _RANK_TEST_LEVEL)
+
+
+def _gains_within_units(
+    gains: Callable[[Floats], Floats], baseline_among: Callable[[Bools], Any], sample: Sample
+) -> bool:
+    """Two or three hospitals or years are too few for either test, however good the model is.
+
+    It may then be tested row by row against a harder baseline, which is told each unit's own base rates or mean.
+    Knowing which unit a row is from is no help against that.
+    """
+    if not 1 < sample.count < _ENOUGH_UNITS:
+        return False
+    baselines = np.array([baseline_among(sample.units == unit) for unit in range(sample.count)])
+    return _is_gain(gains(baselines[sample.units]), Sample(np.arange(len(sample.units)), sample.inflation))
