@@ -54,6 +54,7 @@ class BoostedTrees(Record):
         check_array("values", self.values, trees, leaves, len(self.baseline), dtype=np.float32)
         check_array("importances", self.importances, columns)
         require(edges.bit_count() == 1 and edges <= MOST_BINS + 1, "a column must have a power of two of edges")
+        require((self.edges[:, -1] == np.inf).all(), "each column's last edge must be infinite")
         require(leaves.bit_count() == 1 and leaves <= 2**MOST_DEPTH, "a tree must have a power of two of leaves")
         require(columns and len(self.baseline) and np.isfinite(self.unit), "there must be columns, outputs and a unit")
         used = self.splits[:, :, COLUMN]
