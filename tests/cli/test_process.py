@@ -27,8 +27,9 @@ def test_help_loads_nothing_heavy():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_in_mid_write_leaves_the_old_file_and_no_other(tmp_path, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_stopping_in_mid_write_leaves_the_old_file_and_no_other(tmp_path, name):
+    number = signal.Signals[name]
     (tmp_path / "m.milk").write_text("old")
     arguments = ["train", milk.datasets.path("penguins"), "-t", "species", "--learner", "tree", "-o", "m.milk"]
     with subprocess.Popen(
@@ -37,7 +38,7 @@ def test_stopping_in_mid_write_leaves_the_old_file_and_no_other(tmp_path, number
         env=ENVIRONMENT,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job would ignore it
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # a background job would ignore it
     ) as process:
         assert process.stdout.readline() == b"writing\n"
         process.send_signal(number)

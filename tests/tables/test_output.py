@@ -3,7 +3,7 @@ import io
 import re
 
 import polars as pl
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from milk.tables.output import write_csv
@@ -32,6 +32,9 @@ def test_a_csv_in_pieces_defuses_each_cell_in_its_place(monkeypatch):
 
 
 @given(st.lists(st.text("=+-';\t\n\"@1aC. ", min_size=1, max_size=7).map(str.strip).filter(bool), min_size=1))
+@example(["''"])
+@example(["='"])
+@example(["'a'"])
 def test_no_separator_exposes_a_formula_and_the_reader_undoes_the_apostrophes(tmp_path_factory, cells):
     frame = pl.DataFrame({"n": 1, "=x": cells})
     (path := tmp_path_factory.mktemp("output") / "t.csv").write_text(text := written(frame), newline="")

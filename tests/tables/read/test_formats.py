@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
@@ -180,3 +181,12 @@ def test_workers_of_a_fork_server_read_tables_though_it_imported_polars(tmp_path
     assert (
         subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment, timeout=100) == b"(150, 5)\n"
     )
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_parquet_file_that_is_longer_than_a_read_buffer(tmp_path, monkeypatch, rng, piped):
+    frame = pl.DataFrame({"x": rng.random(50_000)})
+    frame.write_parquet(path := tmp_path / "t.parquet")
+    with path.open() as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        assert_frame_equal(milk.read_table("-" if piped else path), frame)

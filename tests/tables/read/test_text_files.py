@@ -215,6 +215,7 @@ CELLS = st.sampled_from(["a", "", "b c", '"d"', '"e,f"', '"g\nh"', '"i""j"', 'k"
 
 
 @given(st.lists(st.lists(CELLS, min_size=1, max_size=3).map(",".join), max_size=6).map("\n".join))
+@example('a,","\n"')
 @example('k"l,a\nk"l,a\n')
 @example('a,"g\nh"\na,"g\n')
 def test_polars_reads_a_block_as_the_csv_module_does_or_leaves_it_to_that(text):

@@ -10,13 +10,15 @@ BLANKS = "blanks"
 _RAREST_FIRST = "\t|;,"  # as they occur inside cells
 _SNIFFED = 2**13  # characters: CleverCSV takes over a second a megabyte
 _NO_SEPARATORS = re.compile(r'"[^"]*"|(?<=[,;|])\t+')  # quoted text, and tabs that only line columns up
-_SINGLY_QUOTED = re.compile(r"(?:^|[,;\t|]) ?'[^']*'(?:[,;\t|]|$)")
+_SINGLY_QUOTED = re.compile(r"(?:^|[,;\t|]) ?'[^'=@+-][^']*'(?:[,;\t|]|$)")  # '= starts a defused formula
 
 
 def sniff_quote(text: str) -> str:
     """Single quotes if they enclose a cell in every row, as in files from Weka. Otherwise double ones."""
-    lines = _sample(text).splitlines()[1:]
-    return "'" if lines and '"' not in _sample(text) and all(map(_SINGLY_QUOTED.search, filter(None, lines))) else '"'
+    header, *lines = _sample(text).split("\n")
+    if '"' in _sample(text) or header.count("'") % 2 or not any(lines):
+        return '"'
+    return "'" if all(map(_SINGLY_QUOTED.search, filter(None, lines))) else '"'
 
 
 def sniff_separator(text: str) -> str:

@@ -21,6 +21,7 @@ def parquet_sheets(
     name: str, file: IO[bytes], reading: Reading, wanted: Collection[str], limited: bool
 ) -> Iterator[Sheet]:
     """In batches if the rows are for a model, which needs the columns `wanted`."""
+    file = getattr(file, "raw", file)  # Polars reads the descriptor, which a seek within Python's buffer does not move
     try:
         file.seek(0)
         pandas = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))

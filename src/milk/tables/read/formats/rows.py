@@ -45,9 +45,10 @@ class Dialect:
 
     def records(self, lines: Iterator[bytes], first: int) -> Iterator[Record]:
         """The records, but for blank lines, with the spaces around their cells removed."""
-        texts = ("" if number in self.skipped else line.decode() for number, line in enumerate(lines, first))
-        ended, line = itertools.chain(texts, [_END]), first
-        reader = csv.reader(ended, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True)
+        ended = (line if line.endswith(b"\n") else line + b"\n" for line in lines)
+        texts = ("" if number in self.skipped else line.decode() for number, line in enumerate(ended, first))
+        marked, line = itertools.chain(texts, [_END]), first
+        reader = csv.reader(marked, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True)
         try:
             for cells in itertools.takewhile(lambda cells: cells != [_END], reader):
                 if cells:
