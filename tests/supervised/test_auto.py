@@ -6,11 +6,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import milk
+from milk._core.learner import only_ours
 from milk.measures import log_loss, r2, rmse
 from milk.measures.curves import auc
 from milk.supervised._auto.responses import without_wild_values
 from milk.supervised.blend import autolearner, defaultregressor
 from milk.supervised.linear import linear_learner, linear_regressor
+from milk.supervised.ridge import kernel_regressor
 
 WINE, GRAPES = milk.datasets.load("wine")
 
@@ -185,6 +187,12 @@ def test_it_is_deterministic_and_leaves_the_global_generator_alone():
     assert np.random.random() == np.random.RandomState(1).random()
 
 
+def test_a_few_rows_without_a_mistake_do_not_make_it_certain(rng):
+    labels = np.arange(60) % 3
+    features = rng.normal(size=(60, 2)) + 20 * labels[:, None]
+    assert 0.9 < autolearner().train(features, labels).probabilities(features).max(axis=1).mean() < 0.998
+
+
 def test_infinity_is_a_missing_value(rng):
     holes = rng.random(WINE.shape) < 0.05
     with_nan, with_infinity = (np.where(holes, filler, WINE) for filler in (np.nan, -np.inf))
@@ -198,3 +206,23 @@ def test_two_rows_are_enough(origins):
 
 def test_a_constant_target_is_predicted_exactly():
     assert defaultregressor().train(WINE, np.full(len(WINE), 0.1)).apply_many(WINE[:3]) == pytest.approx(0.1, rel=1e-12)
+
+
+def test_a_model_that_has_predicted_is_still_known_to_run_only_our_code():
+    """Or else a table model would predict each row twice, and on one thread."""
+    model = autolearner().train(WINE, GRAPES)
+    model.apply(WINE[0])
+    assert only_ours(model)
+
+
+def test_the_kernel_does_not_learn_from_the_likeness_of_one_origins_rows(rng):
+    def table(patients):
+        origins, own = np.arange(patients).repeat(8), rng.normal(size=(patients, 4))
+        features = np.column_stack([own[origins], rng.normal(size=len(origins))])
+        return features, np.sin(2 * features[:, 4]) + rng.normal(size=patients)[origins], origins
+
+    errors, rows = np.zeros(2), table(100)[0]
+    for features, values, origins in (table(30) for _ in range(3)):
+        models = [kernel_regressor().train(features, values, origins=each) for each in (origins, None)]
+        errors += [rmse(np.sin(2 * rows[:, 4]), model.apply_many(rows)) for model in models]
+    assert errors[0] < 0.7 * errors[1]

@@ -79,6 +79,15 @@ def test_only_categories_that_interact_are_crossed(rng):
     assert levels.pairs.tolist() == [[0, 0], [1, 1], [2, 2], [0, 2]]
 
 
+@pytest.mark.parametrize("interaction", [0, 0.5])
+def test_a_weak_interaction_is_found_among_many_large_categories(rng, interaction):
+    codes = rng.integers([400, 4, 500, 500, 500, 500], size=(5000, 6))
+    codes[:, 2:] = (codes[:, :1] * np.arange(1, 5) + codes[:, 2:] // 250) % 500  # as a manager goes with a department
+    values = interaction * rng.normal(size=(400, 4))[codes[:, 0], codes[:, 1]] + rng.normal(size=5000)
+    crosses = fit_levels(training_set(codes.astype(str), values)).pairs[6:].tolist()
+    assert [0, 1] in crosses if interaction else not crosses
+
+
 def test_only_a_number_whose_exact_values_matter_is_a_factor_too(rng):
     postcode, age = rng.integers(100, size=(2, 2000))
     data = training_set(np.column_stack([age, postcode]), rng.normal(size=100)[postcode] + age / 30)

@@ -295,7 +295,7 @@ def only_ours(value: Any) -> bool:
     if isinstance(value, ForeignOutputs):
         return False
     if isinstance(value, Record) and is_ours(value):
-        value = dict(vars(value))  # a copy, since another thread may add a derived attribute
+        value = value._state()
     if isinstance(value, dict | list | tuple):
         return all(map(only_ours, value.values() if isinstance(value, dict) else value))
     return is_ours(value) or not (callable(value) or hasattr(value, "train") or hasattr(value, "fit"))

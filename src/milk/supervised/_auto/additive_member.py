@@ -53,7 +53,8 @@ def _candidates(shared: SharedData, name: str, knots: int) -> list[Candidate]:
         scorer = SparseCoefficients(best.coefficients[-1].T.copy())
         return new_candidate(shared, name, encoding, response, best.scores, lambda: scorer)
 
-    return parallel_map(cross_validate, dict.fromkeys([shared.responses.plain, shared.responses.log]))
+    responses = dict.fromkeys([shared.responses.plain, shared.responses.log])
+    return parallel_map(cross_validate, responses, parallel=not shared.memory_is_short)
 
 
 def _tune(shared: SharedData, response: Response, design: "csr_array", blocks: Ints) -> _Solution:

@@ -53,11 +53,15 @@ class Pool(Record):
 
     @classmethod
     def of_logits(cls, terms: Floats, truth: Floats, evidence: Floats, caution: float = _CAUTION) -> Self:
-        """By L-BFGS, on the weights and on a correction to each class's offset."""
+        """By L-BFGS, on the weights and on a correction to each class's offset.
+
+        As in Platt's calibration, one more row counts for a class at random, so a run without mistakes is no certainty.
+        """
         from scipy.optimize import minimize
 
         count, outputs = len(terms), truth.shape[1]
         base, shares = _base_logits(truth, evidence), evidence[:, None] / evidence.sum()
+        truth = truth + (1 / max(outputs, 2) - truth) / (evidence.sum() + 1)
         start = np.repeat([1 / count, 0], [count, outputs])
         penalties = np.repeat([caution, _OFFSET_CAUTION], [count, outputs]) / evidence.sum()
         unit = log_loss(terms.mean(axis=0), truth, shares)[0] + 1e-12

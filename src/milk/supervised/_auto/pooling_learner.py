@@ -64,7 +64,8 @@ class PoolingLearner(Learner):
         blended = len(families) > 1
         with serial_blas(), precompiling(examples_of(families, data)), progress_bar("Training", None):
             shared = SharedData.of(data, self.R, blended=blended)
-            candidates = list(itertools.chain(*parallel_map(lambda family: family(shared), families)))
+            found = parallel_map(lambda family: family(shared), families, parallel=not shared.memory_is_short)
+            candidates = list(itertools.chain(*found))
             chosen = _with_a_share(shared, candidates)
             model = _refit(shared, chosen, blended=blended)
         if not shared.held_out:

@@ -18,6 +18,7 @@ from milk.supervised._encoding.target_means import unit_weights
 _FOLDS = 5
 _ENOUGH_TESTED = 4000  # rows. Once that many are tested, no further fold is run
 _MOST_TESTED = 50_000
+_MANY_CELLS = 10**7
 
 
 class FoldRows(NamedTuple):
@@ -56,6 +57,11 @@ class SharedData:
     def classes(self) -> int:
         """How many there are, or 0 for numbers."""
         return 0 if isinstance(self.data.target, Numbers) else len(self.data.classes)
+
+    @property
+    def memory_is_short(self) -> bool:
+        """Whether steps that encode the whole table should run one after another. Each still uses every thread."""
+        return bool(self.data.features.cells.size > _MANY_CELLS)
 
     @derived
     def tested(self) -> Ints:

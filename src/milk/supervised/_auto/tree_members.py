@@ -17,8 +17,8 @@ from milk.supervised._boosting.losses import LogLoss, Loss, Squared
 from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._encoding.tree_columns import TreeColumns
 
-_DEEP = replace(booster.SYMMETRIC, depth=6, rate=0.12, column_share=0.4, most_rounds=1200)
-_SHALLOW = replace(booster.SYMMETRIC, depth=3, rate=0.2, column_share=0.4, most_rounds=600)
+_DEEP = replace(booster.SYMMETRIC, depth=6, rate=0.12, column_share=0.3, jitter=0.3, most_rounds=1200)
+_SHALLOW = replace(booster.SYMMETRIC, depth=3, rate=0.2, column_share=0.4, jitter=0.3, most_rounds=600)
 _MORE_ROUNDS = 1.3  # for the refit, which has more rows than a fold, and often a lower rate
 _SMOOTH_ROUNDS = 600  # a refit that needs fewer lowers its rate, which averages out the randomness of the trees
 _SLOWEST = 5  # by at most this factor
@@ -29,25 +29,24 @@ class _Style(NamedTuple):
     name: str
     settings: booster.Settings
     response: Response
-    hidden: Bools
-    """The columns of the matrix that these trees do not see."""
 
 
 def boosted_trees(shared: SharedData) -> list[Candidate]:
     """The folds learn quickly, and only the refit learns slowly."""
     encoding, matrix = TreeColumns.fit(shared.data, few=3, levels=shared.levels)
+    needless = _needless_statistics(shared, encoding)
     styles = [
-        _Style("deep trees", _DEEP, shared.responses.mild, _needless_statistics(shared, encoding)),
-        _Style("shallow trees", _SHALLOW, shared.responses.plain, np.zeros_like(encoding.categorical)),
+        _Style("deep trees", _DEEP, shared.responses.mild),
+        _Style("shallow trees", _SHALLOW, shared.responses.plain),
     ]
 
-    def binned_for_fold(fold: FoldRows) -> list[BinnedTable]:
-        return _binned(encoding.for_fold(shared.data, fold.train), encoding.categorical, styles)
+    def binned_for_fold(fold: FoldRows) -> tuple[BinnedTable, BinnedTable]:
+        return _binned(encoding.for_fold(shared.data, fold.train), encoding.categorical, needless)
 
     def cross_validate(index: int) -> Candidate:
         return _candidate(shared, encoding, styles[index], tables[index], [each[index] for each in fold_tables])
 
-    tables = _binned(matrix, encoding.categorical, styles)
+    tables = _binned(matrix, encoding.categorical, needless)
     del matrix  # which is many times as large as its bins
     fold_tables = parallel_map(binned_for_fold, shared.folds if encoding.uses_target else [])
     return parallel_map(cross_validate, range(len(styles)))
@@ -59,14 +58,14 @@ def _needless_statistics(shared: SharedData, encoding: TreeColumns) -> Bools:
     return np.isin(encoding.factors, np.flatnonzero(is_number | (shared.levels.sizes <= _FEW_LEVELS)))
 
 
-def _binned(matrix: Floats, categorical: Bools, styles: list[_Style]) -> list[BinnedTable]:
-    """For each style."""
+def _binned(matrix: Floats, categorical: Bools, needless: Bools) -> tuple[BinnedTable, BinnedTable]:
+    """For the deep trees and for the shallow. The `needless` columns of `matrix` are erased."""
     bins = default_bins(len(matrix), fine=True)
     whole = bin_table(matrix, categorical, bins)
-    return [
-        bin_table(np.where(style.hidden, 0, matrix), categorical, bins) if style.hidden.any() else whole
-        for style in styles
-    ]
+    if not needless.any():
+        return whole, whole
+    matrix[:, needless] = 0
+    return bin_table(matrix, categorical, bins), whole
 
 
 def _candidate(

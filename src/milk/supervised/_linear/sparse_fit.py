@@ -102,7 +102,7 @@ class SparseFit:
         if not self.logistic:
             return self.scores
         if len(self.targets) == 1:
-            return 1 / (1 + np.exp(-self.scores.clip(-30, 30)))
+            return np.reciprocal(1 + np.exp(-self.scores.clip(-30, 30)), dtype=np.float32)
         odds: Floats = np.exp(np.maximum(self.scores - self.scores.max(axis=1, keepdims=True), -30))
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
