@@ -132,3 +132,19 @@ def test_an_svm_finds_a_rare_class_and_stays_calibrated(rng, tmp_path):
     report = milk.load(tmp_path / "m.milk").score(table[600:])
     assert report.balanced_accuracy > 0.65
     assert report.probabilities[:, 1].mean() == pytest.approx(table["y"].mean(), abs=0.025)
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_scoring_the_training_rows_is_called_a_leak(rng, rows, tmp_path):
+    old, new = pl.DataFrame(churn(rng, rows)), pl.DataFrame(churn(rng, rows))
+    milk.save(milk.train(old, "y", learner="linear"), tmp_path / "m.milk")
+    model = milk.load(tmp_path / "m.milk")
+    old.reverse().write_csv(tmp_path / "old.csv")
+    assert model.score(tmp_path / "old.csv").notes[0].startswith("Possible leak: about 100% of these rows")
+    assert model.score(pl.concat([new, old[: rows // 4]])).notes[0].startswith("Possible leak")
+    assert model.score(new).notes == []
+
+
+def test_rows_that_chance_repeats_are_no_leak(rng):
+    old, new = (pl.DataFrame(churn(rng)).with_columns(pl.col("x", "noise").round(1)) for _ in range(2))
+    assert milk.train(old, "y", learner="linear").score(new).notes == []

@@ -18,6 +18,7 @@ from milk.tables.explain.familiar import FamiliarValues
 from milk.tables.fit.decisions import Aim
 from milk.tables.fit.learners import NamedLearner, describe, read_learner
 from milk.tables.fit.ranges import Ranges
+from milk.tables.fit.seen_rows import SeenRows
 from milk.tables.fit.table import Table
 from milk.tables.fit.task import Task
 from milk.tables.fit.training_facts import TrainingFacts
@@ -115,7 +116,8 @@ def _facts(task: Task, learner: str, held_out: Answers | None) -> TrainingFacts:
         "held_out": {} if held_out is None else _scores(task.data, held_out, task.positive),
     }
     target = features_of([task.target])[0]
-    return TrainingFacts(target, baseline, task.positive, task.procedure.aim, split.groups, split.time, summary)
+    aim, seen = task.procedure.aim, SeenRows.of(data)
+    return TrainingFacts(target, baseline, task.positive, aim, split.groups, split.time, summary, seen)
 
 
 def _scores(data: TrainingSet, held_out: Answers, positive: int | None) -> dict[str, float]:

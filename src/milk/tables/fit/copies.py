@@ -30,8 +30,8 @@ class Copies:
     @classmethod
     def find(cls, features: list[Floats], target: Floats, has_text: Bools) -> Self:
         """`has_text` marks the rows with free text, which chance does not repeat."""
-        rows, hashes = np.arange(len(target)), _fingerprints(features, np.zeros(len(target), np.uint64))
-        firsts = _first_equal(_fingerprints([target], hashes))
+        rows, hashes = np.arange(len(target)), fingerprints(features)
+        firsts = _first_equal(fingerprints([target], hashes))
         if (firsts == rows).all():
             return cls(rows, rows, rows)
         expected = (len(rows) - 1) * _chance_of_each_row([*features, target], rows[firsts == rows])
@@ -54,9 +54,9 @@ def _first_equal(hashes: Array) -> Ints:
     return firsts[kinds]
 
 
-def _fingerprints(columns: list[Floats], start: Array) -> Array:
-    """A 64-bit hash of each row, carried on from its hash of other columns."""
-    hashes = start.copy()
+def fingerprints(columns: list[Floats], start: Array | None = None) -> Array:
+    """A 64-bit hash of each row, which may `start` from its hash of other columns. Saved models hold some."""
+    hashes = np.zeros(len(columns[0]), np.uint64) if start is None else start.copy()
     for column in columns:
         hashes ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
         hashes ^= hashes >> np.uint64(32)

@@ -6,6 +6,7 @@ from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._runtime.types import Array, Floats
 from milk.tables.fit.decisions import Aim
+from milk.tables.fit.seen_rows import SeenRows
 from milk.tables.read.feature import TableFeature
 
 
@@ -24,6 +25,8 @@ class TrainingFacts(Record):
         The columns that decided the split.
     summary : dict
         Plain data for people: the `version`, `rows`, `learner`, `split`, `split_reason` and `held_out` scores.
+    seen : SeenRows or None
+        What `score` recognises the training rows by.
     """
 
     target: TableFeature
@@ -33,6 +36,7 @@ class TrainingFacts(Record):
     groups: list[str]
     time: str | None
     summary: dict[str, Any]
+    seen: SeenRows | None = None
 
     @classmethod
     def unknown(cls, target: str, classes: Array) -> Self:

@@ -16,7 +16,7 @@ from milk.tables.fit.predictor import Predictor
 from milk.tables.fit.split import Split
 from milk.tables.fit.subjects import joined
 from milk.tables.fit.table import Table
-from milk.tables.fit.task import labelled_rows
+from milk.tables.fit.task import labelled_rows, rarer_of_two
 from milk.tables.fit.training_facts import TrainingFacts
 from milk.tables.read.columns import Column, ColumnReader
 from milk.tables.read.feature import TableFeature, sources
@@ -78,13 +78,15 @@ def evidence_of(
     answers, (split, sample) = predictor.answers(cells, known), _dependence(table, rows, facts)
     if answers.probabilities is not None:
         answers = replace(answers, probabilities=widened(answers.probabilities))
-    if facts.baseline is None:
+    if facts.baseline is None:  # a model of milk 1.0, so these rows must stand in for its training rows
         baseline = np.bincount(data.codes, minlength=len(data.classes)) / len(rows)
+        positive = rarer_of_two(baseline[: len(baseline) - extra])
     else:
-        baseline = widened(facts.baseline)
+        baseline, positive = widened(facts.baseline), facts.positive
+    table.notes[:0] = facts.seen.notes(data) if facts.seen else []
     plan, everyone = ScramblePlan.of(data, sources(features_of(table.features)), 0), np.arange(len(rows))
     scrambles = plan.run(predict, data, everyone, everyone, 1)
-    followed = facts.positive if classes is not None and len(classes) == 2 else None
+    followed = positive if classes is not None and len(classes) == 2 else None
     return Evidence(
         table=table,
         target=table.target.name,
@@ -97,7 +99,7 @@ def evidence_of(
         sample=sample,
         method=Method(split.kind, _sentence(split, len(rows)), str(facts.summary.get("learner", "a saved model"))),
         explanation=Explanation(plan, [scrambles], data, table.features, sample.units, followed),
-        positive=facts.positive,
+        positive=positive,
         aim=facts.aim,
         threshold=predictor.threshold(known),
     )
