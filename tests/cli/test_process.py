@@ -14,7 +14,12 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(milk.__file__).parents[1])}
 STALLED_WRITE = """
 import os, time
 from milk import cli
-os.fsync = lambda _: (print("writing", flush=True), time.sleep(60))
+def replace(draft, target, real=os.replace):
+    if str(target).endswith("m.milk"):  # and not a file of the compile cache
+        print("writing", flush=True)
+        time.sleep(60)
+    real(draft, target)
+os.replace = replace
 cli.main()
 """
 

@@ -1,6 +1,7 @@
 """From a Parquet file to sheets, with the columns that the frame which was saved had."""
 
 import json
+import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import IO, Any
@@ -21,7 +22,7 @@ def parquet_sheets(
     name: str, file: IO[bytes], reading: Reading, wanted: Collection[str], limited: bool
 ) -> Iterator[Sheet]:
     """In batches if the rows are for a model, which needs the columns `wanted`."""
-    file = getattr(file, "raw", file)  # Polars reads the descriptor, which a seek within Python's buffer does not move
+    file.seek(0, os.SEEK_END)  # or a seek within Python's buffer would not move the descriptor, which Polars reads
     try:
         file.seek(0)
         pandas = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
