@@ -17,7 +17,8 @@ from milk import cli
 def replace(draft, target, real=os.replace):
     if str(target).endswith("m.milk"):  # and not a file of the compile cache
         print("writing", flush=True)
-        time.sleep(60)
+        for _ in range(6000):  # one long sleep would miss a signal that came just before it
+            time.sleep(0.01)
     real(draft, target)
 os.replace = replace
 cli.main()
