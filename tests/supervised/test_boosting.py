@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,6 +128,20 @@ def test_a_constant_target_is_the_answer_and_one_that_is_not_finite_is_refused(r
     for bad, name in (np.nan, "NaN|missing"), (np.inf, "infinit"):
         with pytest.raises(ValueError, match=f"({name}).*row 7"):
             learner.train(features, np.where(np.arange(50) == 7, bad, features[:, 0]))
+
+
+@pytest.mark.parametrize("form", [np.ascontiguousarray, pd.DataFrame])
+def test_a_long_table_needs_less_memory_than_it_takes_itself(rng, on_threads, form):
+    cells, learner = rng.random((150_000, 50)), gb_learner(2)
+    features, labels = form(cells), cells[:, 0] > 0.5
+    learner.train(cells[:9], labels[:9])  # compiling takes memory too
+    tracemalloc.start()
+    try:
+        model = on_threads(2, lambda: learner.train(features, labels))
+        assert tracemalloc.get_traced_memory()[1] < cells.nbytes
+    finally:
+        tracemalloc.stop()
+    assert np.mean(model.apply_many(features) == labels) > 0.98
 
 
 def test_a_model_that_cannot_fit_in_memory_is_refused_at_once():

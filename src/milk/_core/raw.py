@@ -34,15 +34,27 @@ class RawTable:
     texts: Sequence[str] = ()
 
     @classmethod
-    def read(cls, features: Any, *, categorical: Any = None, text: bool = True, allow: Allowed = "nan") -> "RawTable":
+    def read(
+        cls,
+        features: Any,
+        *,
+        categorical: Any = None,
+        text: bool = True,
+        allow: Allowed = "nan",
+        keep_order: bool = False,
+    ) -> "RawTable":
         """Read training rows. Columns of strings are categories or, if `text` allows, free text.
 
-        `categorical` names further columns, by position, by name or as a mask.
+        `categorical` names further columns, by position, by name or as a mask. With `keep_order`, numbers in Fortran
+        order, as a frame holds them, are not copied.
         """
         if isinstance(features, RawTable):
             return features if text else features.with_text_as_categories()
         columns = mixed_columns(features)
-        matrix = as_matrix(features, "features", allow="anything") if columns is None else np.empty((0, len(columns)))
+        if columns is None:
+            matrix = as_matrix(features, "features", allow="anything", keep_order=keep_order)
+        else:
+            matrix = np.empty((0, len(columns)))
         chosen = _chosen_columns(categorical, column_names(features), matrix.shape[1])
         kinds: list[ColumnKind] = ["number"] * len(chosen)
         levels: list[Array] = [np.empty(0)] * len(chosen)

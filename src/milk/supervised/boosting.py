@@ -62,7 +62,7 @@ class _BoostingLearner(Learner):
             raise TypeError(f"symmetric must be True, False or None, not {self.symmetric!r}.")
 
     def _read(self, features: Any) -> RawTable:
-        return RawTable.read(features, categorical=self.categorical)
+        return RawTable.read(features, categorical=self.categorical, keep_order=True)
 
     def _fit(self, data: TrainingSet) -> BoostingModel:
         return self._fit_with_held_out(data)[0]
