@@ -10,6 +10,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from milk._core.data import TrainingSet
 from milk._core.raw import RawTable
 from milk._core.targets import Numbers
+from milk._runtime import progress
 from milk.supervised._boosting import booster
 from milk.supervised._tuning.trials import Trial, trial_of
 from milk.supervised.boosting import gb_learner, gb_regressor
@@ -142,6 +143,18 @@ def test_a_long_table_needs_less_memory_than_it_takes_itself(rng, on_threads, fo
     finally:
         tracemalloc.stop()
     assert np.mean(model.apply_many(features) == labels) > 0.98
+
+
+def test_a_watched_run_shows_its_progress(monkeypatch):
+    monkeypatch.setattr(progress, "_draw", lambda *given: drawn.append(given[:3]))
+    monkeypatch.setattr(progress, "person_is_watching", lambda: True)
+    monkeypatch.setattr(booster, "_STEP_WORK", 1)
+    drawn = []
+    model = gb_regressor().train(*make_friedman1(60, 5, random_state=0))
+    assert [(title, total, len(steps)) for title, total, steps in drawn] == [
+        ("Finding the number of rounds", None, 0),
+        ("Boosting", model.rounds, model.rounds),
+    ]
 
 
 def test_a_model_that_cannot_fit_in_memory_is_refused_at_once():

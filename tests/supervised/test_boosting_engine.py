@@ -105,13 +105,6 @@ def test_sampled_columns_and_jitter_vary_the_splits(rng):
     assert not jittered[:, 0].any()
 
 
-def test_trees_add_to_offsets(rng):
-    features, offsets = rng.normal(size=(300, 2)), 50 + 9 * rng.normal(size=(300, 1))
-    values = offsets[:, 0] + (features[:, 0] > 0)
-    trees = fit(Problem(bin_table(features), Squared(values), offsets), Settings(rate=0.3), 30)
-    assert np.median(abs(trees.scores(features) + offsets - values[:, None])) < 0.01
-
-
 def test_losses_are_scikit_learns(rng):
     values, codes, scores, rows = rng.normal(5, 3, 50), np.arange(50) % 3, rng.normal(size=(50, 3)), np.arange(50)
     squared, quantile = Squared(values), Quantile(values, None, 0.8)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -76,7 +76,7 @@ class _BoostingLearner(Learner):
         trees = booster.fit(booster.Problem(table.binned, loss), settings, rounds)
         if scores is not None:
             correction = loss.correction(scores)
-            trees.baseline, scores = trees.baseline + correction, scores + correction
+            trees, scores = replace(trees, baseline=trees.baseline + correction), scores + correction
         model = self._model(data, encoding=table.encoding, trees=trees, rounds=rounds, schema=data.features.schema)
         return model, None if scores is None else self._answers(scores)
 
@@ -140,7 +140,7 @@ class gb_learner(_BoostingLearner):
     l2 : float
         The penalty on a leaf's value.
     min_leaf : int, optional
-        The fewest rows in a leaf, each counted by its weight and its hessian, as a share of the mean.
+        The fewest rows in a leaf. A row counts by its weight times its hessian, as a share of the mean of that.
     row_share, column_share : float, optional
         The share of the rows that choose a tree's splits, and of the columns that each level of it chooses from.
     bins : int, optional

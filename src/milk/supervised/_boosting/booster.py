@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +14,13 @@ from milk._runtime.types import Floats, Ints
 from milk.supervised._boosting.binning import BinnedTable
 from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._boosting.rounds import Booster
-from milk.supervised._boosting.settings import GREEDY, SYMMETRIC, Problem, Settings
+from milk.supervised._boosting.settings import SYMMETRIC, Problem, Settings
 
-__all__ = ["GREEDY", "SYMMETRIC", "HeldOut", "Problem", "Settings", "find_rounds", "fit"]
+__all__ = ["SYMMETRIC", "HeldOut", "Problem", "Settings", "find_rounds", "fit"]
 
+_STEP_WORK = 2e9  # between two updates of the progress bar: about a tenth of a second
+_PATIENCE = 1.2  # the search goes on to this multiple of the best number of rounds,
+_LEAST_LENGTH = 2.0  # and then for so many rounds × rate
 _LEAST_GAIN = 1e-3  # that counts, as a share of the loss, or of its fall so far if that is less
 _SHORT_STRETCH = 16  # so many rounds between two tests are never hurried
 
@@ -37,15 +39,15 @@ def fit(problem: Problem, settings: Settings, rounds: int) -> BoostedTrees:
     size = 2 * leaves * (12 + 4 * problem.loss.outputs)  # a split and values, both before and after they are joined
     require_memory(size, f"A model of {rounds:,} such rounds", "Lower the rounds or the depth.")
     booster = Booster(problem, settings, np.arange(problem.table.rows), thread_count())
-    step = max(1, int(2e9 / booster.work))
-    parts = [booster.grow(0)]
+    step = max(1, int(_STEP_WORK / booster.work))
+    parts = [booster.grow(0)]  # which has the right shapes, even if no round follows
     with progress_bar("Boosting", -(-rounds // step)) as advance:
         for done in range(0, rounds, step):
             parts.append(booster.grow(min(step, rounds - done)))
             advance()
     splits, values = (np.concatenate(each) for each in zip(*parts, strict=True))
     loss, gains = problem.loss, booster.run.grower.importances
-    baseline = loss.unit * booster.baseline + (loss.centre if problem.offsets is None else 0)
+    baseline = loss.unit * booster.baseline + loss.centre
     return BoostedTrees(problem.table.edges, splits, values, baseline, float(loss.unit), gains / (gains.sum() or 1))
 
 
@@ -59,33 +61,50 @@ def find_rounds(
 
     If the columns were derived from the target, give each fold its own version of all the rows, in `tables`.
     """
-    loss, threads = problem.loss, max(thread_count() // len(folds), 1)
-    tests = [test for _, test in folds]
-
-    def start(fold: int) -> Booster:
-        own = problem._replace(table=tables[fold]) if tables else problem
-        return Booster(own, replace(settings, seed=settings.seed + fold + 1), folds[fold][0], threads)
-
-    def advance(rounds: int, fold: int) -> Floats:
-        boosters[fold].grow(*_hurried(rounds, settings))
-        return boosters[fold].scores(tests[fold])
-
-    def held_out(done: int, more: int) -> HeldOut:
-        scores = np.concatenate(parallel_map(partial(advance, more), range(len(folds))))
-        return HeldOut(done + more, float((loss.each(scores, tested) * weights).sum()), scores)
-
-    boosters, tested = parallel_map(start, range(len(folds))), np.concatenate(tests)
-    weights = loss.weights[tested] / loss.weights[tested].sum()
-    first = best = last = held_out(0, 0)
+    search = _Search(problem, settings, folds, tables)
+    first = best = last = search.grow(0)
     with progress_bar("Finding the number of rounds", None):
-        while last.rounds < min(settings.most_rounds, 1.2 * best.rounds + 2 / settings.rate):
-            more = math.ceil(max(0.5 / settings.rate, last.rounds / 8))
-            last = held_out(last.rounds, min(more, settings.most_rounds - last.rounds))
+        while last.rounds < min(settings.most_rounds, _PATIENCE * best.rounds + _LEAST_LENGTH / settings.rate):
+            stretch = math.ceil(max(0.5 / settings.rate, last.rounds / 8))
+            last = search.grow(min(stretch, settings.most_rounds - last.rounds))
             if last.loss < best.loss - _LEAST_GAIN * min(best.loss, first.loss - best.loss):
                 best = last
-    every = np.full((problem.table.rows, loss.outputs), np.nan)
-    every[tested] = loss.centre + loss.unit * best.scores
-    return best._replace(scores=every)
+    scores = np.full((problem.table.rows, problem.loss.outputs), np.nan)
+    scores[search.tested] = problem.loss.centre + problem.loss.unit * best.scores
+    return best._replace(scores=scores)
+
+
+class _Search:
+    """A booster for each fold. They grow side by side, and are tested together."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: Settings,
+        folds: Sequence[tuple[Ints, Ints]],
+        tables: Sequence[BinnedTable] | None,
+    ) -> None:
+        self.loss, self.settings, self.rounds = problem.loss, settings, 0
+        self.tests, threads = [test for _, test in folds], max(thread_count() // len(folds), 1)
+        self.tested = np.concatenate(self.tests)
+        self.weights = self.loss.weights[self.tested] / self.loss.weights[self.tested].sum()
+
+        def start(fold: int) -> Booster:
+            own = problem._replace(table=tables[fold]) if tables else problem
+            return Booster(own, replace(settings, seed=settings.seed + fold + 1), folds[fold][0], threads)
+
+        self.boosters = parallel_map(start, range(len(folds)))
+
+    def grow(self, rounds: int) -> HeldOut:
+        """Add so many rounds. The scores are those of the `tested` rows alone, in the loss's own units."""
+
+        def grow_one(fold: int) -> Floats:
+            self.boosters[fold].grow(*_hurried(rounds, self.settings))
+            return self.boosters[fold].scores(self.tests[fold])
+
+        scores = np.concatenate(parallel_map(grow_one, range(len(self.boosters))))
+        self.rounds += rounds
+        return HeldOut(self.rounds, float((self.loss.each(scores, self.tested) * self.weights).sum()), scores)
 
 
 def _hurried(rounds: int, settings: Settings) -> tuple[int, float]:

@@ -61,8 +61,9 @@ class Rows(NamedTuple):
 @compiled
 def find_gradients(rows: Rows, start: int, stop: int) -> None:
     """Write the gradients and hessians from `start` to `stop`, for a loss with one output."""
+    scores = rows.scores[:, 0]
     for row in range(start, stop, LANES):
-        score, target, weight = load(rows.scores, (row, 0)), load(rows.targets, row), load(rows.weights, row)
+        score, target, weight = load(scores, row), load(rows.targets, row), load(rows.weights, row)
         gradient, hessian = target - score, splat(rows.weights, 1)
         if rows.loss == LOGISTIC:
             odds = exp(minimum(maximum(score, -30), 30))

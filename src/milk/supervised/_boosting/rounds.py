@@ -30,7 +30,7 @@ class Booster:
     def __init__(self, problem: Problem, settings: Settings, train: Ints, threads: int) -> None:
         table, loss, random = problem.table, problem.loss, np.random.default_rng(settings.seed)
         self.outputs, self.trees_per_round, self.leaves = loss.outputs, loss.trees_per_round, 2**settings.depth
-        self.baseline = loss.best_constant(train) if problem.offsets is None else np.zeros(loss.outputs)
+        self.baseline = loss.best_constant(train)
         groups, slots = len(table.layout.sizes), int(table.layout.sizes.sum())
         by_columns = groups >= threads and table.rows < 4 * _SHARD_ROWS
         blocks, shards = _cut_rows(table.bins.shape[1], 1 if by_columns else threads)
@@ -86,14 +86,14 @@ def _cut_rows(rows: int, threads: int) -> tuple[Ints, Ints]:
 
 
 def _new_rows(problem: Problem, train: Ints, baseline: Floats) -> Rows:
-    (table, loss, offsets), width = problem, padded_outputs(problem.loss.outputs)
+    (table, loss), width = problem, padded_outputs(problem.loss.outputs)
     rows = table.bins.shape[1]
     require_memory(8 * rows * width, "A score for each row and class", "Use fewer rows or classes.")
     targets, weights, gradients, hessians = _zeros((4, rows), np.float32)
     targets[: table.rows], weights[train] = loss.targets, loss.weights[train]
     scores = _zeros((rows, width), np.float32)
     scores[:, loss.outputs :] = _IMPOSSIBLE
-    scores[: table.rows, : loss.outputs] = baseline if offsets is None else (offsets - loss.centre) / (loss.unit or 1)
+    scores[: table.rows, : loss.outputs] = baseline
     odds = _zeros((rows if width > 1 else 0, width), np.float32)
     own = _zeros((len(odds),), np.float32)
     codes, chosen = np.arange(width, dtype=np.float32), np.zeros(width, np.float32)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from milk._runtime.types import Floats
 from milk.supervised._boosting.binning import BinnedTable
 from milk.supervised._boosting.losses import Loss
 
@@ -39,13 +38,11 @@ class Settings:
     seed: int = 0
 
 
-GREEDY = Settings(min_leaf=2, column_share=0.4)
 SYMMETRIC = Settings(symmetric=True, rate=0.07, min_leaf=0, column_share=0.5)
 
 
 class Problem(NamedTuple):
-    """Rows to learn from. If there are `offsets` (rows, outputs), the trees add to those scores."""
+    """Rows to learn from."""
 
     table: BinnedTable
     loss: Loss
-    offsets: Floats | None = None
