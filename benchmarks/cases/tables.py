@@ -58,6 +58,10 @@ def read(_):
     columns |= {f"c{i}": colours.gather(random.integers(4, size=rows)) for i in range(5)}
     header, body = milk.datasets.path("penguins").read_text().split("\n", 1)
     texts = {"numbers": pl.DataFrame(columns).write_csv(), "penguins": f"{header}\n{body * (10**8 // len(body))}"}
+    jobs = pl.Series([f"occupation {number}" for number in range(40)])
+    texts["categories"] = pl.DataFrame(
+        {f"c{i}": jobs.gather(random.integers(40, size=rows)) for i in range(15)}
+    ).write_csv()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.csv")
         peers = {"Polars": lambda: pl.read_csv(path, null_values="NA")}
