@@ -59,7 +59,7 @@ def _could_be_clock(column: Column, rows: Ints) -> bool:
 
 def _numbers_tell_time(words: list[str], values: Floats) -> bool:
     """Whether they are stamps, such as 20240131 or seconds since 1970, or count off days. A duration does neither."""
-    if _STAMPS.intersection(words) and values.min() >= max(_LEAST_STAMP, values.max() / 2):
+    if _STAMPS.intersection(words) and values.min() >= max(_LEAST_STAMP, float(values.max()) / 2):
         return True
     if not _COUNTER.fullmatch(" ".join(words)):
         return False

@@ -49,7 +49,8 @@ def _series(target: Floats | Ints, columns: list[Floats], groups: Ints | None) -
     if target.dtype.kind == "f":
         outcomes = [standard_ranks(target.astype(float))]
     else:
-        commonest = np.argsort(-np.bincount(target), kind="stable")[: np.clip(target.max(), 1, _MOST_CLASSES)]
+        sizes = np.bincount(target.astype(np.intp))
+        commonest = np.argsort(-sizes, kind="stable")[: np.clip(len(sizes) - 1, 1, _MOST_CLASSES)]
         outcomes = [standard_ranks(1.0 * (target == code)) for code in commonest]
     products = [outcome * standard_ranks(column) for outcome in outcomes[:1] for column in columns]
     series = np.array(outcomes + products).reshape(-1, len(target)).T

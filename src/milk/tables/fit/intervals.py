@@ -17,7 +17,7 @@ Interval: TypeAlias = list[float]
 _DRAWS = 2000
 _MOST_UNITS = 200  # more are pooled at random, which keeps them independent
 _NORMAL_QUANTILE = 1.96
-_MOST_WITHOUT_DRIFT = 1.5
+_MOST_WITHOUT_DRIFT = 2.0
 
 
 @dataclass(eq=False)

@@ -125,7 +125,7 @@ def _could_hold_codes(column: Column, sample: Ints) -> bool:
         return False
     values = column.values[sample]
     counts = np.unique_counts(values[~np.isnan(values)]).counts
-    return all_whole(values) and len(counts) >= _LEAST_PAIRS and counts.max() <= _LARGEST_SHARE * len(values)
+    return all_whole(values) and len(counts) >= _LEAST_PAIRS and int(counts.max()) <= _LARGEST_SHARE * len(values)
 
 
 def _pairs(values: Floats, shuffled: Ints) -> Ints | None:

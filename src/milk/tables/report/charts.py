@@ -31,7 +31,8 @@ class Axis(NamedTuple):
     def over(cls, values: Floats) -> Self:
         low, high = np.quantile(values, [0.01, 0.99], method="nearest").tolist()
         reach = (high - low) / 4 or abs(high) or 1.0
-        return cls(max(low - reach, values.min() - reach / 6), min(high + reach, values.max() + reach / 6))
+        least, most = float(values.min()), float(values.max())
+        return cls(max(low - reach, least - reach / 6), min(high + reach, most + reach / 6))
 
     def place(self, values: Any) -> Any:
         """Values beyond the scale lie on its edge."""

@@ -78,11 +78,11 @@ def evidence_of(
     answers, (split, sample) = predictor.answers(cells, known), _dependence(table, rows, facts)
     if answers.probabilities is not None:
         answers = replace(answers, probabilities=widened(answers.probabilities))
-    if facts.baseline is None:  # a model of milk 1.0, so these rows must stand in for its training rows
+    if facts.baseline is not None:
+        baseline, positive = widened(facts.baseline), facts.positive
+    else:  # a model of milk 1.0, so these rows must stand in for its training rows
         baseline = np.bincount(data.codes, minlength=len(data.classes)) / len(rows)
         positive = rarer_of_two(baseline[: len(baseline) - extra])
-    else:
-        baseline, positive = widened(facts.baseline), facts.positive
     table.notes[:0] = facts.seen.notes(data) if facts.seen else []
     plan, everyone = ScramblePlan.of(data, sources(features_of(table.features)), 0), np.arange(len(rows))
     scrambles = plan.run(predict, data, everyone, everyone, 1)
