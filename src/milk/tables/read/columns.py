@@ -43,6 +43,8 @@ class Column:
     source: str = ""
     """The table's column that it comes from. That is its own name, unless it is a `part` of a date."""
     part: Part = ""
+    is_as_written: bool = False
+    """Whether every cell that is not null is spelt exactly as its level."""
 
     def __post_init__(self) -> None:
         self.source = self.source or self.name
@@ -101,7 +103,10 @@ class ColumnReader:
         else:
             values, levels, notes = read_levels(cells.name, spellings, self.reading, self.sheet.guessed_encoding)
         kind: Kind = "text" if is_text else "category"
-        return Column(cells.name, kind, values, levels, notes=notes, missing=self.reading.missing)
+        as_written = set(levels) == set(spellings.texts)
+        return Column(
+            cells.name, kind, values, levels, notes=notes, missing=self.reading.missing, is_as_written=as_written
+        )
 
     def _quantities(self, cells: pl.Series, kind: Kind, survey: Survey, plain: PlainNumbers | None = None) -> Column:
         missing = self.reading.missing

@@ -117,12 +117,9 @@ def notes_on(sheet: Sheet, columns: Sequence[Column]) -> list[str]:
 
 def _typed(column: Column, sheet: Sheet, declared: Kind | None) -> pl.Series:
     """A column in the type that suits it, and that reads back as the same kind."""
-    values = pl.Series(column.name, column.values, nan_to_null=True)
     if column.kind in ("category", "text"):
-        if [level.lower() for level in column.levels[:3]] == ["false", "true"]:
-            return values.cast(pl.Boolean)
-        levels = pl.Series(column.name, column.levels, pl.Categorical if declared else pl.String)
-        return levels.gather(values.cast(pl.UInt32))
+        return _levels_of(column, sheet.cells[column.name], pl.Categorical if declared else pl.String)
+    values = pl.Series(column.name, column.values, nan_to_null=True)
     if column.kind == "date":
         moments = values.cast(pl.Int64).cast(pl.Datetime("us"))
         return moments.cast(pl.Date) if all_whole(column.values / DAY) else moments
@@ -132,3 +129,15 @@ def _typed(column: Column, sheet: Sheet, declared: Kind | None) -> pl.Series:
         return values.cast(pl.Int64)
     exact = (sheet.cells[column.name].cast(kind, strict=False) for kind in (pl.Int64, pl.UInt64))  # for long ids
     return next((each for each in exact if each.null_count() == values.null_count()), values)
+
+
+def _levels_of(column: Column, cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
+    is_boolean = [level.lower() for level in column.levels[:3]] == ["false", "true"]
+    if column.is_as_written and cells.dtype == dtype == pl.String and not is_boolean:
+        return cells
+    codes = pl.Series(column.name, column.values, nan_to_null=True)
+    return (
+        codes.cast(pl.Boolean)
+        if is_boolean
+        else pl.Series(column.name, column.levels, dtype).gather(codes.cast(pl.UInt32))
+    )

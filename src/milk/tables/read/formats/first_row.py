@@ -1,5 +1,6 @@
 """Judging whether a table's first row names its columns, by comparing each of its cells with the cells below."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -63,7 +64,7 @@ def _fits(row: Row, below: Sequence[Row]) -> Iterator[Fit]:
 
 def _fit(cell: str, column: Row) -> Fit | None:
     """`None` if the cell could as well be a name as not."""
-    (usual, cells), *_ = Counter(map(_form, column)).most_common(1)
+    (usual, cells), *_ = Counter(map(functools.cache(_form), column)).most_common(1)
     if usual and 10 * cells > 9 * len(column):
         if _form(cell) != usual:
             return None if cell in column else "misfit"

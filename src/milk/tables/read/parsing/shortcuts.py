@@ -17,6 +17,7 @@ from milk.tables.read.cells.numbers import CURRENCIES
 
 _ISO_DATES = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _ONLY_A_POINT = re.compile(r"[-+]?(\d*\.(\d{0,2}|\d{4,})|(0|\d{4,})?\.\d+)([eE].*)?")
+_PLAIN_DIGITS = re.compile(r"[-+.\deE]+")
 _SAMPLE = 100  # cells
 
 
@@ -29,8 +30,9 @@ class Spellings(NamedTuple):
     @classmethod
     def of(cls, cells: pl.Series) -> Self:
         """The sample of a column with few spellings usually has them all, which saves a pass."""
-        texts = sample_of(cells).drop_nulls().unique(maintain_order=True)
-        coded = cells.cast(pl.Enum(texts), strict=False) if 10 * len(texts) < _SAMPLE else None
+        size = max(_SAMPLE, len(cells) // 100)
+        texts = sample_of(cells, size).drop_nulls().unique(maintain_order=True)
+        coded = cells.cast(pl.Enum(texts), strict=False) if 10 * len(texts) < size else None
         if coded is None or coded.null_count() > cells.null_count():
             texts = cells.drop_nulls().unique(maintain_order=True)
             coded = cells.cast(pl.Enum(texts))
@@ -51,11 +53,11 @@ class Spellings(NamedTuple):
         return np.append(values, np.nan).take(self.positions)
 
 
-def sample_of(cells: pl.Series) -> pl.Series:
+def sample_of(cells: pl.Series, size: int = _SAMPLE) -> pl.Series:
     """A few cells from all over a long column, in order, or the first few of a short one."""
-    if len(cells) <= 20 * _SAMPLE:
-        return cells.head(_SAMPLE)
-    return cells.gather(np.sort(np.random.default_rng(0).integers(len(cells), size=_SAMPLE)))
+    if len(cells) <= 20 * size:
+        return cells.head(size)
+    return cells.gather(np.sort(np.random.default_rng(0).integers(len(cells), size=size)))
 
 
 class PlainNumbers(NamedTuple):
@@ -72,7 +74,7 @@ class PlainNumbers(NamedTuple):
         sample = sample_of(cells).drop_nulls().to_list()
         proofs = filter(_ONLY_A_POINT.fullmatch, sample)
         proves_point = any(itertools.islice(proofs, len(sample) // 10, None))  # more than a tenth
-        if sample and len(cells) > 20 * _SAMPLE and not any(cell[-1:].isdigit() for cell in sample):
+        if sample and len(cells) > 20 * _SAMPLE and not any(map(_PLAIN_DIGITS.fullmatch, sample)):
             return cls(np.broadcast_to(np.nan, len(cells)), False, False)
         numbers = cells.cast(pl.Float64 if proves_point else pl.Int64, strict=False)
         return cls(numbers.cast(pl.Float64).to_numpy(), numbers.null_count() == cells.null_count(), proves_point)
