@@ -148,3 +148,9 @@ def test_scoring_the_training_rows_is_called_a_leak(rng, rows, tmp_path):
 def test_rows_that_chance_repeats_are_no_leak(rng):
     old, new = (pl.DataFrame(churn(rng)).with_columns(pl.col("x", "noise").round(1)) for _ in range(2))
     assert milk.train(old, "y", learner="linear").score(new).notes == []
+
+
+def test_a_class_that_is_scarce_only_in_the_tested_rows_is_not_rare(rng):
+    x = rng.normal(size=300)
+    model = milk.train({"x": x, "y": x > 0.2}, "y", learner="linear")
+    assert "right, against" in model.score({"x": x - 1.5, "y": x - 1.5 > 0.2}).verdict

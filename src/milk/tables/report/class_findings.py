@@ -83,7 +83,10 @@ class ClassFindings(Findings):
     @property
     def is_rare(self) -> bool:
         """Whether the positive class is so rare that how it is ranked says more than the accuracy does."""
-        return self.lift is not None and len(self.classes) == 2 and (self.positive_rate or 0) < _RARE
+        if self.lift is None or len(self.classes) != 2:
+            return False
+        rate_in_training = float(self._evidence.baseline[:, self._evidence.positive].mean())
+        return max(self.positive_rate or 0, rate_in_training) < _RARE
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {
