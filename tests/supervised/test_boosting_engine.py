@@ -105,6 +105,14 @@ def test_sampled_columns_and_jitter_vary_the_splits(rng):
     assert not jittered[:, 0].any()
 
 
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_mixed_depths_make_every_other_tree_shallow(rng, symmetric):
+    features = rng.normal(size=(400, 4))
+    problem = Problem(bin_table(features), Squared(features.sum(axis=1)))
+    trees = fit(problem, Settings(symmetric, depth=4, mixed_depths=True), 4)
+    assert trees.splits[:, 4:].any(axis=(1, 2)).tolist() == [True, False, True, False]
+
+
 def test_losses_are_scikit_learns(rng):
     values, codes, scores, rows = rng.normal(5, 3, 50), np.arange(50) % 3, rng.normal(size=(50, 3)), np.arange(50)
     squared, quantile = Squared(values), Quantile(values, None, 0.8)

@@ -165,6 +165,11 @@ class gb_learner(_BoostingLearner):
         super()._check()
         check_class_weight(self.class_weight)
 
+    def _settings(self, rows: int) -> booster.Settings:
+        """A label tells less than a number does, so classes gain more from trees that are varied and shallow."""
+        settings = super()._settings(rows)
+        return settings if self.rounds else replace(settings, mixed_depths=True, jitter=1.0)
+
     def _loss(self, data: TrainingSet) -> Loss:
         return LogLoss(data.codes, len(data.classes), self._weights(data))
 

@@ -36,6 +36,8 @@ from milk.supervised._boosting.structures import (
 
 UPDATE, COUNT, SCORE, SUM_LEAVES = range(4)
 
+_SHALLOW_LEAVES = 4
+
 
 @compiled
 def take_part(run: Run, trees: Ints, values: Floats, position: float, quota: int) -> bool:
@@ -84,7 +86,8 @@ def _end_step(run: Run, step: int, trees: Ints, values: Floats) -> tuple[int, in
         return SCORE, len(layout.sizes)
     if step == SCORE:
         tree = trees[progress[IN_CALL]]
-        deeper = split_level(grower, layout, progress[BIT], tree) and 2 * progress[BIT] < len(tree)
+        leaves = min(_SHALLOW_LEAVES, len(tree)) if rules.mixed_depths and progress[GROWN] % 2 else len(tree)
+        deeper = split_level(grower, layout, progress[BIT], tree) and 2 * progress[BIT] < leaves
         if grower.symmetric and not deeper:
             complete_levels(tree, state.owners)
         progress[BIT] *= 2

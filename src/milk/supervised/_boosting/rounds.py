@@ -66,6 +66,7 @@ def _rules(problem: Problem, settings: Settings, rows: int, random: np.random.Ge
         min_leaf=float(settings.min_leaf),
         row_share=float(settings.row_share or settings.most_row_share * _thinning(rows, len(problem.table.bins))),
         longest_step=problem.loss.longest_step,
+        mixed_depths=bool(settings.mixed_depths),
         classes=problem.loss.outputs,
         training_rows=rows,
         seed=int(random.integers(2**62)),

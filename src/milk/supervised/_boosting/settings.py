@@ -18,6 +18,7 @@ class Settings:
     row_share: the share of the rows that choose a tree's splits, drawn mostly by the size of their gradients. All the
         rows set the leaves' values. By default it is `most_row_share` for a small table, and less for a long one.
     column_share: the share of the columns that each level of a tree chooses from.
+    mixed_depths: whether every other tree stops at a depth of 2. Those learn the main effects with less noise.
     jitter: each split's gain is multiplied by a random number from a range of this width round 1. Trees then differ
         more among the splits that are nearly as good, and their sum is smoother.
     top_rate: how far `find_rounds` may raise the rate to shorten a long search. It still counts rounds of `rate`.
@@ -32,6 +33,7 @@ class Settings:
     row_share: float | None = None
     most_row_share: float = 0.7
     column_share: float = 1.0
+    mixed_depths: bool = False
     jitter: float = 0.0
     top_rate: float = 0.0
     most_rounds: int = 3000

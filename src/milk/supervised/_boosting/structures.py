@@ -25,6 +25,7 @@ class Rules(NamedTuple):
     min_leaf: float
     row_share: float
     longest_step: float  # of a leaf, before it is multiplied by the rate
+    mixed_depths: bool
     classes: int
     training_rows: int
     seed: int
