@@ -19,38 +19,43 @@ from milk.supervised._kernel_ridge.kernel_space import KernelSpace
 from milk.supervised._kernel_ridge.local_ridge import LocalRidge
 
 _LIGHTEST = 1e-6  # weight. A row's noise is divided by it
-_FEWEST_STEPS, _MOST_STEPS = 15, 30  # of learning, in each fold and again in the refit
-_ROWS_A_STEP = 20  # since many steps on few rows would overfit
+_FEWEST_STEPS, _CLASS_STEPS, _NUMBER_STEPS = 15, 30, 50  # of learning, in each fold
+_STEPS_IN_ALL = 100  # if there are few folds
+_ROWS_A_STEP = 30
 _REGION_ROWS = 2500  # at most, in one exact solution
 _SPANS = 10  # of time
 
 
 def kernel_ridge(shared: SharedData) -> list[Candidate]:
-    """Each fold learns a kernel from its own training rows. The refit goes on from the mean of their parameters."""
+    """Each fold learns a kernel from its own training rows. The refit takes the mean of their parameters."""
     data, response = shared.data, shared.responses.mild
     encoding, matrix = SmoothColumns.fit(data, few=sys.maxsize, levels=fit_levels(data, crosses=False))
     examples = Examples(matrix, response.columns, np.maximum(shared.weights, _LIGHTEST), _groups(data))
     space = KernelSpace.of(matrix, encoding.sources)
-    steps = min(max(len(data) // _ROWS_A_STEP, _FEWEST_STEPS), _MOST_STEPS)
-    fold_steps = steps * max(3 // len(shared.folds), 1)  # the refit starts from a mean, or else from one longer run
+    steps = _steps(shared)
     region_rows = _REGION_ROWS if len(shared.folds) > 2 else _REGION_ROWS // 2  # a long table's folds can be rougher
 
     def cross_validate(fold: int) -> tuple[Floats, Floats]:
         train, test = shared.folds[fold]
         rows = encoding.for_fold(data, train) if encoding.base.uses_target else matrix
         training = examples._replace(rows=rows).take(train)
-        parameters = learn_parameters(space, training, fold_steps, np.random.default_rng([shared.seed, fold]))
+        parameters = learn_parameters(space, training, steps, np.random.default_rng([shared.seed, fold]))
         return parameters, LocalRidge.fit(space.kernel(parameters), training, region_rows).scores(rows[test])
 
     def refit() -> LocalRidge:
-        parameters = learn_parameters(space, examples, steps, np.random.default_rng(shared.seed), np.mean(learnt, 0))
-        return LocalRidge.fit(space.kernel(parameters), examples, _REGION_ROWS)
+        return LocalRidge.fit(space.kernel(np.mean(learnt, axis=0)), examples, _REGION_ROWS)
 
     learnt, parts = zip(*parallel_map(cross_validate, range(len(shared.folds))), strict=True)
     scores = np.concatenate(parts)
     if shared.classes:
         response = replace(response, link=ClassLink.calibrated(scores, shared.truth(response), shared.evidence))
     return [new_candidate(shared, "kernel ridge", encoding, response, scores, refit)]
+
+
+def _steps(shared: SharedData) -> int:
+    """Many steps would overfit a few rows, and sooner for classes, each of which says less than a number does."""
+    most = max(_CLASS_STEPS if shared.classes else _NUMBER_STEPS, _STEPS_IN_ALL // len(shared.folds))
+    return min(max(len(shared.data) // _ROWS_A_STEP, _FEWEST_STEPS), most)
 
 
 def _groups(data: TrainingSet) -> Ints | None:

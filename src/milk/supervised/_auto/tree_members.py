@@ -17,8 +17,8 @@ from milk.supervised._boosting.losses import LogLoss, Loss, Squared
 from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._encoding.tree_columns import TreeColumns
 
-_DEEP = replace(booster.SYMMETRIC, depth=6, rate=0.12, column_share=0.3, jitter=0.3, most_rounds=1200)
-_SHALLOW = replace(booster.SYMMETRIC, depth=3, rate=0.2, column_share=0.4, jitter=0.3, most_rounds=600)
+_DEEP = replace(booster.SYMMETRIC, depth=6, rate=0.12, top_rate=0.22, column_share=0.3, jitter=0.3, most_rounds=1200)
+_SHALLOW = replace(booster.SYMMETRIC, depth=3, rate=0.2, top_rate=0.35, column_share=0.4, jitter=0.3, most_rounds=600)
 _MORE_ROUNDS = 1.3  # for the refit, which has more rows than a fold, and often a lower rate
 _SMOOTH_ROUNDS = 600  # a refit that needs fewer lowers its rate, which averages out the randomness of the trees
 _SLOWEST = 5  # by at most this factor

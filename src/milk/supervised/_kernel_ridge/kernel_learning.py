@@ -14,20 +14,18 @@ from milk.supervised._kernel_ridge.kernel_space import KernelSpace
 from milk.supervised._kernel_ridge.leave_out import leave_out_error
 
 _BATCH = 256
-_RATE, _FINE_RATE, _MIXING_RATE = 0.25, 0.12, 0.5
+_RATE = 0.25
+_MIXING_RATE = 0.5  # as a share of that
 _MOMENTUM, _MEMORY = 0.6, 0.95
 _SCALE_PRECISION, _CONSTANT_PRECISION, _MIXING_PRECISION = 2.5, 0.1, 30.0  # of the parameters' Gaussian priors
 _SEARCHED_CELLS, _LEAST_SEARCHED_ROWS = 2**18, 2000  # among which a neighbourhood is found
 
 
-def learn_parameters(
-    space: KernelSpace, examples: Examples, steps: int, random: np.random.Generator, start: Floats | None = None
-) -> Floats:
-    """The parameters of a good kernel. From a given `start`, the steps are shorter."""
+def learn_parameters(space: KernelSpace, examples: Examples, steps: int, random: np.random.Generator) -> Floats:
+    """The parameters of a good kernel."""
     examples = examples._replace(responses=examples.responses - examples.responses.mean(axis=0))
-    precisions = _precisions(space) / len(examples.rows)
-    rates = _rates(space) * (_RATE if start is None else _FINE_RATE)
-    parameters = np.zeros(len(rates)) if start is None else start.copy()
+    precisions, rates = _precisions(space) / len(examples.rows), _RATE * _rates(space)
+    parameters = np.zeros(len(rates))
     adam, typical_error = _Adam(len(rates), space.mixing_part), 0.0
     for step in range(1, steps + 1):
         checkpoint()

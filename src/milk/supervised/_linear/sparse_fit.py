@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from milk._core.record import Record, record
-from milk._runtime.threads import checkpoint, parallel_spans
+from milk._runtime.threads import checkpoint, parallel_map, parallel_spans
 from milk._runtime.types import Floats, Ints
 from milk.supervised._linear.sparse_fit_loops import multiply
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_STEPS = 25  # in one call. Along a path of penalties, each call goes on from the last
 _TOLERANCE = 1e-4  # the fall in the loss, as a share of the loss, at which a step is the last
+_VECTORS_AT_ONCE = 32  # that are multiplied by the matrix. Many more would not stay in the cache
 _LONGEST_STEP = 4.0  # in logits. The curvature says little about what lies further off
 
 
@@ -146,8 +147,12 @@ def _arrays_of(matrix: "csr_array") -> SparseRows:
 
 def _times(matrix: SparseRows, vectors: Floats) -> Floats:
     """The matrix times each vector along the last axis of `vectors`."""
-    dense = np.ascontiguousarray(vectors.reshape(-1, vectors.shape[-1]).T, np.float32)
-    return matrix.times(dense).reshape(*vectors.shape[:-1], -1)
+    flat = vectors.reshape(-1, vectors.shape[-1])
+
+    def product(first: int) -> Floats:
+        return matrix.times(np.ascontiguousarray(flat[first : first + _VECTORS_AT_ONCE].T, np.float32))
+
+    return np.concatenate(parallel_map(product, range(0, len(flat), _VECTORS_AT_ONCE))).reshape(*vectors.shape[:-1], -1)
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
