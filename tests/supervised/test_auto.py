@@ -97,6 +97,19 @@ def test_with_times_no_row_is_predicted_from_its_future(rng):
         assert abs(each.values[270:] - features.x[270:]).max() < 3
 
 
+@pytest.mark.parametrize("numbers", [False, True])
+def test_a_shift_in_the_latest_rows_is_not_counted_twice(rng, numbers):
+    """Folds in time are surprised by it, but the refit has learnt it."""
+    x, times = rng.normal(size=1200), np.arange(1200)
+    late = times >= 600
+    signal = x + 2 * late + rng.logistic(size=1200)
+    features, learner = np.column_stack([x, late]), defaultregressor() if numbers else autolearner()
+    target = np.exp(signal / 3) if numbers else signal > 1
+    model = learner.train(features, target, times=times // 600)
+    found = model.apply_many(features) if numbers else model.probabilities(features)[:, 1]
+    assert found.mean() == pytest.approx(target.mean(), rel=0.08)
+
+
 def test_many_levels_and_their_crosses_are_learnt(rng):
     a, b, c = rng.integers([[300], [15], [15]], size=(3, 5000))
     values = rng.normal(size=300)[a] + rng.normal(size=(15, 15))[b, c]

@@ -48,7 +48,8 @@ def kernel_ridge(shared: SharedData) -> list[Candidate]:
     learnt, parts = zip(*parallel_map(cross_validate, range(len(shared.folds))), strict=True)
     scores = np.concatenate(parts)
     if shared.classes:
-        response = replace(response, link=ClassLink.calibrated(scores, shared.truth(response), shared.evidence))
+        link = ClassLink.calibrated(scores, shared.truth(response), shared.evidence, shared.kept_rates)
+        response = replace(response, link=link)
     return [new_candidate(shared, "kernel ridge", encoding, response, scores, refit)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats
-from milk.supervised._auto.pool import Pool
+from milk.supervised._auto.pool import Pool, logits_of
 
 Form: TypeAlias = Literal["plain", "root", "log"]
 
@@ -28,9 +28,12 @@ class ClassLink(Record):
     calibration: Pool | None = None
 
     @classmethod
-    def calibrated(cls, scores: Floats, truth: Floats, evidence: Floats) -> Self:
-        """From the held-out `scores` of a regression on the classes' indicators."""
-        return cls(Pool.of_logits(_calibration_terms(scores), truth, evidence, _CALIBRATION_CAUTION))
+    def calibrated(cls, scores: Floats, truth: Floats, evidence: Floats, kept_rates: Floats | None) -> Self:
+        """From the held-out `scores` of a regression on the classes' indicators. It leaves `kept_rates` as they are."""
+        pool = Pool.of_logits(_calibration_terms(scores), truth, evidence, _CALIBRATION_CAUTION)
+        if kept_rates is not None:
+            pool = pool.anchored(_calibration_terms(kept_rates[None]), logits_of(kept_rates))
+        return cls(pool)
 
     def check(self, outputs: int) -> None:
         if self.calibration:
@@ -74,7 +77,11 @@ class NumberLink(Record):
         return values
 
     def unbiased(self, scores: Floats, truth: Floats, weights: Floats) -> Self:
-        """A link under which held-out `scores` have the mean of the `truth`. Undoing a root or a log leaves it low."""
+        """A link that makes up for the shortfall of the mean when a root or a log is undone, given held-out `scores`.
+
+        A shift of all the scores is no part of that. Over time it is one season's, which the refit will have learnt.
+        """
+        scores = scores + np.average(truth - scores, axis=0, weights=weights)
         if self.form == "root":
             factor = math.sqrt(self._sum_of_squares(truth, weights) / self._sum_of_squares(scores, weights))
             factor = min(factor, _MOST_CORRECTION)

@@ -8,6 +8,7 @@ A penalty draws the weights towards equality, so that a few hundred rows cannot 
 to 1: with less, the pool is drawn towards the base rates or the mean.
 """
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -37,19 +38,26 @@ class Pool(Record):
         combined: Floats = np.einsum("t,tro->ro", self.weights, terms) + self.offsets
         return combined
 
+    def drawn_to(self, centre: Floats) -> Self:
+        """With the offsets under which, if every term says `centre` (outputs), so does the pool."""
+        return replace(self, offsets=centre * (1 - self.weights.sum()))
+
+    def anchored(self, terms: Floats, result: Floats) -> Self:
+        """With the offsets under which one row of `terms` gives the `result` (outputs)."""
+        return replace(self, offsets=self.offsets + result - self.combine(terms)[0])
+
     @classmethod
     def of_numbers(cls, terms: Floats, truth: Floats, evidence: Floats) -> Self:
-        """By non-negative least squares, in which the penalty is one more row for each weight."""
+        """For a standardised target, by non-negative least squares. The penalty is one more row for each weight."""
         from scipy.optimize import nnls
 
         count, roots = len(terms), np.sqrt(evidence)
-        mean = np.average(truth, axis=0, weights=evidence)
-        columns, wanted = (terms - mean)[:, :, 0] * roots, (truth - mean)[:, 0] * roots
+        columns, wanted = terms[:, :, 0] * roots, truth[:, 0] * roots
         noise = np.square(columns - wanted).sum(axis=1).min() / evidence.sum()
         penalty = np.sqrt(2 * _CAUTION * noise + 1e-12)
         matrix = np.vstack([columns.T, penalty * np.eye(count)])
-        weights = nnls(matrix, np.append(wanted, np.full(count, penalty / count)))[0].clip(_LEAST_WEIGHT)
-        return cls(weights, mean * (1 - weights.sum()))
+        weights = nnls(matrix, np.append(wanted, np.full(count, penalty / count)))[0]
+        return cls(weights.clip(_LEAST_WEIGHT), np.zeros(1))
 
     @classmethod
     def of_logits(cls, terms: Floats, truth: Floats, evidence: Floats, caution: float = _CAUTION) -> Self:
@@ -60,7 +68,7 @@ class Pool(Record):
         from scipy.optimize import minimize
 
         count, outputs = len(terms), truth.shape[1]
-        base, shares = _base_logits(truth, evidence), evidence[:, None] / evidence.sum()
+        base, shares = logits_of(base_rates(truth, evidence)), evidence[:, None] / evidence.sum()
         truth = truth + (1 / max(outputs, 2) - truth) / (evidence.sum() + 1)
         start = np.repeat([1 / count, 0], [count, outputs])
         penalties = np.repeat([caution, _OFFSET_CAUTION], [count, outputs]) / evidence.sum()
@@ -91,8 +99,12 @@ def log_loss(logits: Floats, truth: Floats, weights: Floats) -> tuple[float, Flo
     return float(loss), weights * (np.exp(logits - log_totals) - truth)
 
 
-def _base_logits(truth: Floats, evidence: Floats) -> Floats:
-    counts = evidence @ truth
-    others = evidence.sum() - counts if len(counts) == 1 else evidence.sum()
-    logits: Floats = np.log((counts + 0.1) / (others + 0.1))
-    return logits
+def base_rates(indicators: Floats, weights: Floats) -> Floats:
+    """How common each indicated class is. No rate is quite 0 or 1."""
+    rates: Floats = (weights @ indicators + 0.1) / (weights.sum() + 0.2)
+    return rates
+
+
+def logits_of(rates: Floats) -> Floats:
+    """A single rate is that of the second of two classes."""
+    return np.log(rates / (1 - rates) if len(rates) == 1 else rates)

@@ -20,7 +20,7 @@ from milk.supervised._auto.candidate import Candidate, Family
 from milk.supervised._auto.compile_examples import examples_of
 from milk.supervised._auto.kernel_member import kernel_ridge
 from milk.supervised._auto.links import NumberLink
-from milk.supervised._auto.pool import Pool
+from milk.supervised._auto.pool import Pool, logits_of
 from milk.supervised._auto.pooled_models import (
     AutoClassifier,
     AutoRegressor,
@@ -82,10 +82,11 @@ def _outputs(candidates: list[Candidate]) -> Floats:
 def _fit_pool(shared: SharedData, candidates: list[Candidate]) -> Pool:
     """Numbers are pooled on the scale of the plain response, whatever their size."""
     link, truth = shared.responses.plain.link, shared.truth(shared.responses.plain)
-    if not isinstance(link, NumberLink):
-        return Pool.of_logits(_outputs(candidates), truth, shared.evidence)
-    pool = Pool.of_numbers((_outputs(candidates) - link.centre) / (link.unit or 1), truth, shared.evidence)
-    return replace(pool, offsets=link.centre * (1 - pool.weights.sum()) + link.unit * pool.offsets)
+    if isinstance(link, NumberLink):
+        pool = Pool.of_numbers((_outputs(candidates) - link.centre) / (link.unit or 1), truth, shared.evidence)
+        return pool.drawn_to(np.array([link.centre]))
+    pool = Pool.of_logits(_outputs(candidates), truth, shared.evidence)
+    return pool if shared.kept_rates is None else pool.drawn_to(logits_of(shared.kept_rates))
 
 
 def _with_a_share(shared: SharedData, candidates: list[Candidate]) -> list[Candidate]:

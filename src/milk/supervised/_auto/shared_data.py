@@ -10,6 +10,7 @@ from milk._core.folds import Folds
 from milk._core.record import derived
 from milk._core.targets import Numbers
 from milk._runtime.types import Floats, Ints
+from milk.supervised._auto.pool import base_rates
 from milk.supervised._auto.responses import Response, Responses
 from milk.supervised._encoding.factor_choice import fit_levels
 from milk.supervised._encoding.levels import FactorLevels
@@ -71,6 +72,14 @@ class SharedData:
     def truth(self, response: Response) -> Floats:
         """What the held-out scores should have been."""
         return response.columns[self.tested]
+
+    @derived
+    def kept_rates(self) -> Floats | None:
+        """The classes' rates in all the rows, if held-out rows must not move a model away from them.
+
+        That is so over time: the tested rows show one season's shift, which the refit will have learnt already.
+        """
+        return None if self.data.times is None else base_rates(self.responses.plain.columns, self.weights)
 
     @derived
     def evidence(self) -> Floats:
