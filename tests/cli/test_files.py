@@ -109,8 +109,8 @@ def test_predictions_stream_from_standard_input(run, model, monkeypatch, pack, o
 
 
 def test_only_a_table_that_is_held_whole_has_a_limit(run, model, monkeypatch):
-    monkeypatch.setattr("milk.tables.read.settings.MAX_BYTES", 100)
-    monkeypatch.setattr("milk.tables.read.settings.MAX_CELLS", 10)
+    monkeypatch.setattr("milk.tables.read.reading_options.MAX_BYTES", 100)
+    monkeypatch.setattr("milk.tables.read.reading_options.MAX_CELLS", 10)
     assert run("predict", model, "t.csv")[1].count("\n") == 25
     assert "limit" in run("train", "-", *LEARN, "-o", model, stdin=Path("t.csv").read_bytes())[2]
 

@@ -9,7 +9,7 @@ from milk.tables.fit.decisions import Aim
 from milk.tables.fit.subjects import is_named_as_subject
 from milk.tables.fit.table import Table
 from milk.tables.fit.task import Task
-from milk.tables.read.settings import Reading
+from milk.tables.read.reading_options import Reading
 
 START = np.datetime64("2020-01-01")
 

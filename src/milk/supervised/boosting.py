@@ -21,10 +21,10 @@ from milk._runtime.threads import parallel_map
 from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._boosting import booster
 from milk.supervised._boosting.binning import MOST_BINS, default_bins
+from milk.supervised._boosting.boosted_trees import MOST_DEPTH
 from milk.supervised._boosting.encoded_table import EncodedTable
 from milk.supervised._boosting.losses import LogLoss, Loss, Quantile, Squared, probabilities
 from milk.supervised._boosting.models import BoostingClassifierModel, BoostingModel, BoostingRegressorModel
-from milk.supervised._boosting.predictor import MOST_DEPTH
 from milk.supervised._tuning.trials import Trial
 
 __all__ = ["BoostingClassifierModel", "BoostingRegressorModel", "gb_learner", "gb_regressor"]

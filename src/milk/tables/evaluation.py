@@ -25,8 +25,8 @@ from milk.tables.fit.table import Table
 from milk.tables.fit.task import Task
 from milk.tables.fold_results import FoldResult, FoldTest
 from milk.tables.read.feature import sources
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.selection import features_of
-from milk.tables.read.settings import Reading
 from milk.tables.report.evidence import Comparison, Evidence, Method
 from milk.tables.report.explanation import Explanation
 from milk.tables.report.reports import Report, report_on

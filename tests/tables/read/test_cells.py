@@ -15,8 +15,8 @@ from milk.tables.read.cells.dates import microseconds, read_date
 from milk.tables.read.cells.numbers import read_number
 from milk.tables.read.parsing.shortcuts import iso_dates, numbers_with_mark
 from milk.tables.read.reading import read_columns
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.selection import usable_columns
-from milk.tables.read.settings import Reading
 from milk.tables.read.sources import open_sheet
 
 

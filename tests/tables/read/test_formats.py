@@ -18,7 +18,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 import milk
-from milk.tables.read import settings as options
+from milk.tables.read import reading_options as options
 from tests.tables.read.samples import CLEAN, EXPECTED, as_workbook
 
 

@@ -14,8 +14,8 @@ from milk.tables.read.feature import TableFeature
 from milk.tables.read.new_table import NewTable
 from milk.tables.read.one_row import RowReader
 from milk.tables.read.reading import declared_kinds, read_columns
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.selection import features_of, stack, usable_columns, with_calendar
-from milk.tables.read.settings import Reading
 from milk.tables.read.sources import open_sheet
 
 

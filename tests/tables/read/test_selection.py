@@ -5,8 +5,8 @@ import pytest
 
 from milk.tables.read.identifiers import is_named_as_identifier
 from milk.tables.read.reading import read_columns
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.selection import usable_columns
-from milk.tables.read.settings import Reading
 from milk.tables.read.sources import open_sheet
 from milk.tables.read.target import read_target
 

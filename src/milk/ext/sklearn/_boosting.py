@@ -10,7 +10,7 @@ from milk._core.record import record
 from milk._runtime.types import Floats
 from milk.ext.sklearn._base import LearnerEstimator, LearnerRegressor, Probabilities
 from milk.supervised._boosting.binning import MOST_BINS
-from milk.supervised._boosting.predictor import MOST_DEPTH
+from milk.supervised._boosting.boosted_trees import MOST_DEPTH
 from milk.supervised.boosting import gb_learner, gb_regressor
 
 _AUTO_STOPPING_ROWS = 10_000

@@ -12,8 +12,8 @@ from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats
 from milk.supervised._auto.links import ClassLink, NumberLink
 from milk.supervised._auto.pool import Pool
+from milk.supervised._boosting.boosted_trees import BoostedTrees
 from milk.supervised._boosting.losses import probabilities
-from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._encoding.smooth_columns import SmoothColumns
 from milk.supervised._encoding.sparse_columns import SparseColumns
 from milk.supervised._encoding.tree_columns import TreeColumns

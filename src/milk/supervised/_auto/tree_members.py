@@ -13,8 +13,8 @@ from milk.supervised._auto.responses import Response
 from milk.supervised._auto.shared_data import FoldRows, SharedData
 from milk.supervised._boosting import booster
 from milk.supervised._boosting.binning import BinnedTable, bin_table, default_bins
+from milk.supervised._boosting.boosted_trees import BoostedTrees
 from milk.supervised._boosting.losses import LogLoss, Loss, Squared
-from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._encoding.tree_columns import TreeColumns
 
 _DEEP = replace(booster.SYMMETRIC, depth=6, rate=0.12, top_rate=0.22, column_share=0.3, jitter=0.3, most_rounds=1200)

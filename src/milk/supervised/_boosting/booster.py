@@ -12,7 +12,7 @@ from milk._runtime.progress import progress_bar
 from milk._runtime.threads import parallel_map, thread_count
 from milk._runtime.types import Floats, Ints
 from milk.supervised._boosting.binning import BinnedTable
-from milk.supervised._boosting.predictor import BoostedTrees
+from milk.supervised._boosting.boosted_trees import BoostedTrees
 from milk.supervised._boosting.rounds import Booster
 from milk.supervised._boosting.settings import SYMMETRIC, Problem, Settings
 

@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     continues: (groups, slots), all ones if the slot goes on from the run that is `PART` slots before it, else zero.
     copies: (copies, 2), a slot, and the slot in which its bin is counted.
     copy_starts: (groups + 1), each group's first copy.
-    splits: (groups, slots, 3), the split that each slot stands for, as `predictor_loops` describes.
+    splits: (groups, slots, 3), the split that each slot stands for, as `boosted_trees_loops` describes.
     """
 
     cells: Ints

@@ -4,9 +4,9 @@ from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import PART, lane, load_part, maximum, minimum, store, total
 from milk._runtime.types import Floats, Ints
 from milk._runtime.unrolling import never_unroll
+from milk.supervised._boosting.boosted_trees_loops import find_leaves
+from milk.supervised._boosting.loop_arguments import Rules, State
 from milk.supervised._boosting.loss_loops import Rows, sum_by_leaf
-from milk.supervised._boosting.predictor_loops import find_leaves
-from milk.supervised._boosting.structures import Rules, State
 
 
 @compiled

@@ -10,8 +10,8 @@ from milk._core.raw import RawModel, RawTable
 from milk._core.record import derived, record
 from milk._core.soundness import require
 from milk._runtime.types import Floats, Ints
+from milk.supervised._boosting.boosted_trees import BoostedTrees
 from milk.supervised._boosting.losses import probabilities
-from milk.supervised._boosting.predictor import BoostedTrees
 from milk.supervised._encoding.tree_columns import TreeColumns
 
 

@@ -8,19 +8,9 @@ from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import LANES, load, maximum, splat, total
 from milk._runtime.team_loops import ENDED, claim_task, finish_task, open_round
 from milk._runtime.types import Floats, Ints
-from milk.supervised._boosting.grower_loops import (
-    complete_levels,
-    count_level,
-    partition,
-    random_bits,
-    score_level,
-    split_level,
-)
+from milk.supervised._boosting.boosted_trees_loops import add_values
 from milk.supervised._boosting.leaf_loops import set_values, sum_leaves
-from milk.supervised._boosting.loss_loops import SOFTMAX, Rows, find_gradients, find_softmax_gradients
-from milk.supervised._boosting.predictor_loops import add_values
-from milk.supervised._boosting.sample_loops import draw_rows, set_scales
-from milk.supervised._boosting.structures import (
+from milk.supervised._boosting.loop_arguments import (
     BIT,
     GROWN,
     HESSIAN,
@@ -32,6 +22,16 @@ from milk.supervised._boosting.structures import (
     Rules,
     Run,
     State,
+)
+from milk.supervised._boosting.loss_loops import SOFTMAX, Rows, find_gradients, find_softmax_gradients
+from milk.supervised._boosting.sample_loops import draw_rows, set_scales
+from milk.supervised._boosting.tree_loops import (
+    complete_levels,
+    count_level,
+    partition,
+    random_bits,
+    score_level,
+    split_level,
 )
 
 UPDATE, COUNT, SCORE, SUM_LEAVES = range(4)

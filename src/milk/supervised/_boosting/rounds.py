@@ -11,13 +11,13 @@ from milk._runtime.team import new_queue, work_together
 from milk._runtime.team_loops import LINE
 from milk._runtime.types import Array, Floats, Ints
 from milk.supervised._boosting.binning import ROW_MULTIPLE, BinnedTable
-from milk.supervised._boosting.grower_loops import Grower
+from milk.supervised._boosting.boosted_trees import padded_outputs
+from milk.supervised._boosting.boosted_trees_loops import COLUMN
+from milk.supervised._boosting.loop_arguments import IN_CALL, SHIFTS, Rules, Run, State
 from milk.supervised._boosting.loss_loops import Rows
-from milk.supervised._boosting.predictor import padded_outputs
-from milk.supervised._boosting.predictor_loops import COLUMN
 from milk.supervised._boosting.round_loops import UPDATE, take_part
 from milk.supervised._boosting.settings import Problem, Settings
-from milk.supervised._boosting.structures import IN_CALL, SHIFTS, Rules, Run, State
+from milk.supervised._boosting.tree_loops import Grower
 
 _BLOCK_ROWS, _MOST_BLOCKS = 2048, 64
 _SHARD_ROWS = 4096  # the fewest that repay a thread of their own

@@ -8,9 +8,7 @@ import numpy as np
 from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import LANES, lane_bits, load, lowest_bit, maximum, never_inline
 from milk._runtime.types import Floats
-from milk.supervised._boosting.grower_loops import GAIN, L2, LEAST, Grower
-from milk.supervised._boosting.loss_loops import Rows
-from milk.supervised._boosting.structures import (
+from milk.supervised._boosting.loop_arguments import (
     HESSIAN,
     LEAST_CHANCE,
     PER_GRADIENT,
@@ -22,6 +20,8 @@ from milk.supervised._boosting.structures import (
     Rules,
     State,
 )
+from milk.supervised._boosting.loss_loops import Rows
+from milk.supervised._boosting.tree_loops import GAIN, L2, LEAST, Grower
 
 _EVEN_CHANCE = 0.2  # the part of the rows' chances of being sampled that does not go with their gradients
 _ROOM = 2.0**30  # for the sum of all the packed gradients' sizes, and for that of the hessians

@@ -20,8 +20,8 @@ from milk.tables.clusters.profiles import profile, shares_explained
 from milk.tables.explain.familiar import FamiliarValues
 from milk.tables.fit.prediction import beside
 from milk.tables.fit.table import Table
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.selection import features_of
-from milk.tables.read.settings import Reading
 from milk.tables.report.display import Displayed
 from milk.tables.report.summaries import column_census
 from milk.tables.wording import count, option, quoted

@@ -11,8 +11,8 @@ from milk._runtime.types import Array, Bools, Floats
 from milk.tables.fit.predictor import schema_of
 from milk.tables.read.columns import Column, ColumnReader
 from milk.tables.read.reading import declared_kinds, notes_on, read_columns, require_rows
+from milk.tables.read.reading_options import Reading, listed
 from milk.tables.read.selection import stack, usable_columns, with_calendar
-from milk.tables.read.settings import Reading, listed
 from milk.tables.read.sheet import Sheet, name_key
 from milk.tables.read.sources import open_sheet
 from milk.tables.read.target import read_target

@@ -15,7 +15,7 @@ from milk.tables.fit.split import Split, SplitChooser
 from milk.tables.fit.table import Table
 from milk.tables.read.cells.spelling import level_key
 from milk.tables.read.columns import Column
-from milk.tables.read.settings import listed
+from milk.tables.read.reading_options import listed
 from milk.tables.wording import option, quoted, some
 
 

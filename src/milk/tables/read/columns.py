@@ -16,7 +16,7 @@ from milk.tables.read.parsing.kinds import Survey, are_codes
 from milk.tables.read.parsing.notation import Context
 from milk.tables.read.parsing.quantities import QuantityReader, typed_kind
 from milk.tables.read.parsing.shortcuts import PlainNumbers, Spellings, as_text
-from milk.tables.read.settings import Reading
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.sheet import Sheet
 from milk.tables.wording import option, quoted
 

@@ -19,8 +19,8 @@ from milk.tables.read.parsing.kinds import usual_unit
 from milk.tables.read.parsing.notation import Context
 from milk.tables.read.parsing.quantities import Parsed, QuantityReader
 from milk.tables.read.parsing.shortcuts import PlainNumbers, Spellings, as_text
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.selection import stack
-from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet, joined
 from milk.tables.read.sources import Source
 from milk.tables.read.stray_rows import refuse_stray_rows

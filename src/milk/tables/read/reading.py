@@ -12,7 +12,7 @@ from milk.tables.read.cells.dates import DAY
 from milk.tables.read.cells.numbers import all_whole
 from milk.tables.read.columns import Column, ColumnReader
 from milk.tables.read.feature import Kind
-from milk.tables.read.settings import Reading
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.sheet import Sheet
 from milk.tables.read.sources import open_sheet
 from milk.tables.read.stray_rows import refuse_stray_rows

@@ -14,7 +14,7 @@ from milk.tables.read.cells.numbers import all_whole
 from milk.tables.read.columns import Column, ColumnReader
 from milk.tables.read.feature import Part, TableFeature
 from milk.tables.read.identifiers import is_named_as_identifier, why_useless
-from milk.tables.read.settings import Reading
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.sheet import Sheet, unused_name
 from milk.tables.wording import count, option, quoted, some
 

@@ -22,7 +22,7 @@ from milk.tables.read.formats.dataframes import frame_sheet
 from milk.tables.read.formats.delimited import TextTable
 from milk.tables.read.formats.parquet import parquet_sheets
 from milk.tables.read.formats.signatures import GZIP, START, format_of
-from milk.tables.read.settings import Reading, check_bytes, check_shape
+from milk.tables.read.reading_options import Reading, check_bytes, check_shape
 from milk.tables.read.sheet import Mentions, Sheet, is_blank, joined
 
 _BLOCK = 2**23  # bytes of text that are parsed at a time

@@ -8,7 +8,7 @@ import numpy as np
 
 from milk._runtime.types import Floats
 from milk.tables.read.columns import Column
-from milk.tables.read.settings import Reading
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.sheet import Sheet
 from milk.tables.wording import option
 

@@ -15,8 +15,8 @@ from milk.tables.read.cells.spelling import TRUTHS, level_key, markers, na_is_a_
 from milk.tables.read.columns import Column, ColumnReader, readable_cells
 from milk.tables.read.parsing.shortcuts import as_text
 from milk.tables.read.reading import declared_kinds
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.selection import wild_notes
-from milk.tables.read.settings import Reading
 from milk.tables.read.sheet import Sheet
 from milk.tables.wording import option, quoted
 

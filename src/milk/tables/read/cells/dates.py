@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from milk._runtime.types import Floats
-from milk.tables.read.settings import DATE_ORDERS
+from milk.tables.read.reading_options import DATE_ORDERS
 
 EPOCH = datetime(1970, 1, 1)
 DAY = 86_400e6

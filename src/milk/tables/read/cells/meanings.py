@@ -7,7 +7,7 @@ from milk.tables.read.cells.dates import FIRST_SPELLINGS, microseconds, read_dat
 from milk.tables.read.cells.numbers import CLOCKS, read_clock, read_limit, read_number, unit_key
 from milk.tables.read.cells.spelling import MISSING, TRUTHS
 from milk.tables.read.feature import TableFeature
-from milk.tables.read.settings import DATE_ORDERS, DECIMAL_MARKS
+from milk.tables.read.reading_options import DATE_ORDERS, DECIMAL_MARKS
 
 NO_QUANTITY = frozenset(["-", "--", "–", "—", ".", "none", "missing", "unknown", "nil", *map(str.lower, MISSING)])
 """In lower case, the cells that say, among numbers or dates, only that there is none."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from milk._runtime.memory import format_size
-from milk.tables.read.settings import MAX_ROW_BYTES
+from milk.tables.read.reading_options import MAX_ROW_BYTES
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _CODE_PAGES = ["windows-1252", "cp932", "gb18030", "big5", "euc-kr"]

@@ -16,7 +16,7 @@ from milk.tables.read.formats.decoding import detect_encoding, encoding_notes, l
 from milk.tables.read.formats.dialects import BLANKS, sniff_quote, sniff_separator, with_tabs_for_blanks
 from milk.tables.read.formats.header import HEAD_ROWS, Head, Header, find_header, with_row_names
 from milk.tables.read.formats.rows import Body, Dialect, RowParser, line_count
-from milk.tables.read.settings import MAX_ROW_BYTES, Reading, check_shape
+from milk.tables.read.reading_options import MAX_ROW_BYTES, Reading, check_shape
 from milk.tables.read.sheet import Mentions, Sheet
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,; ]*\n', re.IGNORECASE)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from milk.tables.read.formats.dataframes import polars_sheet
-from milk.tables.read.settings import Reading, check_shape
+from milk.tables.read.reading_options import Reading, check_shape
 from milk.tables.read.sheet import Sheet
 
 _BATCH_CELLS = 2**21

@@ -12,7 +12,7 @@ import polars as pl
 
 from milk._runtime.types import Ints
 from milk.tables.read.formats.decoding import undecodable
-from milk.tables.read.settings import MAX_ROW_BYTES
+from milk.tables.read.reading_options import MAX_ROW_BYTES
 from milk.tables.wording import count, option
 
 _END = "\uffff"  # a last line, which a quote that is never closed will swallow

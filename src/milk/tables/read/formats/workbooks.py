@@ -15,7 +15,7 @@ import polars as pl
 
 from milk.tables.read.cells.numbers import COULD_BE_THOUSANDS
 from milk.tables.read.formats.header import HEAD_ROWS, Head, find_header
-from milk.tables.read.settings import MAX_CELLS, Reading, check_bytes, check_shape
+from milk.tables.read.reading_options import MAX_CELLS, Reading, check_bytes, check_shape
 from milk.tables.read.sheet import Sheet
 from milk.tables.wording import option, quoted, some
 

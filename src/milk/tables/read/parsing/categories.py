@@ -20,7 +20,7 @@ from milk.tables.read.cells.spelling import (
 )
 from milk.tables.read.feature import TableFeature
 from milk.tables.read.parsing.shortcuts import Spellings, as_text
-from milk.tables.read.settings import Reading
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.sheet import Mentions, Sheet
 from milk.tables.wording import option, quoted, some, some_of
 

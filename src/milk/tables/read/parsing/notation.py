@@ -13,7 +13,7 @@ from milk._runtime.types import Floats
 from milk.tables.read.cells.dates import EPOCH
 from milk.tables.read.feature import TableFeature
 from milk.tables.read.parsing.kinds import Survey
-from milk.tables.read.settings import Reading
+from milk.tables.read.reading_options import Reading
 from milk.tables.read.sheet import Sheet
 from milk.tables.wording import option, quoted
 

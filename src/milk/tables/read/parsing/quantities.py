@@ -21,7 +21,7 @@ from milk.tables.read.parsing.shortcuts import (
     sample_of,
     typed_values,
 )
-from milk.tables.read.settings import DECIMAL_MARKS, Reading
+from milk.tables.read.reading_options import DECIMAL_MARKS, Reading
 from milk.tables.read.sheet import Mentions, Sheet
 from milk.tables.wording import count, quoted, some_of
 

@@ -7,9 +7,9 @@ of threads. A *shard* is a run of blocks, which one thread takes at a time.
 from typing import NamedTuple
 
 from milk._runtime.types import Floats, Ints
-from milk.supervised._boosting.grower_loops import Grower
 from milk.supervised._boosting.histogram_loops import Layout
 from milk.supervised._boosting.loss_loops import Rows
+from milk.supervised._boosting.tree_loops import Grower
 
 GROWN, BIT, SEED, IN_CALL = range(4)  # the entries of `State.progress`
 SIZE, HESSIAN = range(2)  # the columns of `State.moments`

@@ -15,7 +15,7 @@ from milk._runtime.threads import TASK_WORK, parallel_map, thread_count
 from milk._runtime.types import Floats, Ints
 from milk.supervised._boosting.binning import MOST_BINS, index_edges, padded
 from milk.supervised._boosting.binning_loops import assign_bins
-from milk.supervised._boosting.predictor_loops import COLUMN, add_trees, walk_trees
+from milk.supervised._boosting.boosted_trees_loops import COLUMN, add_trees, walk_trees
 
 MOST_DEPTH = 16
 
@@ -32,7 +32,7 @@ class BoostedTrees(Record):
     edges : ndarray
         (columns, a power of two), the edges of each column's bins.
     splits, values : ndarray
-        (trees, 2ᴰ, 3) and (trees, 2ᴰ, outputs), which `predictor_loops` describes.
+        (trees, 2ᴰ, 3) and (trees, 2ᴰ, outputs), which `boosted_trees_loops` describes.
     baseline, unit : ndarray, float
         A row's scores are `baseline` (outputs), plus `unit` times the sum of its leaves' values.
     importances : ndarray

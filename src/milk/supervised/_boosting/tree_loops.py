@@ -1,8 +1,8 @@
 """Growing one tree, a level at a time.
 
 Each step is a task that one thread can do beside others: for a *shard* of the rows, or a group of the columns.
-`predictor_loops` says how nodes are numbered. A level is named by its `bit`, 2ˡ. Its nodes come in pairs of siblings,
-k and k + bit / 2, of which only the smaller is counted.
+`boosted_trees_loops` says how nodes are numbered. A level is named by its `bit`, 2ˡ. Its nodes come in pairs of
+siblings, k and k + bit / 2, of which only the smaller is counted.
 """
 
 from typing import NamedTuple
@@ -12,8 +12,8 @@ import numpy as np
 from milk._runtime.jit import compiled, inline
 from milk._runtime.simd import never_inline
 from milk._runtime.types import Bools, Floats, Index, Ints
+from milk.supervised._boosting.boosted_trees_loops import COLUMN, COUNT, LOW, goes_right
 from milk.supervised._boosting.histogram_loops import Layout, add_shards, count_rows
-from milk.supervised._boosting.predictor_loops import COLUMN, COUNT, LOW, goes_right
 from milk.supervised._boosting.split_loops import best_split, describe_node, draw_weights, score_siblings
 
 L2, LEAST, GAIN = range(3)  # the entries of `Grower.units`
