@@ -201,3 +201,11 @@ def test_copies_stay_with_rows_that_differ_only_in_the_target(rng):
 def test_free_text_is_not_repeated_by_chance():
     reviews = [f"this is review number {number}, with words w{number % 7} and z{number % 11}" for number in range(99)]
     assert split_of({"review": reviews * 3, "y": [0, 1, 1] * 99}).origins.tolist() == [*range(99)] * 3
+
+
+def test_a_long_table_in_time_tests_its_latest_rows_and_shuffles_a_sample(rng):
+    days = np.arange(20_000) // 100
+    table = {"date": START + days, "batch": days.astype(str), "y": rng.normal(size=200)[days]}
+    report = milk.evaluate(table, "y", category="batch", number="y", learner="linear", time="date")
+    assert np.flatnonzero(~np.isnan(report.predictions)).tolist() == [*range(15_200, 20_000)]
+    assert (report.beats_baseline, report.shuffled < 0.5 * report.rmse) == (False, True)

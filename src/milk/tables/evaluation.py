@@ -19,7 +19,7 @@ from milk._runtime.types import Floats
 from milk.tables.explain.scrambling import ScramblePlan
 from milk.tables.fit.decisions import Aim
 from milk.tables.fit.learners import NamedLearner, describe, name_of, read_learner
-from milk.tables.fit.outer_folds import baseline_of, extent, outer_folds, sample_of, thin_class_notes
+from milk.tables.fit.outer_folds import LONG_TABLE, baseline_of, extent, outer_folds, sample_of, thin_class_notes
 from milk.tables.fit.procedure import classes_of, enough_folds
 from milk.tables.fit.table import Table
 from milk.tables.fit.task import Task
@@ -193,7 +193,10 @@ def _compare_members(data: TrainingSet, folds: Folds, results: list[FoldResult])
 
 
 def _shuffled_errors(task: Task, learner: Learner, run: Runner) -> Floats:
-    data = replace(task.data, times=None)
-    folds = enough_folds(data.folds(5, task.procedure.seed), _SHUFFLED_ROWS)
+    """This is only a second opinion, so a long table gives just a sample of its rows."""
+    data, seed = replace(task.data, times=None), task.procedure.seed
+    if len(data) >= LONG_TABLE:
+        data = data.take(np.sort(np.random.default_rng(seed).permutation(len(data))[: LONG_TABLE // 2]))
+    folds = enough_folds(data.folds(5, seed), _SHUFFLED_ROWS)
     values, truth = _answers(task, learner, data, folds, run).values, data.target.values[folds.tested]
     return np.asarray(values - truth if task.table.classes is None else values != truth, float)

@@ -10,7 +10,7 @@ from milk.tables.fit.intervals import Sample
 from milk.tables.fit.procedure import enough_folds
 from milk.tables.wording import count, quoted, some
 
-_SHORT, _LONG = 2500, 20_000  # rows
+_SHORT_TABLE, LONG_TABLE = 2500, 20_000  # rows
 _ENOUGH_ROWS, _ENOUGH_GROUPS, _ENOUGH_OF_A_CLASS = 4000, 50, 200  # to test in a long table
 _TIME_BLOCKS = 10
 _OVERLAP = 0.25  # the variance that sharing training rows adds, if every row is tested
@@ -20,12 +20,12 @@ _DRIFT = 4.0  # what time adds: later rows are a few new blocks, and neighbourin
 def outer_folds(data: TrainingSet, nfolds: int | None, seed: int, every_row: bool) -> Folds:
     """By default a long table runs only some of its five folds, since a part of it is enough for a narrow interval."""
     wanted = fold_count(nfolds, len(data), data.origins)
-    if nfolds is None and (len(data) > _SHORT or data.times is not None):
+    if nfolds is None and (len(data) > _SHORT_TABLE or data.times is not None):
         wanted = min(wanted, 5)
     folds = data.folds(wanted, seed)
     if not folds.can_hold_out:
         raise ValueError("No rows can be held out: every later row shares its group with all the earlier ones.")
-    if nfolds is not None or every_row or len(data) < _LONG:
+    if nfolds is not None or every_row or len(data) < LONG_TABLE:
         return folds
     shares = [_ENOUGH_ROWS / len(data)]
     if data.origins is not None:
