@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import milk
 from milk._core.learner import only_ours
 from milk.measures import log_loss, r2, rmse
 from milk.measures.curves import auc
+from milk.supervised._auto import pooled_models
 from milk.supervised._auto.responses import without_wild_values
 from milk.supervised.blend import autolearner, defaultregressor
 from milk.supervised.linear import linear_learner, linear_regressor
@@ -204,6 +205,14 @@ def test_a_few_rows_without_a_mistake_do_not_make_it_certain(rng):
     labels = np.arange(60) % 3
     features = rng.normal(size=(60, 2)) + 20 * labels[:, None]
     assert 0.9 < autolearner().train(features, labels).probabilities(features).max(axis=1).mean() < 0.998
+
+
+def test_a_table_is_predicted_alike_whole_in_parts_and_row_by_row(monkeypatch):
+    model = autolearner().train(WINE, GRAPES)
+    whole = model.probabilities(WINE[:20])
+    monkeypatch.setattr(pooled_models, "_CELLS_AT_ONCE", 1)
+    assert_allclose(model.probabilities(WINE[:20]), whole, rtol=1e-4)
+    assert model.probabilities(WINE[:0]).shape == (0, 3)
 
 
 def test_infinity_is_a_missing_value(rng):

@@ -9,11 +9,11 @@ import numpy as np
 from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats
+from milk.supervised._auto.link_loops import fill_calibration_terms
 from milk.supervised._auto.pool import Pool, logits_of
 
 Form: TypeAlias = Literal["plain", "root", "log"]
 
-_LEAST_PROBABILITY = 0.02
 _CALIBRATION_CAUTION = 0.3
 _MOST_CORRECTION = 3.0
 
@@ -45,10 +45,9 @@ class ClassLink(Record):
 
 def _calibration_terms(scores: Floats) -> Floats:
     """2 × rows × outputs: rough probabilities and their logs, of which a calibration finds the best sum."""
-    logs = np.log(np.maximum(scores, _LEAST_PROBABILITY))
-    if scores.shape[1] == 1:
-        return np.array([4 * scores - 2, logs - np.log(np.maximum(1 - scores, _LEAST_PROBABILITY))])
-    return np.array([2 * scores, logs])
+    terms = np.empty((2, *scores.shape))
+    fill_calibration_terms(scores, terms)
+    return terms
 
 
 @record

@@ -76,13 +76,11 @@ class PooledModel(RawModel):
 
     def _pooled(self, table: RawTable) -> Floats:
         """Rows × outputs."""
-        pooled, step = np.empty((len(table), len(self.pool.offsets))), _CELLS_AT_ONCE // len(self.schema.kinds) + 1
-        for start in range(0, len(table), step):
-            rows = table if len(table) <= step else table[start : start + step]
-            matrices: list[Any] = [encoding.apply(rows) for encoding in self.encodings]
-            outputs = [member.link.outputs(member.scorer.scores(matrices[member.encoding])) for member in self.members]
-            pooled[start : start + step] = self.pool.combine(np.array(outputs))
-        return pooled
+        if table.cells.size > _CELLS_AT_ONCE and (middle := len(table) // 2):
+            return np.concatenate([self._pooled(table[:middle]), self._pooled(table[middle:])])
+        matrices: list[Any] = [encoding.apply(table) for encoding in self.encodings]
+        outputs = [member.link.outputs(member.scorer.scores(matrices[member.encoding])) for member in self.members]
+        return self.pool.combine(np.array(outputs))
 
 
 @record
@@ -153,6 +151,6 @@ class AutoRegressor(ListedMembers, PooledRegressor):
 def without_infinity(table: RawTable) -> RawTable:
     """The table in float64, with infinity as a missing value."""
     cells = np.ascontiguousarray(table.cells, np.float64)
-    if (infinite := np.isinf(cells)).any():
+    if np.count_nonzero(infinite := np.isinf(cells)):
         cells = np.where(infinite, np.nan, cells)
     return table if cells is table.cells else replace(table, cells=cells)

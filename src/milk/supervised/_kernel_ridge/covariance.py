@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from milk._core.record import Record, record
+from milk._core.record import Record, derived, record
 from milk._core.soundness import check_array, require
 from milk._numeric.distances.pairwise_loops import fill_distances
-from milk._numeric.distances.panels import Points, lane_count
+from milk._numeric.distances.panels import Points
 from milk._runtime.memory import aligned_empty
+from milk._runtime.simd import LANES
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats
 from milk.supervised._kernel_ridge import cholesky
-from milk.supervised._kernel_ridge.covariance_loops import to_covariances
+from milk.supervised._kernel_ridge.covariance_loops import to_covariances, transform_rows
 
 BLOCK = 48  # rows whose covariances stay in the cache between two passes
 LEAST_NOISE = 1e-4  # as a share of the variance. Single precision cannot tell less from none
@@ -36,28 +37,29 @@ class Covariance(Record):
             check_array("mixing", self.mixing, len(self.scales), len(self.scales))
         require(all(0 <= value < np.inf for value in self.shape), "the kernel's constants must not be negative")
 
-    @property
+    @derived
     def shape(self) -> tuple[float, float, float]:
         return float(self.rough), float(self.smooth), float(self.falloff)
 
-    def transform(self, rows: Floats) -> Floats:
-        scaled = rows * self.scales
-        return (scaled if self.mixing is None else scaled + product(scaled, self.mixing)).astype(np.float32)
+    @derived
+    def _in_single_precision(self) -> tuple[Floats, Floats]:
+        mixing = np.empty((0, 0)) if self.mixing is None else self.mixing
+        return self.scales.astype(np.float32), mixing.astype(np.float32)
 
-    def between(self, rows: Points, others: Points) -> Floats:
-        """The covariances of a few transformed rows with many."""
-        block = squared_distances(rows, others)
-        to_covariances(block, len(others), *self.shape)
-        return block[:, : len(others)]
+    def transform(self, rows: Floats) -> Points:
+        """Laid out for the distance engine."""
+        points = Points(np.empty(rows.shape, np.float32), np.zeros(len(rows) + -len(rows) % LANES, np.float32))
+        transform_rows(np.ascontiguousarray(rows, np.float32), *self._in_single_precision, points.rows, points.norms)
+        return points
 
     def factorised(self, points: Points, weights: Floats) -> Floats:
         """The Cholesky factor of the covariances of `points`. A row's noise is inversely proportional to its weight."""
-        matrix, lanes = aligned_empty((len(points), len(points.norms)), np.float32), lane_count(np.float32)
+        matrix = aligned_empty((len(points), len(points.norms)), np.float32)
 
         def fill_lower_triangle(start: int, stop: int) -> None:
             for first in range(start, stop, BLOCK):
                 block = slice(first, last := min(first + BLOCK, stop))
-                panels = points.panels[: -(-last // lanes)]
+                panels = points.panels[: -(-last // LANES)]
                 fill_distances(points.rows[block], points.norms[block], panels, points.norms, False, matrix[block])
                 to_covariances(matrix[block], last, *self.shape)
 
@@ -69,21 +71,3 @@ class Covariance(Record):
                 return matrix
             floor *= 10
         raise FloatingPointError("The kernel matrix could not be factorised.")
-
-
-def product(rows: Floats, other: Floats) -> Floats:
-    """`rows @ other`, without BLAS for a single row: holding BLAS to one thread would take longer than the product."""
-    result: Floats = np.einsum("ij,j...->i...", rows, other) if len(rows) == 1 else rows @ other
-    return result
-
-
-def as_points(rows: Floats) -> Points:
-    """Transformed rows, laid out for the distance engine."""
-    return Points.around(np.zeros(rows.shape[1]), rows, np.float32)
-
-
-def squared_distances(rows: Points, others: Points) -> Floats:
-    """Rows × `others`, with the columns padded to whole vectors."""
-    squares = np.empty((len(rows), len(others.norms)), np.float32)
-    fill_distances(rows.rows, rows.norms, others.panels, others.norms, False, squares)
-    return squares

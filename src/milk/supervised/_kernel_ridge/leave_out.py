@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from milk._numeric.distances.pairwise_loops import fill_distances
 from milk._runtime.types import Floats
 from milk.supervised._kernel_ridge import cholesky
-from milk.supervised._kernel_ridge.covariance import Covariance, as_points, squared_distances
+from milk.supervised._kernel_ridge.covariance import Covariance
 from milk.supervised._kernel_ridge.covariance_loops import chain_rule
 from milk.supervised._kernel_ridge.examples import Examples
 
@@ -26,11 +27,12 @@ class KernelGradient(NamedTuple):
 def leave_out_error(kernel: Covariance, batch: Examples) -> tuple[float, KernelGradient]:
     """The mean squared error, and its gradient."""
     rows = batch.rows - batch.rows.mean(axis=0)
-    points = as_points(kernel.transform(rows))
+    points = kernel.transform(rows)
     error, by_covariance = _error(cholesky.invert(kernel.factorised(points, batch.weights)), batch)
     by_noise = kernel.noise * (by_covariance.diagonal() / batch.weights).sum()
 
-    squares = squared_distances(points, points)
+    squares = np.empty((len(rows), len(points.norms)), np.float32)
+    fill_distances(points.rows, points.norms, points.panels, points.norms, False, squares)
     padded = np.zeros_like(squares)
     padded[:, : len(rows)] = by_covariance
     by_shape = chain_rule(squares, padded, *kernel.shape)

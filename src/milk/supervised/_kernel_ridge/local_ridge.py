@@ -1,17 +1,18 @@
 """Exact kernel ridge regression within each region of the space, so that time grows in step with the rows."""
 
-import contextlib
 from typing import Self
 
 import numpy as np
 
 from milk._core.record import Record, derived, record
 from milk._core.soundness import check_array, require
+from milk._numeric.distances.pairwise_loops import fill_distances
 from milk._numeric.distances.panels import Points
 from milk._runtime.threads import parallel_map, parallel_spans, serial_blas
 from milk._runtime.types import Floats, Ints
 from milk.supervised._kernel_ridge import cholesky
-from milk.supervised._kernel_ridge.covariance import BLOCK, Covariance, as_points, product
+from milk.supervised._kernel_ridge.covariance import BLOCK, Covariance
+from milk.supervised._kernel_ridge.covariance_loops import to_covariances, weighted_sums
 from milk.supervised._kernel_ridge.examples import Examples
 
 _OVERLAP = 0.05  # the share of a region's rows, nearest the cut, that its other half learns from too
@@ -27,7 +28,12 @@ class Region(Record):
 
     @derived
     def _points(self) -> Points:
-        return as_points(self.rows)
+        return Points.around(np.zeros(self.rows.shape[1]), self.rows, np.float32)
+
+    @derived
+    def _padded_dual(self) -> Floats:
+        """Outputs × whole vectors."""
+        return np.pad(self.dual, [(0, len(self._points.norms) - len(self.dual)), (0, 0)]).T.copy()
 
     def check(self, width: int, outputs: int) -> None:
         require(len(self.rows), "a region must have rows")
@@ -35,16 +41,19 @@ class Region(Record):
         check_array("dual", self.dual, len(self.rows), outputs, dtype=np.float32)
         check_array("mean", self.mean, outputs)
 
-    def predict(self, kernel: Covariance, rows: Floats) -> Floats:
-        predictions, dual, points = np.empty((len(rows), len(self.mean))), self.dual.astype(float), self._points
+    def predict(self, kernel: Covariance, queries: Points) -> Floats:
+        own, dual, predictions = self._points, self._padded_dual, np.empty((len(queries), len(self.mean)))
 
         def fill(start: int, stop: int) -> None:
             for first in range(start, stop, BLOCK):
-                block = slice(first, min(first + BLOCK, stop))
-                predictions[block] = product(kernel.between(as_points(rows[block]), points).astype(float), dual)
+                block = slice(first, last := min(first + BLOCK, stop))
+                matrix = np.empty((last - first, dual.shape[1]), np.float32)
+                fill_distances(queries.rows[block], queries.norms[block], own.panels, own.norms, False, matrix)
+                to_covariances(matrix, dual.shape[1], *kernel.shape)
+                weighted_sums(matrix, dual, self.mean, predictions[block])
 
-        parallel_spans(fill, len(rows), len(self.rows) * (20 + rows.shape[1]), multiple=BLOCK)
-        return predictions + self.mean
+        parallel_spans(fill, len(predictions), 20 * len(self.rows) + self.rows.size + dual.size, multiple=BLOCK)
+        return predictions
 
 
 @record
@@ -61,13 +70,14 @@ class Halves(Record):
         self.below.check(width, outputs)
         self.above.check(width, outputs)
 
-    def predict(self, kernel: Covariance, rows: Floats) -> Floats:
-        above = product(rows, self.normal) > self.offset
-        if (count := np.count_nonzero(above)) in (0, len(rows)):
-            return (self.above if count else self.below).predict(kernel, rows)
-        low, high = self.below.predict(kernel, rows[~above]), self.above.predict(kernel, rows[above])
-        predictions = np.empty((len(rows), low.shape[1]))
-        predictions[~above], predictions[above] = low, high
+    def predict(self, kernel: Covariance, queries: Points) -> Floats:
+        is_above = _heights(queries.rows, self.normal) > self.offset
+        if (count := np.count_nonzero(is_above)) in (0, len(is_above)):
+            return (self.above if count else self.below).predict(kernel, queries)
+        low = self.below.predict(kernel, queries.take(np.flatnonzero(~is_above)))
+        high = self.above.predict(kernel, queries.take(np.flatnonzero(is_above)))
+        predictions = np.empty((len(is_above), low.shape[1]))
+        predictions[~is_above], predictions[is_above] = low, high
         return predictions
 
 
@@ -81,7 +91,7 @@ class LocalRidge(Record):
     @classmethod
     def fit(cls, kernel: Covariance, examples: Examples, region_rows: int) -> Self:
         with serial_blas():
-            return cls(kernel, _divide(kernel, examples._replace(rows=kernel.transform(examples.rows)), region_rows))
+            return cls(kernel, _divide(kernel, kernel.transform(examples.rows), examples, region_rows))
 
     def check(self, width: int, outputs: int) -> None:
         require(len(self.kernel.scales) == width, "the kernel must have a scale for each column")
@@ -89,24 +99,29 @@ class LocalRidge(Record):
 
     def scores(self, rows: Floats) -> Floats:
         """Rows × responses."""
-        with contextlib.nullcontext() if len(rows) == 1 else serial_blas():  # `product` spares one row BLAS
-            return self.regions.predict(self.kernel, self.kernel.transform(rows))
+        return self.regions.predict(self.kernel, self.kernel.transform(rows))
 
 
-def _divide(kernel: Covariance, examples: Examples, region_rows: int) -> Region | Halves:
-    rows, responses, weights, _ = examples
+def _divide(kernel: Covariance, points: Points, examples: Examples, region_rows: int) -> Region | Halves:
+    rows, responses, weights = points.rows, examples.responses, examples.weights
     if len(rows) <= region_rows:
         mean = np.average(responses, axis=0, weights=weights)
-        dual = cholesky.solve(kernel.factorised(as_points(rows), weights), responses - mean)
+        dual = cholesky.solve(kernel.factorised(points, weights), responses - mean)
         return Region(rows, np.ascontiguousarray(dual), mean)
     normal = _widest_direction(rows[:: len(rows) // 1000 + 1])
-    heights = rows @ normal
+    heights = _heights(rows, normal)
     order, size = np.argsort(heights, kind="stable"), int((0.5 + _OVERLAP) * len(rows))
 
     def half(part: Ints) -> Region | Halves:
-        return _divide(kernel, examples.take(part), region_rows)
+        return _divide(kernel, points.take(part), examples.take(part), region_rows)
 
     return Halves(normal, float(np.median(heights)) + 1e-9, *parallel_map(half, [order[:size], order[-size:]]))
+
+
+def _heights(rows: Floats, normal: Floats) -> Floats:
+    """Without BLAS, whose last bits could put a row on another side in another batch."""
+    heights: Floats = np.einsum("rc,c->r", rows, normal)
+    return heights
 
 
 def _widest_direction(rows: Floats) -> Floats:
