@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from milk.tables.clusters.cluster_model import ClusterModel
 from milk.tables.fit import learners as learners  # a worker must know its record before it is sent one
-from milk.tables.model import TableModel
 from milk.tables.read import forks as forks
+from milk.tables.table_model import TableModel
 
 if TYPE_CHECKING:
     from milk.tables.clusters.clustering import Clustering, cluster

@@ -22,9 +22,9 @@ from milk.tables.fit.seen_rows import SeenRows
 from milk.tables.fit.table import Table
 from milk.tables.fit.task import Task
 from milk.tables.fit.training_facts import TrainingFacts
-from milk.tables.model import TableModel
 from milk.tables.read.reading_options import Reading
 from milk.tables.read.selection import features_of
+from milk.tables.table_model import TableModel
 from milk.tables.wording import quoted, some
 
 _ROWS_HELD_OUT = 2000  # enough to set a 90% range to within a point
