@@ -149,6 +149,14 @@ def test_awkward_numbers(rng, kind):
     assert predictions.min() >= 0 or mean.min() < 0
 
 
+def test_the_largest_values_of_a_long_tail_do_not_spoil_the_small_ones(rng):
+    for _ in range(4):
+        features = rng.normal(size=(1000, 3))
+        values = np.exp(features @ [1, 2, 0.5])
+        predictions = defaultregressor().train(features[:200], values[:200]).apply_many(features[200:])
+        assert np.median(abs(predictions / values[200:] - 1)) < 0.2
+
+
 def test_only_values_beyond_a_wide_gap_are_wild(rng):
     for sound in rng.lognormal(size=1000), np.r_[np.zeros(997), 1, 30, 900], np.arange(1000) // 970 * 1e6, np.ones(1):
         assert_array_equal(without_wild_values(sound), sound)

@@ -48,7 +48,7 @@ class Pool(Record):
 
     @classmethod
     def of_numbers(cls, terms: Floats, truth: Floats, evidence: Floats) -> Self:
-        """For a standardised target, by non-negative least squares. The penalty is one more row for each weight."""
+        """Without an offset, by non-negative least squares. The penalty is one more row for each weight."""
         from scipy.optimize import nnls
 
         count, roots = len(terms), np.sqrt(evidence)

@@ -35,6 +35,7 @@ from milk.supervised._auto.tree_members import boosted_trees
 from milk.supervised._boosting.losses import probabilities
 
 _LEAST_SHARE = 0.04
+_LEAST_NOISE = 0.1  # of a row whose prediction is 0, as a share of a typical row's
 _KERNEL_ROWS = 100_000  # beyond which the kernel, which keeps its rows, costs more than it adds
 
 
@@ -80,13 +81,31 @@ def _outputs(candidates: list[Candidate]) -> Floats:
 
 
 def _fit_pool(shared: SharedData, candidates: list[Candidate]) -> Pool:
-    """Numbers are pooled on the scale of the plain response, whatever their size."""
-    link, truth = shared.responses.plain.link, shared.truth(shared.responses.plain)
-    if isinstance(link, NumberLink):
-        pool = Pool.of_numbers((_outputs(candidates) - link.centre) / (link.unit or 1), truth, shared.evidence)
-        return pool.drawn_to(np.array([link.centre]))
-    pool = Pool.of_logits(_outputs(candidates), truth, shared.evidence)
+    plain = shared.responses.plain
+    if isinstance(plain.link, NumberLink):
+        return _pool_of_numbers(shared, _outputs(candidates), plain.link)
+    pool = Pool.of_logits(_outputs(candidates), shared.truth(plain), shared.evidence)
     return pool if shared.kept_rates is None else pool.drawn_to(logits_of(shared.kept_rates))
+
+
+def _pool_of_numbers(shared: SharedData, outputs: Floats, link: NumberLink) -> Pool:
+    """They are pooled on the scale of the plain response, whatever their size.
+
+    The few largest rows of a skewed target must not spoil the predictions of all the small ones. So a row's noise is
+    taken to grow with its prediction, and the pool may add a constant but not subtract one.
+    """
+    unit, truth = link.unit or 1, shared.truth(shared.responses.plain)
+
+    def around(centre: float, evidence: Floats) -> Pool:
+        pool = Pool.of_numbers((outputs - centre) / unit, truth + (link.centre - centre) / unit, evidence)
+        return pool.drawn_to(np.array([centre]))
+
+    if not shared.responses.are_skewed:
+        return around(link.centre, shared.evidence)
+    precisions = 1 / ((outputs[:, :, 0] / link.centre).mean(axis=0).clip(0) + _LEAST_NOISE)
+    evidence = shared.evidence * precisions / np.average(precisions, weights=shared.evidence)
+    pool = around(link.centre, evidence)
+    return pool if pool.offsets[0] >= 0 else around(0, evidence)
 
 
 def _with_a_share(shared: SharedData, candidates: list[Candidate]) -> list[Candidate]:

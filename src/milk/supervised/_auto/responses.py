@@ -9,7 +9,7 @@ from milk._runtime.types import Floats, Ints
 from milk.supervised._auto.links import ClassLink, Form, NumberLink
 
 _WILD = 5.0  # times as far from the median as the next value
-_SKEWED, _VERY_SKEWED = 0.7, 2.0
+_SYMMETRIC, _SKEWED, _VERY_SKEWED = 0.4, 0.7, 2.0
 _FURTHEST = 1e6  # standard deviations from the mean, where a row of very little weight may lie
 
 
@@ -35,6 +35,10 @@ class Responses(NamedTuple):
     mild: Response
     """The root or, if that is very skewed too, the log."""
     log: Response
+
+    @property
+    def are_skewed(self) -> bool:
+        return self.log is not self.plain
 
     @classmethod
     def of_classes(cls, codes: Ints, count: int) -> Self:
@@ -71,7 +75,9 @@ def _first_sound_value(ordered: Floats) -> float:
 
 
 def _logs(values: Floats, weights: Floats) -> Response:
-    """Values near 0 would have far-off logs, so if there are any, a typical small value is added to all."""
+    """If values near 0 would have far-off logs, a typical small value is added to all."""
+    if values.min() > 0 and (pure := _standardised(np.log(values), weights, "log")).skewness > -_SYMMETRIC:
+        return pure
     mean = float((values / len(values)).sum())
     small = max(float(np.quantile(values[values > 0], 0.25)), mean / 1000)
     shift = max(small - 4 * float(values.min()), 0.0)

@@ -22,6 +22,7 @@ _SHALLOW = replace(booster.SYMMETRIC, depth=3, rate=0.2, top_rate=0.35, column_s
 _MORE_ROUNDS = 1.3  # for the refit, which has more rows than a fold, and often a lower rate
 _SMOOTH_ROUNDS = 600  # a refit that needs fewer lowers its rate, which averages out the randomness of the trees
 _SLOWEST = 5  # by at most this factor
+_WIDE_BINS, _WIDE_DEPTH = 16, 4
 _FEW_LEVELS = 16  # deep trees tell so many apart by their codes
 
 
@@ -36,7 +37,7 @@ def boosted_trees(shared: SharedData) -> list[Candidate]:
     encoding, matrix = TreeColumns.fit(shared.data, few=3, levels=shared.levels)
     needless = _needless_statistics(shared, encoding)
     styles = [
-        _Style("deep trees", _DEEP, shared.responses.mild),
+        _Style("deep trees", replace(_DEEP, depth=_WIDE_DEPTH) if _is_wide(matrix) else _DEEP, shared.responses.mild),
         _Style("shallow trees", _SHALLOW, shared.responses.plain),
     ]
 
@@ -52,6 +53,11 @@ def boosted_trees(shared: SharedData) -> list[Candidate]:
     return parallel_map(cross_validate, range(len(styles)))
 
 
+def _is_wide(matrix: Floats) -> bool:
+    """With more columns than rows, fine bins and deep trees cost much, and only find more ways to fit the noise."""
+    return bool(matrix.shape[1] > len(matrix))
+
+
 def _needless_statistics(shared: SharedData, encoding: TreeColumns) -> Bools:
     """Those of small categories and of numbers. Deep trees do without them, and would learn their noise."""
     is_number = np.isin(shared.levels.pairs[:, 0], shared.data.features.schema.columns("number"))
@@ -60,7 +66,7 @@ def _needless_statistics(shared: SharedData, encoding: TreeColumns) -> Bools:
 
 def _binned(matrix: Floats, categorical: Bools, needless: Bools) -> tuple[BinnedTable, BinnedTable]:
     """For the deep trees and for the shallow. The `needless` columns of `matrix` are erased."""
-    bins = default_bins(len(matrix), fine=True)
+    bins = _WIDE_BINS if _is_wide(matrix) else default_bins(len(matrix), fine=True)
     whole = bin_table(matrix, categorical, bins)
     if not needless.any():
         return whole, whole
