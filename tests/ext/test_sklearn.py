@@ -302,6 +302,7 @@ def test_a_transformer_may_give_a_sparse_matrix():
 def test_every_default_parameter_of_the_namesake_is_accepted(name):
     modules = cluster, ensemble, linear_model, neighbors, svm
     theirs = next(getattr(module, name) for module in modules if hasattr(module, name))().get_params()
+    theirs.pop("min_weight_fraction_leaf", None)  # check_estimator would set it, and the forests do not support it
     estimator = getattr(adapters, name)(**{key: value for key, value in theirs.items() if value != "deprecated"})
     with pytest.raises(NotFittedError):
         estimator.predict(X)

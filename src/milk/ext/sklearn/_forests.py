@@ -20,7 +20,6 @@ _CRITERIA: dict[str, Any] = {"gini": gini_gain, "entropy": information_gain, "lo
 @record
 class _Forest(LearnerEstimator):
     _only_default = (
-        "min_weight_fraction_leaf",
         "max_leaf_nodes",
         "min_impurity_decrease",
         "warm_start",
@@ -34,7 +33,6 @@ class _Forest(LearnerEstimator):
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
-    min_weight_fraction_leaf: float = 0.0
     max_features: int | float | str | None = "sqrt"
     max_leaf_nodes: None = None
     min_impurity_decrease: float = 0.0
@@ -115,7 +113,7 @@ class RandomForestClassifier(_Forest, Probabilities):
         The most threads to use. By default, every core.
     verbose
         It has no effect.
-    max_leaf_nodes, min_impurity_decrease, min_weight_fraction_leaf, ccp_alpha
+    max_leaf_nodes, min_impurity_decrease, ccp_alpha
         Only their defaults are supported.
     warm_start, monotonic_cst, categorical_features
         Likewise.
