@@ -127,7 +127,7 @@ def walk_trees(
 
 
 @inline
-def _step_each(trees: Ints, bins: Ints, entries: Ints, bit: int) -> None:
+def _step_each(trees: Ints, bins: Ints, entries: Ints, bit: np.uint64) -> None:
     """Move a row a level down several trees. `entries` number its nodes' splits among those of all the flat `trees`."""
     columns, lows, counts = trees[COLUMN:], trees[LOW:], trees[COUNT:]
     for tree in range(len(entries)):
