@@ -38,7 +38,7 @@ class Split:
     truth: np.ndarray
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, classify: bool, most: int) -> "Split":
+    def of(cls, frame: pd.DataFrame, classify: bool, most: int) -> Split:
         """Two thirds train, or `most` rows if that is fewer. A long table trains on four fifths."""
         count = min(most, len(frame) * 4 // 5 if most > 4000 else len(frame) * 2 // 3)
         target = pd.factorize(frame.pop("target"), sort=True)[0] if classify else frame.pop("target").to_numpy(float)

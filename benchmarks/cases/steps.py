@@ -53,5 +53,5 @@ def grouped(_):
             f"{count} groups, filter_outliers",
             lambda: filter_outliers().train(groups).apply_many(groups),
             {"NumPy": lambda: list(map(inliers, groups))},
-            lambda ours, theirs: all(map(np.array_equal, ours, theirs)),
+            lambda ours, theirs: all(map(np.array_equal, ours, theirs, strict=True)),
         )

@@ -1,6 +1,7 @@
 """The learner protocol, and how other people's learners are fitted into it."""
 
 import pickle
+from functools import cached_property
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from milk._core.data import TrainingSet
 from milk._core.folds import Folds
 from milk._core.foreign import stacked
 from milk._core.learner import as_learner
-from milk._core.record import Record, derived, record, same
+from milk._core.record import Record, record, same
 from milk._core.validation import predict_fold
 from milk.supervised._tuning.trials import trial_of
 from milk.supervised.featureselection import featureselector, sda, sda_filter
@@ -97,7 +98,7 @@ def test_stacking_keeps_outputs_as_they_are(outputs):
 class Square(Record):
     side: float
 
-    @derived
+    @cached_property
     def area(self):
         return self.side**2
 

@@ -3,6 +3,7 @@ import io
 import json
 import pickle
 import zipfile
+from functools import cached_property
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ import pytest
 import milk
 from milk._core.foreign import ForeignModel
 from milk._core.model import Classifier
-from milk._core.record import derived
 from milk._core.storage import archive as storage
 
 
@@ -179,7 +179,7 @@ def test_pickles_are_versioned_and_name_no_private_module():
 
 def test_a_users_subclass_copies_with_its_own_attributes_but_is_not_saved(path):
     class Mine(Classifier):
-        @derived
+        @cached_property
         def cached(self):
             return object()
 

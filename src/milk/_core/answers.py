@@ -21,11 +21,11 @@ class Answers:
     """Positions in the target's classes, or numbers."""
     probabilities: Floats | None = None
     """Rows × the target's classes, if the model gives them."""
-    members: Mapping[str, "Answers"] = field(default_factory=dict)
+    members: Mapping[str, Answers] = field(default_factory=dict)
     """For a blend: the answers of each member, by a name that a report can show."""
 
     @classmethod
-    def of_probabilities(cls, probabilities: Floats, members: Mapping[str, "Answers"] | None = None) -> Self:
+    def of_probabilities(cls, probabilities: Floats, members: Mapping[str, Answers] | None = None) -> Self:
         """With each row's most probable class."""
         codes = np.where(np.isnan(probabilities[:, 0]), -1, probabilities.argmax(axis=1))
         return cls(codes, probabilities, members or {})
@@ -40,7 +40,7 @@ class Answers:
         return cls(model._codes_among(target.classes, rows), found)
 
     @classmethod
-    def gather(cls, parts: Sequence["Answers"], rows: Sequence[Ints], count: int) -> Self:
+    def gather(cls, parts: Sequence[Answers], rows: Sequence[Ints], count: int) -> Self:
         """Answers for `count` rows, of which each part answers its own `rows`. They keep what every part has."""
         places = np.concatenate(rows)
 

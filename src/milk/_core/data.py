@@ -8,9 +8,7 @@ import numpy as np
 from milk._core.folds import Folds, deal_folds
 from milk._core.inputs import Rows, as_weights, check_length, take
 from milk._core.labels import encode
-from milk._core.targets import Classes, Numbers, Target
-from milk._core.targets import ClassWeight as ClassWeight
-from milk._core.targets import check_class_weight as check_class_weight
+from milk._core.targets import Classes, ClassWeight, Numbers, Target
 from milk._runtime.types import Array, Floats, Ints
 
 
@@ -31,7 +29,7 @@ class TrainingSet:
         """Check all but `features`, and leave out rows of weight zero. `labels` are classes, unless a `Target`."""
         if not len(features):
             raise ValueError("features is empty: it has no rows.")
-        target = labels if isinstance(labels, Target) else Classes.read(labels)
+        target = labels if isinstance(labels, Classes | Numbers) else Classes.read(labels)
         check_length("labels", target.values, len(features))
         data = cls(
             features,

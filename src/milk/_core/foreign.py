@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from milk._core.model import Classifier, Model, Regressor
 from milk._core.record import record
 from milk._core.targets import Numbers, Target
 from milk._runtime.types import Array, Floats, Ints
-
-Result = TypeVar("Result")
 
 
 class _PredictsNumbers(ValueError):
@@ -91,7 +89,7 @@ def _stray_error(name: str, stray: Any, classes: Array) -> ValueError:
     return kind(f"{message} If it is a regressor, give its learner `predicts_numbers = True`.")
 
 
-def retried_as_numbers(
+def retried_as_numbers[Result](
     task: Callable[[TrainingSet], Result], data: TrainingSet, declared: type[Target] | None
 ) -> Result:
     """`task(data)`, and once more with a target of numbers if a learner that `declared` none proves a regressor.

@@ -5,12 +5,12 @@ import itertools
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Number
 from typing import Any, Self
 
 import numpy as np
 
-from milk._core.record import derived
 from milk._runtime.types import Array, Floats, Ints
 
 _TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -44,7 +44,7 @@ class InputColumn:
     def of(cls, strings: list[str]) -> Self:
         return cls(np.array([string or None for string in strings], object))
 
-    @derived
+    @cached_property
     def distinct(self) -> tuple[Ints, list[Any]]:
         """Each cell's position among the different values, or -1 if it is missing; and those values."""
         if self.cells.dtype.kind in "biuf":

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Number
 from types import SimpleNamespace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,13 +14,13 @@ from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Array, Floats, Ints
 
-Rows: TypeAlias = Any
+type Rows = Any
 """Examples as a learner reads them: a float matrix for most, an array or a list of any objects for some."""
 
-Names: TypeAlias = tuple[str, ...] | None
+type Names = tuple[str, ...] | None
 """Of the columns of a frame."""
 
-Allowed: TypeAlias = Literal["finite", "nan", "anything"]
+type Allowed = Literal["finite", "nan", "anything"]
 
 _FEW_CELLS = 2**18  # are not worth sharing among threads
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))

@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import field
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from milk._runtime.types import Floats
 
 _PLAIN = (float, int, str, type(None))
 
-Wants: TypeAlias = Literal["smooth", "ordered", "raw"]
+type Wants = Literal["smooth", "ordered", "raw"]
 """The columns that suit a learner, which the table tool prepares for it.
 
 'smooth': dense numbers on one scale, with indicators for categories. For kernels, distances and linear models.
@@ -120,7 +120,7 @@ class Learner(Record):
     def _training_set(self, rows: Rows, labels: Any, weights: Any, origins: Any, times: Any = None) -> TrainingSet:
         if labels is None:
             raise ValueError("labels is None, but this learner needs a label for each row.")
-        if not isinstance(labels, Target):
+        if not isinstance(labels, Classes | Numbers):
             labels = self._target.read(labels) if self._target else guess_target(labels)
         return TrainingSet.read(rows, labels, weights, origins, times)
 
@@ -173,7 +173,7 @@ class Learner(Record):
         vars(clone).update({name: copied(value) for name, value in vars(self).items()})
         return clone
 
-    def _walk(self) -> Iterator["Learner"]:
+    def _walk(self) -> Iterator[Learner]:
         yield self
         for value in vars(self).values():
             for part in value if isinstance(value, list | tuple) else [value]:

@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from milk._core.learner import package_of
 from milk._core.targets import Classes, Numbers, Target
 from milk._runtime.types import Array, Floats, Ints
 
-Needs: TypeAlias = Literal["labels", "scores", "probabilities", "numbers"]
+type Needs = Literal["labels", "scores", "probabilities", "numbers"]
 """The form of a prediction: a class code; a number for each class, which only has to rank the rows; a probability
 for each class; or a number."""
 
-RowLosses: TypeAlias = Callable[[Array, Array], Array]
+type RowLosses = Callable[[Array, Array], Array]
 """From each row's truth and its prediction to its loss, which is never negative. Predictions may be stacked."""
 
 _ALL = slice(None)

@@ -85,7 +85,7 @@ class Model(Record):
         """Read `rows`, and give their predictions as positions in `classes`, which may hold more than ours."""
         return positions(self._classes(), classes)[self._codes(self._read(rows))]
 
-    def _first_readers(self) -> Sequence["Model"]:
+    def _first_readers(self) -> Sequence[Model]:
         """The models inside this one that take the same columns. One of them may be the one to match a frame's."""
         return ()
 
@@ -184,7 +184,7 @@ def _suggest(advice: str, error: Exception, read_otherwise: Callable[[], Rows]) 
     """Raise `error` with `advice`, if the input that it refuses holds examples when it is read the other way."""
     try:
         examples = read_otherwise()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return
     if len(examples):
         raise type(error)(f"{error} {advice}") from None

@@ -2,13 +2,12 @@
 
 import copy
 import random
-from typing import TypeAlias
 
 import numpy as np
 
 from milk._core.options import check_count
 
-RandomSource: TypeAlias = int | random.Random | np.random.RandomState | np.random.Generator | None
+type RandomSource = int | random.Random | np.random.RandomState | np.random.Generator | None
 
 _SEEDS = 2**63
 

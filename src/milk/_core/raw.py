@@ -3,19 +3,20 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Number
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from milk._core.frames import InputColumn, mixed_columns
 from milk._core.inputs import Allowed, as_floats, as_matrix, check_values, column_names
 from milk._core.model import Model
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import require
 from milk._runtime.types import Array, Bools, Floats, Ints
 
-ColumnKind: TypeAlias = Literal["number", "category", "text"]
+type ColumnKind = Literal["number", "category", "text"]
 
 _TEXT_SAMPLE = 500
 _UNSPACED = 0x0E00  # from this code point on lie the scripts that put no space between words, such as Thai and Chinese
@@ -29,7 +30,7 @@ class RawTable:
     a fold keeps the whole table's schema. A text's cell is a position in `texts`.
     """
 
-    schema: "Schema"
+    schema: Schema
     cells: Floats
     texts: Sequence[str] = ()
 
@@ -42,7 +43,7 @@ class RawTable:
         text: bool = True,
         allow: Allowed = "nan",
         keep_order: bool = False,
-    ) -> "RawTable":
+    ) -> RawTable:
         """Read training rows. Columns of strings are categories or, if `text` allows, free text.
 
         `categorical` names further columns, by position, by name or as a mask. With `keep_order`, numbers in Fortran
@@ -81,7 +82,7 @@ class RawTable:
         """The cells of a text column, with '' for what is missing."""
         return [self.texts[int(cell)] if cell >= 0 else "" for cell in self.cells[:, column].tolist()]
 
-    def with_text_as_categories(self) -> "RawTable":
+    def with_text_as_categories(self) -> RawTable:
         """For a learner that does not read words: each different text is a level."""
         if not len(columns := self.schema.columns("text")):
             return self
@@ -114,12 +115,12 @@ class Schema(Record):
         """The positions of the columns of one kind."""
         return np.array([index for index, each in enumerate(self.kinds) if each == kind], np.intp)
 
-    @derived
+    @cached_property
     def sizes(self) -> Ints:
         """How many levels each column has: 0 unless it is a category."""
         return np.array([len(levels) for levels in self.levels], np.intp)
 
-    @derived
+    @cached_property
     def _codes(self) -> dict[int, dict[Any, int]]:
         """For each column that is not numbers, its levels' codes."""
         others = (index for index, kind in enumerate(self.kinds) if kind != "number")

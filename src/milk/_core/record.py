@@ -3,24 +3,19 @@
 import functools
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import numpy as np
-
-Value = TypeVar("Value")
 
 FORMAT_VERSION = 1
 """Of the state in model files and pickles. Raise it when a field changes meaning, and convert in `rebuild`."""
 
-KINDS: dict[str, type["Record"]] = {}
+KINDS: dict[str, type[Record]] = {}
 """Our record classes. Files and pickles know them by name alone, so a class may move but not be renamed."""
-
-derived = functools.cached_property
-"""An attribute that is computed on first use. A record leaves it out of its pickle."""
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
-def record(cls: type[Value]) -> type[Value]:
+def record[Value](cls: type[Value]) -> type[Value]:
     """`@dataclass`, keeping `Record`'s repr and comparing by identity, since fields may be arrays."""
     return dataclass(eq=False, repr=False)(cls)
 
@@ -100,9 +95,9 @@ def same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if isinstance(a, Record):
-        return all(map(same, a._state().values(), b._state().values()))
+        return all(map(same, a._state().values(), b._state().values(), strict=True))
     if isinstance(a, list | tuple):
-        return len(a) == len(b) and all(map(same, a, b))
+        return len(a) == len(b) and all(map(same, a, b, strict=True))
     return isinstance(a, str | int | float | np.generic) and bool(a == b)
 
 
@@ -115,7 +110,7 @@ def _writeable(value: Any) -> Any:
 
 
 def _is_derived(kind: type, name: str) -> bool:
-    return isinstance(getattr(kind, name, None), derived)
+    return isinstance(getattr(kind, name, None), functools.cached_property)
 
 
 def _brief(value: Any) -> str:

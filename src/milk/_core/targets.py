@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from milk._core.labels import check_classes, encode, looks_continuous
 from milk._core.options import check_number
 from milk._runtime.types import Array, Floats, Ints
 
-ClassWeight: TypeAlias = str | Mapping[Any, float] | None
+type ClassWeight = str | Mapping[Any, float] | None
 
 _STRATA = 10  # ranges of a number, over which folds are balanced
 
@@ -22,7 +22,7 @@ class Classes:
 
     codes: Ints
     classes: Array
-    source: "Classes | None" = None
+    source: Classes | None = None
     """The same rows under the caller's classes, which `class_weight` names, once some are dropped or merged."""
 
     @classmethod
@@ -100,7 +100,7 @@ class Numbers:
         return replace(self, values=self.values[rows])
 
 
-Target: TypeAlias = Classes | Numbers
+type Target = Classes | Numbers
 
 
 def guess_target(labels: Any) -> Target:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,7 @@ _MANY_ROWS = 5000  # above which one fold may hold several hundred MiB of kernel
 _LARGE_FOLDS_AT_ONCE = 3
 _HUGE_ROWS = 200_000  # above which one fold may hold several GiB
 
-Result = TypeVar("Result")
-FoldTask: TypeAlias = Callable[[Learner, TrainingSet, Folds, int], Result]
+type FoldTask[Result] = Callable[[Learner, TrainingSet, Folds, int], Result]
 """What to do with one fold, given a prepared learner, all the data, the folds and its number."""
 
 
@@ -52,7 +51,7 @@ def predict_fold(learner: Learner, data: TrainingSet, folds: Folds, fold: int, p
     return Answers.of_model(model, take(data.features, folds.test(fold)), data.target, probabilities=probabilities)
 
 
-def run_folds(
+def run_folds[Result](
     task: FoldTask[Result],
     learner: Learner,
     data: TrainingSet,
@@ -91,6 +90,6 @@ def cross_validate(
     return Answers.gather(parts, [folds.test(fold) for fold in wanted or range(len(folds))], len(data))
 
 
-def _run_fold(task: FoldTask[Result], data: TrainingSet, folds: Folds, item: tuple[int, Learner]) -> Result:
+def _run_fold[Result](task: FoldTask[Result], data: TrainingSet, folds: Folds, item: tuple[int, Learner]) -> Result:
     fold, learner = item
     return task(learner, data, folds, fold)

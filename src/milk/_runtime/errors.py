@@ -6,9 +6,8 @@ import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
 from types import FrameType
-from typing import TypeAlias
 
-Warnings: TypeAlias = list[tuple[str, type[Warning]]]
+type Warnings = list[tuple[str, type[Warning]]]
 
 _held: ContextVar[Warnings | None] = ContextVar("held_warnings", default=None)
 

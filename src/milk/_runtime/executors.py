@@ -8,13 +8,10 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future
 from contextvars import ContextVar
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from milk._runtime.errors import Warnings, held_warnings, warn
 from milk._runtime.threads import limited_map, one_thread, parallel_map, serial_blas
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _in_worker = ContextVar("in_worker", default=False)
 
@@ -27,7 +24,7 @@ def check_executor(executor: Any) -> None:
         raise TypeError("executor is a Dask client. Pass milk.ext.dask.executor(client) instead.")
 
 
-def map_tasks(
+def map_tasks[Item, Result](
     task: Callable[[Item], Result],
     items: Iterable[Item],
     executor: Executor | None,
@@ -54,7 +51,7 @@ def map_tasks(
     return parallel_map(run_here, items, parallel=threadable)
 
 
-class WorkerTask(Generic[Item, Result]):
+class WorkerTask[Item, Result]:
     """A function as an executor's worker runs it. It never changes, so an executor need send it only once."""
 
     def __init__(self, function: Callable[[Item], Result], threadable: bool = True) -> None:

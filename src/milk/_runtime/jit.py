@@ -1,21 +1,19 @@
 """The decorators that compile a function with Numba."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from milk._runtime.numba_internals import new_dispatcher
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CONSTRUCTORS = frozenset({"arange", "copy", "dot", "empty", "full", "zeros"})  # any other fails to compile
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on the first call, and keep the result on disk. The compiled code releases the GIL."""
     return _compile(function, python_calls=True, forceinline=False, fastmath=False)
 
 
-def compiled_fastmath(function: Function) -> Function:
+def compiled_fastmath[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `compiled`, but LLVM may reorder sums, and so vectorise them. NaN and infinity keep their meaning.
 
     It is inlined into compiled callers. Otherwise each would carry a copy that is reordered in its own way, and the
@@ -24,7 +22,7 @@ def compiled_fastmath(function: Function) -> Function:
     return _compile(function, python_calls=True, forceinline=True, fastmath={"reassoc", "contract", "nsz"})
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that only compiled functions call, and that becomes part of them. It may take and return SIMD vectors.
 
     Its arithmetic is never reordered, even inside `compiled_fastmath`, since that would break `simd.exp`.
@@ -32,7 +30,7 @@ def inline(function: Function) -> Function:
     return _compile(function, python_calls=False, forceinline=True, fastmath=False)
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Every option is spelt out, since Numba takes one that is not from whichever function calls first."""
     options |= {"nogil": True, "error_model": "numpy", "counts_references": _allocates(function)}
     return cast(Function, new_dispatcher(function, **options))

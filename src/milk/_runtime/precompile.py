@@ -13,7 +13,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from numba.core import event
 
@@ -21,7 +21,7 @@ from milk._runtime.cache import cache_folder
 from milk._runtime.memory import available_memory
 from milk._runtime.threads import one_thread, thread_count
 
-Example: TypeAlias = Callable[[], object]
+type Example = Callable[[], object]
 """A quick call that reaches some compiled functions. It must be picklable."""
 
 _WORKER_BYTES = 2**30  # of free memory for each worker, which uses about a third of it

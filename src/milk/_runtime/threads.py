@@ -14,10 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 TASK_WORK = 2e6
 """The number of simple vectorised operations, about 100 µs of them, for which it is worth waking a thread."""
@@ -69,7 +66,9 @@ def at_most_threads(count: int) -> Iterator[None]:
         _temporary_limits.remove(count)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, parallel: bool = True) -> list[Result]:
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], *, parallel: bool = True
+) -> list[Result]:
     """`[function(item) for item in items]`, shared among the threads unless `parallel` is false.
 
     If items fail, the rest are abandoned, and one of their errors is raised.
@@ -84,7 +83,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], *, p
     return results
 
 
-def limited_map(function: Callable[[Item], Result], items: Iterable[Item], at_once: int) -> list[Result]:
+def limited_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item], at_once: int) -> list[Result]:
     """`parallel_map` for items that need much memory. Only `at_once` run, and the other threads help inside them."""
     waiting, results = enumerate(list(items)), {}
 
@@ -107,7 +106,7 @@ def spans(count: int, work_each: float, *, multiple: int = 1) -> list[tuple[int,
     return [(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def parallel_spans(
+def parallel_spans[Result](
     function: Callable[[int, int], Result], count: int, work_each: float, *, multiple: int = 1
 ) -> list[Result]:
     """Call `function(start, stop)` on each of `spans(...)`. A small job runs inline."""
@@ -167,14 +166,14 @@ def _blas_libraries() -> Any:
 class _Job:
     function: Callable[[Any], Any]
     items: list[Any]
-    parent: "_Job | None"
+    parent: _Job | None
     context: Context = field(default_factory=copy_context)  # the caller's, in which every item runs
     started: int = 0
     running: int = 0
     results: dict[int, Any] = field(default_factory=dict)
     errors: dict[int, BaseException] = field(default_factory=dict)
 
-    def with_ancestors(self) -> Iterator["_Job"]:
+    def with_ancestors(self) -> Iterator[_Job]:
         yield self
         if self.parent:
             yield from self.parent.with_ancestors()

@@ -115,7 +115,7 @@ def warmup() -> None:
     tell(f"Compiled into {compile_everything()}. Later runs start at once.")
 
 
-def _present(found: "milk.tables.Report", page: Path | None, table: Path | None, as_json: bool) -> None:
+def _present(found: milk.tables.Report, page: Path | None, table: Path | None, as_json: bool) -> None:
     """The files come first, since standard output may have been closed."""
     if page is not None:
         found.to_html(page)

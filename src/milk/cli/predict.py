@@ -40,7 +40,7 @@ def predict(
         raise ValueError(f"--{refused[0]} cannot apply to the kind of model in {model}. Leave it out.")
     table = NewTable(loaded.features, loaded.keep_case, file, reading)
 
-    def frames() -> Iterator["pl.DataFrame"]:
+    def frames() -> Iterator[pl.DataFrame]:
         for rows in table.batches():
             yield loaded._frame(rows, **options)
         for note in table.notes:

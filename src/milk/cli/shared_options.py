@@ -3,11 +3,9 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Argument, Option
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 File = Annotated[
     Path,
@@ -47,7 +45,7 @@ _READING: dict[str, tuple[Any, str | None, str]] = {
 }
 
 
-def reads_table(*without: str, learns: bool = False) -> Callable[[Command], Command]:
+def reads_table[Command: Callable[..., None]](*without: str, learns: bool = False) -> Callable[[Command], Command]:
     """Give a command the options of `read_table`, less those named, in place of its `**reading`.
 
     One that `learns` also gets those that `evaluate` and `train` share.

@@ -63,7 +63,7 @@ def _kind_of(path: Path) -> str:
     return "workbook" if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else "table"
 
 
-def write_table(frames: Iterable["pl.DataFrame"], path: Path | None) -> None:
+def write_table(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
     """Batches of rows, to a file or else to standard output. If an error or a signal stops them, nothing is written."""
     from milk.tables.output import write_csv, write_parquet
 

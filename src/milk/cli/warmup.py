@@ -8,7 +8,7 @@ Paths that only large inputs take need inputs just large enough. tests/test_warm
 import functools
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from milk.supervised import svm
 from milk.unsupervised._kmeans.blockwise import Block, blockwise_kmeans
 
 _PRECISIONS = (np.float64, np.float32)
-_Example: TypeAlias = Callable[[Floats, Ints], None]
+type _Example = Callable[[Floats, Ints], None]
 _EXAMPLES: list[_Example] = []
 
 

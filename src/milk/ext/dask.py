@@ -30,7 +30,7 @@ __all__ = ["executor", "kmeans"]
 _FAN_IN = 16  # results that one task merges
 
 
-def executor(client: "distributed.Client | str") -> Executor:
+def executor(client: distributed.Client | str) -> Executor:
     """An executor for milk's `executor=` arguments, which sends the data to a Dask cluster only once.
 
     Parameters
@@ -44,7 +44,7 @@ def executor(client: "distributed.Client | str") -> Executor:
 
 
 def kmeans(
-    fmatrix: "dask.array.Array",
+    fmatrix: dask.array.Array,
     k: int,
     distance: str = "euclidean",
     max_iter: int = 1000,
@@ -113,7 +113,7 @@ class _SendOnce(Executor):
 class _DaskBlocks:
     """The `Blocks` of a Dask array."""
 
-    def __init__(self, array: "dask.array.Array") -> None:
+    def __init__(self, array: dask.array.Array) -> None:
         array = array[:, None] if array.ndim == 1 else array
         if array.ndim != 2:
             raise ValueError(f"fmatrix must be a table of rows and columns, but has shape {array.shape}.")
@@ -132,7 +132,7 @@ class _DaskBlocks:
             parts = [merged(merge, parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
         return parts[0].compute(optimize_graph=False)
 
-    def map(self, function: Callable[[Block], Any]) -> "dask.array.Array":
+    def map(self, function: Callable[[Block], Any]) -> dask.array.Array:
         def on_block(rows: Floats, block_id: tuple[int, ...]) -> Any:
             return _on_block(function, block_id[0], rows) if len(rows) else np.empty(0, np.intp)
 

@@ -2,13 +2,14 @@
 
 import sys
 from dataclasses import field, fields
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from milk._core.inputs import as_floats, as_matrix, check_values, column_names, is_own_copy, match_columns
 from milk._core.options import check_choice
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._numeric.statistics import ColumnStatistics, Rescaling, require_room_to_rescale
 from milk._runtime.errors import warn
 from milk._runtime.types import Array, Floats, Ints
@@ -30,7 +31,7 @@ class ScalerFit(Record):
     rescaling: Rescaling
     names: tuple[str, ...] | None
 
-    @derived
+    @cached_property
     def statistics(self) -> ColumnStatistics:
         return ColumnStatistics(self.table)
 

@@ -54,6 +54,6 @@ class Composite(Learner):
 def _has_option(learner: Any, name: Any, value: Any) -> bool:
     try:
         as_learner(learner)._copy().set_option(name, value)
-    except (UnknownOption, AttributeError, KeyError):
+    except UnknownOption, AttributeError, KeyError:
         return False
     return True

@@ -5,12 +5,12 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from milk._core.inputs import Names, Rows, as_sequence, column_names, match_columns, take
-from milk._core.record import derived
 from milk._runtime.types import Array, Floats, Ints
 
 
@@ -34,11 +34,11 @@ class Groups:
         except ValueError as error:
             raise ValueError(f"{error} (Rows are counted through all the groups, laid end to end.)") from error
 
-    @derived
+    @cached_property
     def starts(self) -> Ints:
         return np.cumsum(self.sizes) - self.sizes
 
-    @derived
+    @cached_property
     def owners(self) -> Ints:
         """Each row's group."""
         return np.arange(len(self)).repeat(self.sizes)

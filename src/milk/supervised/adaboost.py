@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from milk._core.learner import Wrapper
 from milk._core.model import Classifier, Model
 from milk._core.options import check_count
 from milk._core.randomness import draw_seed
-from milk._core.record import derived, record
+from milk._core.record import record
 from milk._core.soundness import check_array
 from milk._runtime.threads import checkpoint
 from milk._runtime.types import Floats, Ints
@@ -59,7 +60,7 @@ class BoostModel(Classifier):
             shares[np.arange(len(rows)), model._codes(model._read(rows))] += share
         return shares
 
-    @derived
+    @cached_property
     def _trees(self) -> TreesModel | None:
         """If the models are trees, all of them as one ensemble, whose leaves vote with their tree's alpha."""
         trees = [model for model in self.models if isinstance(model, TreeModel)]

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.data import TrainingSet
 from milk._core.inputs import Rows, as_examples, as_matrix
 from milk._core.learner import Learner, Wants, as_learner
 from milk._core.model import MatrixModel, Model, ProbabilisticClassifier, Regressor
 from milk._core.randomness import RandomSource
 from milk._core.record import record
 from milk._core.soundness import check_array, require
-from milk._core.targets import Numbers, Target
+from milk._core.targets import ClassWeight, Numbers, Target, check_class_weight
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats
 from milk.supervised._auto.pooling_learner import PoolingLearner

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from milk._core.answers import Answers
-from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.data import TrainingSet
 from milk._core.learner import Learner
 from milk._core.options import check_choice, check_number
 from milk._core.record import record
+from milk._core.targets import ClassWeight, check_class_weight
 from milk._runtime.progress import progress_bar
 from milk.supervised._default.default_model import CalibratedModel, DefaultModel
 from milk.supervised._default.scaling import RobustScaling

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import field, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from milk.supervised.classifier import PipelineModel
 
 __all__ = ["gridminimise", "gridsearch"]
 
-Setting: TypeAlias = list[tuple[Any, Any]]
+type Setting = list[tuple[Any, Any]]
 
 
 @record

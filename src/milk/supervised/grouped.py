@@ -52,7 +52,7 @@ class voting_learner(_GroupLearner):
     'low'
     """
 
-    def _fit(self, data: TrainingSet) -> "VotingModel":
+    def _fit(self, data: TrainingSet) -> VotingModel:
         return VotingModel(data.classes, self._fit_rows(data))
 
 
@@ -73,7 +73,7 @@ class mean_learner(_GroupLearner):
     def _target(self) -> type[Target]:
         return Numbers if as_learner(self.base)._target is Numbers else Classes
 
-    def _fit(self, data: TrainingSet) -> "MeanModel | MeanRegressor":
+    def _fit(self, data: TrainingSet) -> MeanModel | MeanRegressor:
         model = self._fit_rows(data)
         return MeanRegressor(model) if isinstance(data.target, Numbers) else MeanModel(data.classes, model)
 
@@ -115,7 +115,7 @@ class filter_outliers(Learner):
     def _column_names(self, features: Any) -> Names:
         return first_names(features)
 
-    def _fit(self, data: TrainingSet) -> "OutlierModel":
+    def _fit(self, data: TrainingSet) -> OutlierModel:
         return OutlierModel(float(self.limit), int(self.min_size), data.features.rows.shape[1])
 
 

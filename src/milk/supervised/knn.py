@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from milk._core.learner import Learner
 from milk._core.metrics import Needs
 from milk._core.model import MatrixModel, ProbabilisticClassifier, Regressor
 from milk._core.options import check_count
-from milk._core.record import derived, record
+from milk._core.record import record
 from milk._core.soundness import check_array, check_indices, require
 from milk._core.targets import Numbers
 from milk._numeric.distances.neighbours import NeighbourIndex
@@ -62,7 +63,7 @@ class kNN(_NeighbourLearner):
     array([[0.67, 0.33]])
     """
 
-    def _fit(self, data: TrainingSet) -> "NeighbourModel":
+    def _fit(self, data: TrainingSet) -> NeighbourModel:
         features, codes = self._stored_rows(data), data.codes.astype(np.intp)
         return NeighbourModel(
             data.classes, k=int(self.k), features=features, codes=codes, votes=_votes(data), width=features.shape[1]
@@ -84,7 +85,7 @@ class knn_regressor(_NeighbourLearner):
 
     _target = Numbers
 
-    def _fit(self, data: TrainingSet) -> "NeighbourRegressor":
+    def _fit(self, data: TrainingSet) -> NeighbourRegressor:
         features, values = self._stored_rows(data), data.values.copy()
         return NeighbourRegressor(
             k=int(self.k), features=features, values=values, votes=_votes(data), width=features.shape[1]
@@ -107,7 +108,7 @@ class _StoredRows(MatrixModel):
         require((self.votes > 0).all(), "votes must be positive")
         _check_enough_rows(check_count("k", self.k), len(self.votes))
 
-    @derived
+    @cached_property
     def _index(self) -> NeighbourIndex:
         return NeighbourIndex(self.features, self.k)
 

@@ -5,6 +5,7 @@ For features X (p×n) and outputs Y (q×n), it finds the B (q×p) that minimises
 
 import sys
 from dataclasses import KW_ONLY, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from milk._core.inputs import Rows, as_floats, as_matrix
 from milk._core.learner import Learner
 from milk._core.model import Regressor
 from milk._core.options import check_count, check_number
-from milk._core.record import derived, record
+from milk._core.record import record
 from milk._core.soundness import check_array, require
 from milk._core.targets import Numbers
 from milk._runtime.types import Floats
@@ -131,7 +132,7 @@ def lasso_model_walk(
     """
     problem = Problem(X, Y, intercept=True)
     lams = _lams(problem, nr_steps, start, step)
-    models = list(map(LassoModel, *problem.solve(lams, B, _stopping(tol, max_iter))))
+    models = list(map(LassoModel, *problem.solve(lams, B, _stopping(tol, max_iter)), strict=True))
     return (models, lams) if return_lams else models
 
 
@@ -166,7 +167,7 @@ class lasso_learner(Learner):
         origins: Any = None,
         times: Any = None,
         normalisedlabels: bool = False,
-    ) -> "LassoModel":
+    ) -> LassoModel:
         """Learn from `lasso`'s X and Y. `weights` has one entry a sample; `origins` and `times` have no effect."""
         self._check()
         if labels is None:
@@ -177,10 +178,10 @@ class lasso_learner(Learner):
         check_number("lam", self.lam, least=0)
         _stopping(self.tol, self.max_iter)
 
-    def _fit(self, data: TrainingSet) -> "LassoModel":
+    def _fit(self, data: TrainingSet) -> LassoModel:
         return replace(self._solve(data.features.T, data.values, data.weights), takes_columns=False)
 
-    def _solve(self, X: Any, Y: Any, weights: Any) -> "LassoModel":
+    def _solve(self, X: Any, Y: Any, weights: Any) -> LassoModel:
         problem = Problem(X, Y, intercept=True, weights=weights)
         betas, intercepts = problem.solve(np.array([float(self.lam)]), None, _stopping(self.tol, self.max_iter))
         return LassoModel(betas[0], intercepts[0])
@@ -207,7 +208,7 @@ class LassoModel(Regressor):
         samples = as_floats(row, "features")
         return self.apply_many(samples.T).T if samples.ndim == 2 else super().apply(samples)
 
-    @derived
+    @cached_property
     def _terms(self) -> tuple[Floats, Floats]:
         return np.atleast_2d(self.betas), np.atleast_1d(self.mean)
 

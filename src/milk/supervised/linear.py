@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
-from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.data import TrainingSet
 from milk._core.randomness import RandomSource
 from milk._core.record import record
-from milk._core.targets import Numbers
+from milk._core.targets import ClassWeight, Numbers, check_class_weight
 from milk.supervised._auto.additive_member import linear_model
 from milk.supervised._auto.candidate import Family
 from milk.supervised._auto.pooling_learner import PoolingLearner

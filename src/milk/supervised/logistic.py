@@ -14,7 +14,8 @@ import collections
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from milk._core.inputs import Rows
 from milk._core.learner import Learner
 from milk._core.model import ProbabilisticClassifier
 from milk._core.options import check_number
-from milk._core.record import derived, record
+from milk._core.record import record
 from milk._numeric.linalg.products import gram, times
 from milk._runtime.errors import ConvergenceWarning, held_warnings, warn
 from milk._runtime.threads import checkpoint, parallel_spans, serial_blas
@@ -42,8 +43,8 @@ _MANY_ROWS = 30_000  # from which a sample's optimum saves more steps than it co
 _STRIDE = 17  # between the rows of that sample: a prime, which few patterns in a table share
 _FAST_ENOUGH = 0.3  # a step that shrinks the gradient to this share shows that no new Hessian is needed
 
-_Solve: TypeAlias = Callable[[Floats], Floats]
-_History: TypeAlias = collections.deque[tuple[Floats, Floats]]
+type _Solve = Callable[[Floats], Floats]
+type _History = collections.deque[tuple[Floats, Floats]]
 
 
 @record
@@ -71,7 +72,7 @@ class logistic_learner(Learner):
     def _check(self) -> None:
         check_number("alpha", self.alpha, least=0)
 
-    def _fit(self, data: TrainingSet) -> "LogisticModel":
+    def _fit(self, data: TrainingSet) -> LogisticModel:
         data.require_two_classes(self)
         problem = Standardised(data)
         rows, scale = problem.rows, problem.statistics.scale
@@ -138,7 +139,7 @@ class _Loss:
             diagonal = self.penalties + max(len(self.penalties) / len(self.rows), 1) / 4
         return lambda vector: vector / diagonal
 
-    @derived
+    @cached_property
     def _weighed(self) -> Floats:
         return np.empty((len(self.rows), len(self.penalties)))
 
@@ -191,7 +192,7 @@ def _solved_in_span(loss: _Loss) -> Floats:
 
 def _minimise(loss: _Loss, start: Floats | None = None) -> Floats:
     theta = np.zeros(len(loss.penalties)) if start is None else start
-    history, cost = _History(maxlen=_MEMORY), loss.hessian_cost()
+    history, cost = collections.deque[tuple[Floats, Floats]](maxlen=_MEMORY), loss.hessian_cost()
     value, gradient = loss(theta)
     solve, age, norm = None, 0, math.inf
     for _ in range(_MAX_STEPS):

@@ -51,7 +51,7 @@ class one_by_one(Wrapper):
             "wrapper inside it, as in one_by_one(gridsearch(...)), and cross-validate its base on one label at a time."
         )
 
-    def _fit(self, data: TrainingSet) -> "MultiLabelModel":
+    def _fit(self, data: TrainingSet) -> MultiLabelModel:
         members, names = encode_sets(data.classes)
         universal = members.sum(axis=0) == len(members)
         if universal.all():

@@ -63,7 +63,7 @@ class chkfinite(_ColumnStep):
 
     _allow: ClassVar[Allowed] = "anything"
 
-    def _fit(self, data: TrainingSet) -> "FillModel":
+    def _fit(self, data: TrainingSet) -> FillModel:
         statistics = ColumnStatistics.of(data.features, allow="anything")
         return FillModel(np.where(statistics.count, statistics.mean, 0.0), width=data.features.shape[1])
 
@@ -78,7 +78,7 @@ class interval_normalise(_ColumnStep):
     array([0.5, 0. ])
     """
 
-    def _fit(self, data: TrainingSet) -> "RescalingModel":
+    def _fit(self, data: TrainingSet) -> RescalingModel:
         statistics = ColumnStatistics.of(data.features, allow="anything", moments=False)
         reach = (~statistics.constant).astype(float)
         return RescalingModel(statistics.to_range(-reach, reach), width=len(reach))
@@ -94,7 +94,7 @@ class zscore_normalise(_ColumnStep):
     array([2., 0.])
     """
 
-    def _fit(self, data: TrainingSet) -> "RescalingModel":
+    def _fit(self, data: TrainingSet) -> RescalingModel:
         statistics = ColumnStatistics.of(data.features, allow="anything")
         statistics.check_deviation()
         return RescalingModel(statistics.to_zscores(), width=data.features.shape[1])

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from milk._core.answers import Answers
-from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.data import TrainingSet
 from milk._core.metrics import root_mean_square
 from milk._core.model import Model
 from milk._core.options import check_count, check_number
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
-from milk._core.targets import Numbers
+from milk._core.targets import ClassWeight, Numbers, check_class_weight
 from milk._numeric.statistics import power_of_two_unit
 from milk._runtime.types import Bools, Floats, Ints
 from milk.supervised._trees.bagging_loops import Bagging

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.data import TrainingSet
 from milk._core.options import check_count
 from milk._core.randomness import RandomSource, draw_seed
 from milk._core.record import record
 from milk._core.soundness import require
-from milk._core.targets import Numbers
+from milk._core.targets import ClassWeight, Numbers, check_class_weight
 from milk._numeric.statistics import power_of_two_unit
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints

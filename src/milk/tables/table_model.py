@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from milk._core.answers import Answers
 from milk._core.raw import RawTable, Schema
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_indices, require
 from milk._runtime.errors import warn
 from milk._runtime.types import Array, Floats
@@ -111,7 +112,7 @@ class TableModel(Record):
         ranges = self.conformal.around(self._answers(cells).values, cells, level)
         return ranges[0] if one else ranges
 
-    def explain(self, table: Any, **reading: Any) -> "pl.DataFrame":
+    def explain(self, table: Any, **reading: Any) -> pl.DataFrame:
         """Why each row gets its answer: a frame with `base`, and each feature's contribution (its Shapley value).
 
         A row sums to its prediction, or to the probability of the positive class or, among more than two classes, of
@@ -129,7 +130,7 @@ class TableModel(Record):
             facts |= {"classes": self.classes.tolist(), "positive": self.positive, "threshold": self.threshold}
         return facts | (self.summary or _NO_SUMMARY) | {"columns": {each.name: each.kind for each in self.features}}
 
-    def predict(self, table: Any, level: float | None = None, explain: bool = False, **reading: Any) -> "Predictions":
+    def predict(self, table: Any, level: float | None = None, explain: bool = False, **reading: Any) -> Predictions:
         """Labels and probabilities, or numbers and ranges, with notes, to be written beside the table's columns.
 
         `explain` adds each row's three largest contributions.
@@ -140,7 +141,7 @@ class TableModel(Record):
         predictions.notes, predictions.losses = new.notes + drift, new.losses + drift
         return predictions
 
-    def score(self, table: Any, **reading: Any) -> "Report":
+    def score(self, table: Any, **reading: Any) -> Report:
         """A report on a table that has the target, and whose rows the model has not seen."""
         from milk.tables.report.reports import report_on
         from milk.tables.report.scoring import evidence_of, labelled_table
@@ -154,15 +155,15 @@ class TableModel(Record):
             evidence.ranges = self.conformal.around(evidence.answers.values, cells.take(evidence.rows), _LEVEL)
         return report_on(evidence)
 
-    def _frame(self, rows: "Rows", level: float | None = None, explain: bool = False) -> "pl.DataFrame":
+    def _frame(self, rows: Rows, level: float | None = None, explain: bool = False) -> pl.DataFrame:
         """What `milk predict` writes for a batch of rows."""
         return self._predictions(rows, level, explain).to_frame()
 
-    def _warnings(self, sample: "Rows") -> list[str]:
+    def _warnings(self, sample: Rows) -> list[str]:
         """Sentences on how a sample of new rows differs from the training rows."""
         return self.familiar.warnings(self.features, sample.cells) if self.familiar else []
 
-    def _predictions(self, rows: "Rows", level: float | None, explain: bool) -> "Predictions":
+    def _predictions(self, rows: Rows, level: float | None, explain: bool) -> Predictions:
         from milk.tables.explain.reasons import leading_reasons
         from milk.tables.fit.prediction import Predictions
 
@@ -189,7 +190,7 @@ class TableModel(Record):
         explainer = Explainer(predict, self._background, sources(self.features), self._schema.columns("number"))
         return explainer.contributions(table.cells, chosen)
 
-    def _open(self, table: Any, reading: Mapping[str, Any]) -> "NewTable":
+    def _open(self, table: Any, reading: Mapping[str, Any]) -> NewTable:
         from milk.tables.read.new_table import NewTable
 
         return NewTable(self.features, self.keep_case, table, reading)
@@ -217,26 +218,26 @@ class TableModel(Record):
     def _labels(self, answers: Answers) -> Array:
         return answers.values if self.classes is None else self.classes[answers.values]
 
-    @derived
+    @cached_property
     def _schema(self) -> Schema:
         return schema_of([(each.kind, len(each.levels)) for each in self.features for _ in each.parts])
 
-    @derived
+    @cached_property
     def _predictor(self) -> Predictor:
         return self.model if isinstance(self.model, Predictor) else Predictor(self.model, np.empty(0, np.intp))
 
-    @derived
+    @cached_property
     def _facts(self) -> TrainingFacts:
         return self.facts or TrainingFacts.unknown(self.target, np.asarray(self.classes))
 
-    @derived
+    @cached_property
     def _background(self) -> Floats:
         if isinstance(self.model, EncodedModel):
             return guessed_rows(self.model.encoding, len(self.features))
         return np.asarray(self.background)
 
-    @derived
-    def _row_reader(self) -> "RowReader":
+    @cached_property
+    def _row_reader(self) -> RowReader:
         from milk.tables.read.one_row import RowReader
 
         return RowReader(self.features, self.keep_case)

@@ -13,7 +13,7 @@ So that a cluster of equal rows is not infinitely likely, no variance falls belo
 import contextlib
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +37,7 @@ MODELS = ("one_variance", "diagonal_covariance", "full_covariance")
 _FLOOR = 1e-6  # a cluster's least variance, as a share of the pooled within-cluster variance
 _BLOCK_CELLS = 2**16
 
-Density: TypeAlias = Callable[[Floats], Floats]
+type Density = Callable[[Floats], Floats]
 """Given rows, their log-densities, without the constant in 2π."""
 
 

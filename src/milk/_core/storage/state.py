@@ -120,7 +120,7 @@ def _conforms(value: Any, hint: Any) -> bool:
     origin, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     if hint is Any:
         return True
-    if hasattr(origin, "__value__"):  # a `type` statement, as NDArray is from NumPy 2.5 on
+    if isinstance(origin, typing.TypeAliasType):
         return _conforms(value, origin.__value__[parts] if parts else origin.__value__)
     if origin in (typing.Union, types.UnionType):
         return any(_conforms(value, part) for part in parts)
@@ -131,7 +131,7 @@ def _conforms(value: Any, hint: Any) -> bool:
     if origin is np.ndarray and parts:
         return _dtype_conforms(value.dtype, typing.get_args(parts[1])[0])
     if origin is tuple and parts and parts[-1] is not ...:
-        return len(value) == len(parts) and all(map(_conforms, value, parts))
+        return len(value) == len(parts) and all(map(_conforms, value, parts, strict=True))
     if origin in (list, tuple, abc.Sequence) and parts:
         return all(_conforms(item, parts[0]) for item in value)
     if origin in (dict, abc.Mapping) and parts:

@@ -1,10 +1,10 @@
 """An index for exact nearest-neighbour search."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from milk._core.record import derived
 from milk._numeric.distances.kdtree import spatial_order
 from milk._numeric.distances.neighbour_loops import FEW_COLUMNS, Tree, Workspace, fill_boxes, find_neighbours
 from milk._numeric.distances.pairwise import distances_in_range
@@ -37,8 +37,8 @@ class NeighbourIndex:
     def __init__(self, points: Floats, k: int) -> None:
         self.points, self.k = points, k
 
-    @derived
-    def _tree_search(self) -> "_TreeSearch":
+    @cached_property
+    def _tree_search(self) -> _TreeSearch:
         return _TreeSearch(self.points, self.k)
 
     def search(self, queries: Floats) -> Ints:

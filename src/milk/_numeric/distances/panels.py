@@ -1,12 +1,12 @@
 """Points laid out as the panels that `tiles.py` describes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from milk._core.record import derived
 from milk._numeric.distances.tiles import centre_rows, transpose_rows
 from milk._runtime.memory import aligned_empty
 from milk._runtime.simd import VECTOR_BYTES
@@ -64,7 +64,7 @@ class Points:
         )
         return cls(rows, norms)
 
-    @derived
+    @cached_property
     def panels(self) -> Floats:
         return as_panels(self.rows)
 

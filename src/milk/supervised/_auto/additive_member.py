@@ -57,7 +57,7 @@ def _candidates(shared: SharedData, name: str, knots: int) -> list[Candidate]:
     return parallel_map(cross_validate, responses, parallel=not shared.memory_is_short)
 
 
-def _tune(shared: SharedData, response: Response, design: "csr_array", blocks: Ints) -> _Solution:
+def _tune(shared: SharedData, response: Response, design: csr_array, blocks: Ints) -> _Solution:
     """Solve the folds and the refit together: first with one penalty, and then with one for each block of columns."""
     fold_weights = [np.bincount(train, shared.weights[train], len(shared.data)) for train, _ in shared.folds]
     weights = np.array([*fold_weights, shared.weights])

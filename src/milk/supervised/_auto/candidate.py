@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from milk._runtime.types import Floats
 from milk.supervised._auto.links import ClassLink, NumberLink
@@ -22,7 +21,7 @@ class Candidate:
     """Trains on all the rows. Only a candidate that gets a share is asked to."""
 
 
-Family: TypeAlias = Callable[[SharedData], list[Candidate]]
+type Family = Callable[[SharedData], list[Candidate]]
 """Cross-validates the candidates that share one encoding."""
 
 

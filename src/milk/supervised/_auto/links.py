@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from milk._runtime.types import Floats
 from milk.supervised._auto.link_loops import fill_calibration_terms
 from milk.supervised._auto.pool import Pool, logits_of
 
-Form: TypeAlias = Literal["plain", "root", "log"]
+type Form = Literal["plain", "root", "log"]
 
 _CALIBRATION_CAUTION = 0.3
 _MOST_CORRECTION = 3.0

@@ -1,13 +1,14 @@
 """The models of the automatic learners."""
 
 from dataclasses import field, replace
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from milk._core.model import ProbabilisticClassifier, Regressor
 from milk._core.raw import RawModel, RawTable
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._runtime.types import Floats
 from milk.supervised._auto.links import ClassLink, NumberLink
@@ -23,8 +24,8 @@ from milk.supervised._linear.sparse_fit import SparseCoefficients
 _CELLS_AT_ONCE = 2**21  # of a table that is being predicted, which bounds the memory of its encodings
 
 
-Encoding: TypeAlias = TreeColumns | SmoothColumns | SparseColumns
-Scorer: TypeAlias = BoostedTrees | LocalRidge | SparseCoefficients
+type Encoding = TreeColumns | SmoothColumns | SparseColumns
+type Scorer = BoostedTrees | LocalRidge | SparseCoefficients
 
 
 @record
@@ -126,7 +127,7 @@ class ListedMembers(PooledModel):
         shares: Floats = self.pool.weights / self.pool.weights.sum()
         return shares
 
-    @derived
+    @cached_property
     def models(self) -> list[PooledModel]:
         """Each member as a model of its own."""
         return [self._alone(member) for member in self.members]

@@ -1,13 +1,13 @@
 """What the members of a blend share while they train: the rows, their folds, and the forms of the target."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.folds import Folds
-from milk._core.record import derived
 from milk._core.targets import Numbers
 from milk._runtime.types import Floats, Ints
 from milk.supervised._auto.pool import base_rates
@@ -64,7 +64,7 @@ class SharedData:
         """Whether steps that encode the whole table should run one after another. Each still uses every thread."""
         return bool(self.data.features.cells.size > _MANY_CELLS)
 
-    @derived
+    @cached_property
     def tested(self) -> Ints:
         """The test rows of each fold in turn, which is the order of every member's held-out scores."""
         return np.concatenate([fold.test for fold in self.folds])
@@ -73,7 +73,7 @@ class SharedData:
         """What the held-out scores should have been."""
         return response.columns[self.tested]
 
-    @derived
+    @cached_property
     def kept_rates(self) -> Floats | None:
         """The classes' rates in all the rows, if held-out rows must not move a model away from them.
 
@@ -81,7 +81,7 @@ class SharedData:
         """
         return None if self.data.times is None else base_rates(self.responses.plain.columns, self.weights)
 
-    @derived
+    @cached_property
     def evidence(self) -> Floats:
         """Weights for `tested` that sum to the number of independent rows, of which an origin is one."""
         weights, origins = self.weights[self.tested], self.data.origins

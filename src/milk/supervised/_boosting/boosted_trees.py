@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._runtime.memory import aligned_empty
 from milk._runtime.simd import PART
@@ -85,7 +85,7 @@ class BoostedTrees(Record):
         scores += self.baseline
         return scores
 
-    @derived
+    @cached_property
     def score_row(self) -> Callable[[Floats, Floats], bool]:
         """`walk_trees` for these trees: a function of one contiguous row, and of an array for its scores."""
         depth, trees, values = self.splits.shape[1].bit_length() - 1, self.splits.ravel(), self.values.ravel()
@@ -98,11 +98,11 @@ class BoostedTrees(Record):
         add_trees(self.splits, values, bins, aligned_empty((count,), np.uint8), np.empty(count, np.uint16), sums)
         return sums
 
-    @derived
+    @cached_property
     def _index(self) -> Floats:
         return index_edges(self.edges)
 
-    @derived
+    @cached_property
     def _padded_values(self) -> Floats:
         extra = padded_outputs(len(self.baseline)) - len(self.baseline)
         return np.pad(self.values, [(0, 0), (0, 0), (0, extra)]) if extra else self.values

@@ -1,13 +1,14 @@
 """The models of `gb_learner` and `gb_regressor`."""
 
 from dataclasses import field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from milk._core.model import ProbabilisticClassifier, Regressor
 from milk._core.raw import RawModel, RawTable
-from milk._core.record import derived, record
+from milk._core.record import record
 from milk._core.soundness import require
 from milk._runtime.types import Floats, Ints
 from milk.supervised._boosting.boosted_trees import BoostedTrees
@@ -36,7 +37,7 @@ class BoostingModel(RawModel):
         self.encoding.check(self.schema)
         require(len(self.encoding.sources) == len(self.trees.edges), "the trees must have the encoding's columns")
 
-    @derived
+    @cached_property
     def importances(self) -> Floats:
         return np.bincount(self.encoding.sources, self.trees.importances).astype(float)
 
@@ -49,7 +50,7 @@ class BoostingModel(RawModel):
                 return self._output(scores)
         return super().apply(row)
 
-    @derived
+    @cached_property
     def _plain_shape(self) -> tuple[int] | None:
         """The shape of a row, if all the columns are numbers."""
         return (len(self.schema.kinds),) if set(self.schema.kinds) == {"number"} else None

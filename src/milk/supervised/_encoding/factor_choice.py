@@ -1,7 +1,6 @@
 """Choosing a table's factors: its categories, the pairs of them that interact, and the numbers that act as codes."""
 
 import itertools
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from milk.supervised._encoding.levels import FactorLevels, keys_of
 from milk.supervised._encoding.scales import sample_rows
 from milk.supervised._encoding.target_means import target_columns
 
-Pair: TypeAlias = tuple[int, int]
+type Pair = tuple[int, int]
 """Two columns that are crossed, or one column twice."""
 
 _SAMPLE = 20_000

@@ -1,12 +1,13 @@
 """Raw columns as kernels, distances and dense linear models take them: finite, and all on one scale."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.raw import RawTable, Schema
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices
 from milk._runtime.types import Floats, Ints
 from milk.supervised._encoding.scales import NumberScales
@@ -48,7 +49,7 @@ class SmoothColumns(Record):
         check_indices("indicated", self.indicated, width)
         check_array("indicated_codes", self.indicated_codes, len(self.indicated))
 
-    @derived
+    @cached_property
     def sources(self) -> Ints:
         """The table's column behind each of the matrix's."""
         return self.base.sources.take(np.concatenate([self.scales.columns, self.gappy, self.indicated]))

@@ -1,11 +1,12 @@
 """Raw columns as a sparse linear model takes them: a curve for each number, and every level and word."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from milk._core.raw import RawTable, Schema
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import require
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
@@ -41,13 +42,13 @@ class SparseColumns(Record):
         require(self.knots == 0 or 2 <= self.knots <= 100, "there must be no knots, or from 2 to 100")
         check_vocabularies(self.vocabularies, schema)
 
-    @derived
+    @cached_property
     def blocks(self) -> Ints:
         """The widths of: the 1; each number's z-score, and its other columns; each factor; each text."""
         numbers = [1, FLAGS + self.knots] * len(self.scales.columns)
         return np.array([1, *numbers, *self.levels.sizes, *map(len, self.vocabularies)], np.intp)
 
-    def matrix(self, table: RawTable) -> "csr_array":
+    def matrix(self, table: RawTable) -> csr_array:
         """In float32."""
         from scipy import sparse
 

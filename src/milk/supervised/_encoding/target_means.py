@@ -24,9 +24,9 @@ class Occurrences(NamedTuple):
     """What some rows hold: rows × factors of level numbers, and for each text column, rows × terms of weights."""
 
     levels: Ints
-    terms: list["csr_array"]
+    terms: list[csr_array]
 
-    def take(self, rows: Ints) -> "Occurrences":
+    def take(self, rows: Ints) -> Occurrences:
         return Occurrences(self.levels[rows], [weights[rows] for weights in self.terms])
 
 
@@ -108,7 +108,7 @@ def _without_extremes(values: Floats) -> Floats:
     return values.clip(np.clip(low, distinct[1], distinct[-3]), np.clip(high, distinct[2], distinct[-2]))
 
 
-def _shrunk_means(design: "csr_array", targets: Floats, weights: Floats, prior_weight: float) -> Floats:
+def _shrunk_means(design: csr_array, targets: Floats, weights: Floats, prior_weight: float) -> Floats:
     """Columns × targets: how far each column of `design` moves the mean, drawn towards 0 by `prior_weight` rows."""
     centred = targets - (weights[:, None] * targets).sum(axis=0) / (weights.sum() or 1)
     sums = design.T @ np.column_stack([centred * weights[:, None], weights])
@@ -131,7 +131,7 @@ def _inner_splits(data: TrainingSet, rows: Ints) -> Iterator[tuple[Ints, Ints]]:
         yield rows[:0], rows
 
 
-def _indicators(found: Ints, count: int) -> "csr_array":
+def _indicators(found: Ints, count: int) -> csr_array:
     from scipy import sparse
 
     starts = np.arange(len(found) + 1) * found.shape[1]

@@ -1,13 +1,14 @@
 """Raw columns as trees take them: numbers as they are, and categories and text as codes and target means."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.raw import RawTable, Schema
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices, require
 from milk._runtime.types import Bools, Floats, Ints
 from milk.supervised._encoding.factor_choice import fit_levels
@@ -75,21 +76,21 @@ class TreeColumns(Record):
         """Whether some columns come from the labels, so that a fold must have its own matrix."""
         return self.means is not None
 
-    @derived
+    @cached_property
     def sources(self) -> Ints:
         """The table's column behind each of the matrix's. A cross counts for its first."""
         factors = self.levels.pairs[self.summarised, 0]
         texts = np.array([vocabulary.column for vocabulary in self.vocabularies], np.intp)
         return np.concatenate([np.arange(self.width), factors.repeat(1 + self._targets), texts.repeat(self._targets)])
 
-    @derived
+    @cached_property
     def factors(self) -> Ints:
         """The factor of which each of the matrix's columns is a count or a mean, or -1."""
         factors, summaries = np.full(len(self.sources), -1), self.summarised.repeat(1 + self._targets)
         factors[self.width : self.width + len(summaries)] = summaries
         return factors
 
-    @derived
+    @cached_property
     def categorical(self) -> Bools:
         """Which of the matrix's columns hold codes."""
         return np.isin(np.arange(len(self.sources)), self.categories)

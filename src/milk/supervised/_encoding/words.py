@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from milk._core.raw import RawTable, Schema
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_array, check_indices, require
 from milk._runtime.threads import parallel_spans
 from milk._runtime.types import Floats, Ints
@@ -75,24 +76,24 @@ class Vocabulary(Record):
     def __len__(self) -> int:
         return len(self.terms)
 
-    @derived
+    @cached_property
     def _positions(self) -> Ints:
         positions = np.full(BUCKETS, -1, np.int32)
         positions[self.terms] = np.arange(len(self))
         return positions
 
-    def of_table(self, table: RawTable) -> "csr_array":
+    def of_table(self, table: RawTable) -> csr_array:
         """The `weights` of the table's `column`."""
         return self.weights(table.strings(self.column))
 
-    def weights(self, texts: Sequence[str]) -> "csr_array":
+    def weights(self, texts: Sequence[str]) -> csr_array:
         """Texts × terms. Each row has length 1, unless it has no known term."""
         from scipy import sparse
 
         parts = parallel_spans(lambda start, stop: self._weights(texts[start:stop]), len(texts), 2e4)
         return parts[0] if len(parts) == 1 else sparse.vstack(parts or [self._weights([])], format="csr")
 
-    def _weights(self, texts: Sequence[str]) -> "csr_array":
+    def _weights(self, texts: Sequence[str]) -> csr_array:
         from scipy import sparse
 
         starts, terms, counts = _counted(texts, self.spelling)

@@ -1,8 +1,10 @@
 """The kernel: a Laplace and a Gaussian kernel, summed, on rows whose columns have been rescaled and mixed."""
 
+from functools import cached_property
+
 import numpy as np
 
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._numeric.distances.pairwise_loops import fill_distances
 from milk._numeric.distances.panels import Points
@@ -37,11 +39,11 @@ class Covariance(Record):
             check_array("mixing", self.mixing, len(self.scales), len(self.scales))
         require(all(0 <= value < np.inf for value in self.shape), "the kernel's constants must not be negative")
 
-    @derived
+    @cached_property
     def shape(self) -> tuple[float, float, float]:
         return float(self.rough), float(self.smooth), float(self.falloff)
 
-    @derived
+    @cached_property
     def _in_single_precision(self) -> tuple[Floats, Floats]:
         mixing = np.empty((0, 0)) if self.mixing is None else self.mixing
         return self.scales.astype(np.float32), mixing.astype(np.float32)

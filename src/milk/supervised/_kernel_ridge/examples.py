@@ -13,6 +13,6 @@ class Examples(NamedTuple):
     weights: Floats
     groups: Ints | None = None
 
-    def take(self, chosen: Ints) -> "Examples":
+    def take(self, chosen: Ints) -> Examples:
         groups = None if self.groups is None else self.groups[chosen]
         return Examples(self.rows[chosen], self.responses[chosen], self.weights[chosen], groups)

@@ -1,12 +1,12 @@
 """The kernels among which training chooses, each given by a flat vector of parameters that starts at 0."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milk._core.record import derived
 from milk._runtime.types import Floats, Ints
 from milk.supervised._kernel_ridge.covariance import Covariance
 from milk.supervised._kernel_ridge.leave_out import KernelGradient
@@ -41,11 +41,11 @@ class KernelSpace:
         numbers = np.unique(sources, return_inverse=True)[1]
         return cls(numbers, _TYPICAL_DISTANCE / np.sqrt(mean_square_distance + 1e-3), mixed)
 
-    @derived
+    @cached_property
     def _parts(self) -> list[slice]:
         width = len(self.sources)
         ends = np.cumsum([width, self.sources.max() + 1, 1, len(_FIRST_CONSTANTS), self.mixed * width**2]).tolist()
-        return list(map(slice, [0, *ends], ends))
+        return list(map(slice, [0, *ends[:-1]], ends, strict=True))
 
     @property
     def mixing_part(self) -> slice:

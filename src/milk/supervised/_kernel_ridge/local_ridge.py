@@ -1,10 +1,11 @@
 """Exact kernel ridge regression within each region of the space, so that time grows in step with the rows."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._numeric.distances.pairwise_loops import fill_distances
 from milk._numeric.distances.panels import Points
@@ -26,11 +27,11 @@ class Region(Record):
     dual: Floats
     mean: Floats
 
-    @derived
+    @cached_property
     def _points(self) -> Points:
         return Points.around(np.zeros(self.rows.shape[1]), self.rows, np.float32)
 
-    @derived
+    @cached_property
     def _padded_dual(self) -> Floats:
         """Outputs × whole vectors."""
         return np.pad(self.dual, [(0, len(self._points.norms) - len(self.dual)), (0, 0)]).T.copy()
@@ -62,8 +63,8 @@ class Halves(Record):
 
     normal: Floats
     offset: float
-    below: "Region | Halves"
-    above: "Region | Halves"
+    below: Region | Halves
+    above: Region | Halves
 
     def check(self, width: int, outputs: int) -> None:
         check_array("normal", self.normal, width)

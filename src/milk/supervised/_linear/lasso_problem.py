@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from milk._core.inputs import as_floats, as_matrix, as_weights, check_values
-from milk._core.record import derived
 from milk._numeric.linalg.products import times
 from milk._runtime.errors import ConvergenceWarning, warn
 from milk._runtime.memory import require_memory
@@ -116,15 +116,15 @@ class Problem:
                 raise ValueError("Y is so large beside X that the coefficients overflow. Rescale one of them.")
         return values[:, 0] if self.flat else values
 
-    def _part(self, outputs: list[int]) -> "_Part":
+    def _part(self, outputs: list[int]) -> _Part:
         """Each may be a copy of X, so one is kept only if it is the only one."""
         return self._only_part if len(self.patterns) == 1 else self._new_part(outputs)
 
-    @derived
-    def _only_part(self) -> "_Part":
+    @cached_property
+    def _only_part(self) -> _Part:
         return self._new_part(self.patterns[0])
 
-    def _new_part(self, outputs: list[int]) -> "_Part":
+    def _new_part(self, outputs: list[int]) -> _Part:
         known: Bools = self.known[outputs[0]]
         arrays = [self.features, self.outputs[outputs]]
         if not known.all():
@@ -146,7 +146,7 @@ class _Part:
     feature_means: Floats
     output_means: Floats
 
-    @derived
+    @cached_property
     def xy(self) -> Floats:
         return np.array([times(self.features, row) for row in self.outputs])
 

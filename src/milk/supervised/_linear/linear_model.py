@@ -1,12 +1,14 @@
 """What the linear learners share."""
 
+from functools import cached_property
+
 import numpy as np
 
 from milk._core.data import TrainingSet
 from milk._core.inputs import Rows
 from milk._core.model import Classifier, MatrixModel, check_binary
 from milk._core.options import check_number
-from milk._core.record import derived, record
+from milk._core.record import record
 from milk._core.soundness import check_array
 from milk._numeric.statistics import ColumnStatistics
 from milk._runtime.threads import parallel_spans
@@ -40,7 +42,7 @@ class LinearClassifier(Classifier, MatrixModel):
         check_array("coefficients", self.coefficients, self.width)
         check_number("intercept", self.intercept)
 
-    @derived
+    @cached_property
     def _terms(self) -> tuple[Floats, Floats]:
         return self.coefficients[None], np.array([self.intercept], np.float64)
 

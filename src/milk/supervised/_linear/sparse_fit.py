@@ -59,7 +59,7 @@ class SparseFit:
     weights : problems × rows, with 0 for a row that a problem leaves out
     """
 
-    def __init__(self, design: "csr_array", targets: Floats, weights: Floats, *, logistic: bool) -> None:
+    def __init__(self, design: csr_array, targets: Floats, weights: Floats, *, logistic: bool) -> None:
         self.design, self.transposed, self.logistic = _arrays_of(design), _arrays_of(design.T.tocsr()), logistic
         self.targets, self.weights = targets.astype(np.float32), weights[:, None].astype(np.float32)
         self.coefficients: Floats = np.zeros((len(weights), len(targets), design.shape[1]), np.float32)
@@ -141,7 +141,7 @@ def _intercepts(targets: Floats, weights: Floats, logistic: bool) -> Floats:
     return intercepts
 
 
-def _arrays_of(matrix: "csr_array") -> SparseRows:
+def _arrays_of(matrix: csr_array) -> SparseRows:
     return SparseRows(matrix.data, matrix.indices, matrix.indptr)
 
 

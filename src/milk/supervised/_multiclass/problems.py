@@ -1,7 +1,7 @@
 """Many classes as several binary problems, and the protocol of learners that can take them all at once."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Self, TypeAlias, cast, runtime_checkable
+from typing import Any, Protocol, Self, cast, runtime_checkable
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class ProblemsModel(Model):
         return np.concatenate([decode(self._problem_margins(part)) for part in parts])
 
 
-Receiver: TypeAlias = Callable[[Ints, Ints, Floats], None]
+type Receiver = Callable[[Ints, Ints, Floats], None]
 """Is handed, in any thread: positions among the chosen variants, rows, and margins of problems × (variant, row).
 
 A row may come more than once, with the same margins.

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol, TypeAlias
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from milk.supervised._trees.ensemble_loops import COLUMN, MORE, add_votes
 from milk.supervised._trees.simd_cut_loops import ALL_CUTS
 from milk.supervised._trees.structures import ClassSums, LaneBuffers, Nodes, Workspace
 
-Trees: TypeAlias = tuple[Ints, Floats, Ints]
+type Trees = tuple[Ints, Floats, Ints]
 """The links, values and roots of a `TreesModel`."""
 
 _MOST_DESCENTS = 1_000_000  # pairs of a row and a tree, in one task
@@ -185,7 +185,7 @@ def join(parts: Sequence[Trees]) -> Trees:
     """Concatenate several sets of trees."""
     links, values, roots = zip(*parts, strict=True)
     starts = np.cumsum([0, *map(len, values[:-1])])
-    return np.concatenate(links), np.concatenate(values), np.concatenate(list(map(np.add, roots, starts)))
+    return np.concatenate(links), np.concatenate(values), np.concatenate(list(map(np.add, roots, starts, strict=True)))
 
 
 def rows_by_class(data: TrainingSet) -> Ints:

@@ -6,7 +6,7 @@ That shares a single tree among the threads, keeps Ctrl-C prompt, and allows a c
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from milk.supervised._trees.partition_loops import split_orders
 from milk.supervised._trees.structures import NO_CUT, TIE, Nodes, Ranked, Rules, Sample, Workspace
 from milk.supervised._trees.variance_loops import RANGE
 
-Split: TypeAlias = tuple[float, int, int]
+type Split = tuple[float, int, int]
 """A gain, a column, and the highest rank that goes left."""
 
 VISIT_WORK = 30  # the cost of a visit, which is looking at one row in one column

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from milk._core.inputs import Rows, take
-from milk._core.record import derived
 from milk._numeric.distances.panels import Points, lane_count, padded
 from milk._runtime.memory import aligned_empty
 from milk._runtime.threads import checkpoint, parallel_spans
@@ -62,7 +62,7 @@ class Examples(ABC):
         """These examples with just one of their kernels."""
         return self
 
-    @derived
+    @cached_property
     def own_grams(self) -> Floats:
         """The Gram matrices of these examples with themselves."""
         return self.grams(self)
@@ -71,7 +71,7 @@ class Examples(ABC):
         """What SMO needs. If `lazily`, Gram rows may be computed on first use, and only one thread may use them."""
         return self._known_values
 
-    @derived
+    @cached_property
     def _known_values(self) -> KernelValues:
         empty, grams = np.empty(0, self.dtype), self.own_grams
         unused = Operands(Formula(0, np.empty(0), 0.0), empty[None, None], empty, empty[None], empty)

@@ -3,10 +3,10 @@
 import math
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from milk._core.record import derived
 from milk._numeric.distances.panels import lane_count
 from milk._runtime.errors import ConvergenceWarning, warn
 from milk._runtime.memory import may_spend, require_memory
@@ -54,7 +54,7 @@ class Batch:
         self.steps = np.zeros_like(self._reached)
         self._threadable = isinstance(self.examples, VectorExamples)
 
-    def solve(self) -> "Batch":
+    def solve(self) -> Batch:
         """Fill `coefs` and `biases`."""
         if self._reached.size == 1 and len(self.examples) <= WORKING_SET:
             self._solve_in_memory(lazily=True)
@@ -104,7 +104,7 @@ class Batch:
         many_small = len(self.examples) ** 2 < _PROBLEM_OVERHEAD * len(self.problems)
         return self.examples.costly or len(self.weights) * len(self.costs) > 1 or many_small
 
-    @derived
+    @cached_property
     def _blocked(self) -> BlockedProblems:
         starts, members, sides = self.problems.matrix
         return BlockedProblems(starts, members, *in_blocks(starts, members, sides, lane_count(self.examples.dtype)))

@@ -4,13 +4,14 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
-from milk._core.data import ClassWeight, TrainingSet
+from milk._core.data import TrainingSet
 from milk._core.folds import Folds, ForwardFolds
 from milk._core.inputs import in_chunks
+from milk._core.targets import ClassWeight
 from milk._numeric.distances.panels import lane_count
 from milk._runtime.simd import LANES
 from milk._runtime.threads import parallel_map, spans
@@ -27,7 +28,7 @@ _FOLDS_PER_GRAM = 4  # fewer are not worth computing the kernel values again for
 _KEPT_BYTES = 2**29  # the most for Gram matrices at any one time, and again for reference solutions
 _BATCH_BYTES = 2**27  # the most for one batch's solutions and margins
 
-_BatchMaker: TypeAlias = Callable[[Ints, Floats, float], Batch]
+type _BatchMaker = Callable[[Ints, Floats, float], Batch]
 """Takes variants in order of kernel and cost, the folds' weights, and a gap to stop at if it is wider than `eps`."""
 
 

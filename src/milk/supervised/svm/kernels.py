@@ -53,7 +53,7 @@ class Kernel(Record):
         """`rows` in single precision if this kernel allows it, and the error to expect in each row's values."""
         return self._examples(rows), np.zeros(len(rows))
 
-    def _shares_bases(self, other: "Kernel") -> bool:
+    def _shares_bases(self, other: Kernel) -> bool:
         """Whether the two can share their distances, as one `Formula`. A kernel that can has a `sigma`."""
         return False
 

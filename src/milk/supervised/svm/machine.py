@@ -4,19 +4,21 @@ import copy
 import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
+from functools import cached_property
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from milk._core.data import ClassWeight, TrainingSet, check_class_weight
+from milk._core.data import TrainingSet
 from milk._core.folds import Folds
 from milk._core.inputs import Rows, take
 from milk._core.learner import Learner
 from milk._core.metrics import Needs
 from milk._core.model import Classifier, check_binary
 from milk._core.options import check_number
-from milk._core.record import derived, record
+from milk._core.record import record
 from milk._core.soundness import check_array, check_indices, check_runs, require
+from milk._core.targets import ClassWeight, check_class_weight
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Floats, Ints
 from milk.supervised._multiclass.problems import DecodedTrial, MarginTrial, Problems, ProblemsModel
@@ -51,11 +53,11 @@ class SupportVectors(ProblemsModel):
         check_array("coefs", self.coefs, len(self.members))
         check_array("biases", self.biases, len(self.starts) - 1)
 
-    @derived
+    @cached_property
     def _support(self) -> Examples:
         return self.kernel._examples(self.svs)
 
-    @derived
+    @cached_property
     def _packed(self) -> tuple[Any, ...]:
         """For a kernel on rows of numbers: the arguments of `row_margins`."""
         support = cast(VectorExamples, self._support)

@@ -98,7 +98,7 @@ class ClusterModel(Record):
             clusters[rows] = assign_centroids(self.space.points(cells[rows]), self.centroids)
         return clusters
 
-    def _frame(self, rows: "Rows") -> "pl.DataFrame":
+    def _frame(self, rows: Rows) -> pl.DataFrame:
         """What `milk predict` writes for a batch of rows."""
         import polars as pl
 
@@ -106,7 +106,7 @@ class ClusterModel(Record):
 
         return beside(rows.sheet.cells, {"cluster": pl.Series(self._clusters(rows.cells))})
 
-    def _warnings(self, sample: "Rows") -> list[str]:
+    def _warnings(self, sample: Rows) -> list[str]:
         return self.familiar.warnings(self.features, sample.cells)
 
     def _check(self) -> None:

@@ -1,6 +1,7 @@
 """Finding groups of similar rows in a table that has no label."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import polars as pl
 from milk._core.labels import rows_by_code
 from milk._core.options import check_count
 from milk._core.randomness import RandomSource, draw_seed
-from milk._core.record import derived
 from milk._core.storage import archive
 from milk._runtime.files import PathLike, check_output
 from milk._runtime.types import Floats, Ints
@@ -40,7 +40,7 @@ def cluster(
     R: RandomSource = 0,
     progress: bool | None = None,
     **reading: Any,
-) -> "Clustering":
+) -> Clustering:
     """Group a table's rows by k-means, on its numbers as z-scores and its categories as indicators.
 
     Parameters
@@ -119,18 +119,18 @@ class Clustering(Displayed):
         self.columns, self.notes = table.kinds, table.notes
         self._telling = [table.features[index] for index in np.argsort(-shares, kind="stable")]
 
-    @derived
+    @cached_property
     def model(self) -> ClusterModel:
         features, keep_case = features_of(self._table.features), bool(self._table.reading.keep_case)
         familiar = FamiliarValues.of(features, self._table.cells())
         summary = {"version": __version__, "rows": sum(self.sizes), "sizes": self.sizes, "silhouette": self.silhouette}
         return ClusterModel(features, keep_case, self._space, self._partition.centroids, familiar, summary)
 
-    @derived
+    @cached_property
     def profiles(self) -> dict[str, list[str]]:
         return {name: cells[:-1] for name, cells in self._profiles(len(self._telling)).items()}
 
-    @derived
+    @cached_property
     def overall(self) -> dict[str, str]:
         return {column.name: profile(column, [np.arange(len(self.assignments))])[0] for column in self._telling}
 

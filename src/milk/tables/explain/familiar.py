@@ -7,11 +7,12 @@ from the same source, however few or many they are.
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_array, require
 from milk._runtime.threads import parallel_map
 from milk._runtime.types import Bools, Floats, Ints
@@ -84,7 +85,7 @@ class FamiliarValues(Record):
         own = row if len(row) == len(features) else row[_first_columns(features)]
         return bool(np.count_nonzero((own < self._bounds[0]) | (own > self._bounds[1])))
 
-    @derived
+    @cached_property
     def _bounds(self) -> tuple[Floats, Floats]:
         columns = _Profile(*self.profiles.T)
         with np.errstate(over="ignore", invalid="ignore"):

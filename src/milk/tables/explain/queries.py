@@ -1,13 +1,12 @@
 """A model as a function of cells, and how it is asked about many altered copies of rows."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
 from milk._runtime.types import Floats, Ints
 
-Predict: TypeAlias = Callable[[Floats], Floats]
+type Predict = Callable[[Floats], Floats]
 """From rows × columns of cells to rows × classes of probabilities, or to a number for each row."""
 
 _BLOCK = 2**21  # cells that are predicted at once

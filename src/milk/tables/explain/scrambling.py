@@ -97,7 +97,7 @@ class ScramblePlan:
         repeats = np.clip(_SCRAMBLES_OF_A_ROW // families, _FEWEST_REPEATS, _MOST_REPEATS)
         return int(min(wanted * share + 1, repeats * rows))
 
-    def _screen(self, probes: "_Probes") -> tuple[Ints, Floats]:
+    def _screen(self, probes: _Probes) -> tuple[Ints, Floats]:
         """The families that move the answers most, and the reliance on each of their members.
 
         No label is looked at, so that choosing a family does not bias the loss that is then measured for it.

@@ -6,11 +6,11 @@ The paths are the same for every row, so its contributions do not depend on the 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from milk._core.labels import rows_by_code
-from milk._core.record import derived
 from milk._runtime.types import Floats, Ints
 from milk.tables.explain.queries import Predict, blocks, distinct, outputs
 
@@ -45,7 +45,7 @@ class Explainer:
         shared = effects + left * (shares / shares.sum(axis=1, keepdims=True))
         return base, np.where(weak, shared, np.take_along_axis(walked, steps, axis=1))
 
-    @derived
+    @cached_property
     def _background_answers(self) -> Floats:
         return outputs(self.predict, self.background)
 

@@ -1,10 +1,11 @@
 """From a table's columns to features that any learner takes, by rules learnt from training rows alone."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._numeric.statistics import ColumnStatistics, Rescaling
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_spans
@@ -41,7 +42,7 @@ class TableEncoding(Record):
             zscores = ColumnStatistics.of(cells.take(numbers, axis=1)).to_zscores()
         return cls(numbers, zscores, sources.astype(np.intp), levels.copy())
 
-    @derived
+    @cached_property
     def columns(self) -> Ints:
         """The column that each feature comes from."""
         return np.concatenate([self.numbers, self.sources])
@@ -63,7 +64,7 @@ class TableEncoding(Record):
         parallel_spans(encode, len(cells), _CELL_WORK * width)
         return features
 
-    @derived
+    @cached_property
     def _bounds(self) -> tuple[Floats, Floats]:
         with np.errstate(over="ignore"):
             mean, reach = self.zscores.terms[0], _FARTHEST * self.zscores.unit

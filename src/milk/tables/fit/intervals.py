@@ -4,15 +4,14 @@
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Self, TypeAlias
+from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 
-from milk._core.record import derived
 from milk._runtime.types import Array, Floats, Ints
 
-Interval: TypeAlias = list[float]
+type Interval = list[float]
 
 _DRAWS = 2000
 _MOST_UNITS = 200  # more are pooled at random, which keeps them independent
@@ -41,11 +40,11 @@ class Sample:
         """From units that are numbered in any way."""
         return cls(np.unique(units, return_inverse=True)[1], inflation)
 
-    @derived
+    @cached_property
     def count(self) -> int:
         return int(self.units.max()) + 1
 
-    def without_drift(self) -> "Sample":
+    def without_drift(self) -> Sample:
         """For a question that a change of level in later rows does not touch, and so needs less inflation."""
         return Sample(self.units, min(self.inflation, _MOST_WITHOUT_DRIFT))
 
@@ -114,7 +113,7 @@ class Sample:
             return 1.0
         return max(0.0, float((cells * (cells - 1)).sum() / pairs - chance) / (1 - chance))
 
-    @derived
+    @cached_property
     def _pools(self) -> Ints:
         pools: Ints = np.random.default_rng(0).permutation(self.count)[self.units] % _MOST_UNITS
         return pools

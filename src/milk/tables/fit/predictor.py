@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from milk._core.labels import positions
 from milk._core.learner import only_ours
 from milk._core.model import Model
 from milk._core.raw import ColumnKind, RawTable, Schema
-from milk._core.record import Record, derived, record
+from milk._core.record import Record, record
 from milk._core.soundness import check_indices
 from milk._runtime.memory import require_memory
 from milk._runtime.threads import parallel_map
@@ -56,7 +57,7 @@ class Predictor(Record):
         check_indices("hidden", self.hidden, len(schema.kinds))
         try:
             self.model._read(RawTable(schema, np.zeros((0, len(schema.kinds)))))
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise ValueError("the model refers to columns that are not among the features") from None
         if classes is not None and (classes.ndim != 1 or (positions(self.model._classes(), classes) < 0).any()):
             raise ValueError("the classifier has classes that the table model lacks")
@@ -77,7 +78,7 @@ class Predictor(Record):
         # Ours always predict their most probable class, and so need not be asked twice.
         return Answers(known[own.argmax(axis=1)] if self._ours else model._codes_among(classes, table), probabilities)
 
-    @derived
+    @cached_property
     def _ours(self) -> bool:
         return only_ours(self.model)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from milk._core.record import Record, record
 from milk._core.soundness import require
 from milk._runtime.types import Ints
 
-Kind: TypeAlias = Literal["number", "category", "date", "text"]
-Part: TypeAlias = Literal["", "hour", "weekday", "month"]
+type Kind = Literal["number", "category", "date", "text"]
+type Part = Literal["", "hour", "weekday", "month"]
 
 
 @record

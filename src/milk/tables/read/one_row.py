@@ -34,7 +34,7 @@ class RowReader:
             values: list[Any] = [
                 math.nan if (cell := row[name]) is None else read(cell) for name, read in self._readers
             ]
-        except (KeyError, _Unusual):
+        except KeyError, _Unusual:
             return None
         texts: list[str] = []
         for index in self._texts:

@@ -90,7 +90,7 @@ def with_calendar(columns: Sequence[Column]) -> list[Column]:
         if column.kind != "date":
             continue
         span = np.fmax.reduce(column.values) - np.fmin.reduce(column.values)
-        for part in get_args(Part)[1:]:
+        for part in get_args(Part.__value__)[1:]:
             values = date_part(column.values, part)
             if span > _MOST_OF_A_CYCLE * CYCLES[part] and np.fmax.reduce(values) > np.fmin.reduce(values):
                 name = unused_name(f"{column.name} ({part})", names)

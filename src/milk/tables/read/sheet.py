@@ -4,13 +4,13 @@ import difflib
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from milk._core.record import derived
 from milk._runtime.types import Bools, Ints
 from milk.tables.wording import count, quoted, some
 
@@ -36,11 +36,11 @@ class Sheet:
     guessed_encoding: bool = False
     """Whether the code page was guessed, so that letters beyond ASCII may not be the ones that were meant."""
 
-    @derived
+    @cached_property
     def _exact(self) -> dict[str, str]:
         return {name: name for name in self.cells.columns}
 
-    @derived
+    @cached_property
     def _alike(self) -> dict[str, list[str]]:
         alike: dict[str, list[str]] = {}
         for name in self._exact:
@@ -69,15 +69,15 @@ class Sheet:
         columns = some([quoted(column) for column in self._exact], most=12)
         raise ValueError(f"{role} {name!r} is not a column of {self.name}.{hint} Its columns are {columns}.")
 
-    def rows(self, start: int, stop: int) -> "Sheet":
+    def rows(self, start: int, stop: int) -> Sheet:
         if stop - start >= len(self.cells) and not start:
             return self
         return replace(self, cells=self.cells[start:stop], places=self.places[start:stop])
 
-    def take(self, rows: Ints) -> "Sheet":
+    def take(self, rows: Ints) -> Sheet:
         return replace(self, cells=self.cells[rows], places=self.places[rows])
 
-    def without(self, unwanted: Bools) -> "Sheet":
+    def without(self, unwanted: Bools) -> Sheet:
         """The rows that are not in a mask."""
         return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
 

@@ -1,13 +1,13 @@
 """Which columns matter to a model and how, from what scrambling them found."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from milk._core.data import TrainingSet
-from milk._core.record import derived
 from milk._core.targets import Classes
 from milk._runtime.types import Ints
 from milk.tables.explain.importance import Effect, PooledScrambles
@@ -78,7 +78,7 @@ class Explanation:
     def loss_name(self) -> str:
         return "log loss" if self._classes else "RMSE"
 
-    @derived
+    @cached_property
     def effects(self) -> dict[str, dict[str, Any]]:
         """For the leading features, as plain data: some `values` of a `column`, and the mean `predictions` at each.
 
@@ -119,7 +119,7 @@ class Explanation:
                 curves.append(Curve(column, effect.values, effect.answers[:, self._shown], len(family) - 1))
         return effect_plots(curves[:_MOST_PLOTS], self._classes[self._shown]) if curves else None
 
-    @derived
+    @cached_property
     def _families(self) -> list[list[int]]:
         """The measured features, by family. The families, and the features in each, are in order of importance."""
         families: dict[int, list[int]] = {}
@@ -127,7 +127,7 @@ class Explanation:
             families.setdefault(int(self._plan.families[feature]), []).append(feature)
         return [sorted(family, key=lambda feature: -self._pooled.parts[feature]) for family in families.values()]
 
-    @derived
+    @cached_property
     def _useful_families(self) -> list[list[int]]:
         """Those whose interval is above zero, once it is widened for the number of families (Bonferroni's rule)."""
         quantile = NormalDist().inv_cdf
@@ -135,7 +135,7 @@ class Explanation:
         added, low = self._figures[:, 0], self._figures[:, 1]
         return [family for family in self._families if (added - widening * (added - low))[family[0]] > 0]
 
-    @derived
+    @cached_property
     def _effects(self) -> dict[int, tuple[Column, Effect]]:
         leaders = [family[0] for family in self._families[:_MOST_BARS]]
         found = {}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,7 +30,7 @@ _W_SWEEPS, _H_SWEEPS = 3, 6  # sweeps for each pass over V, which costs far more
 _PARTS = 16  # the tasks of a pass, unless they would then take too long for Ctrl-C
 _LONGEST_PART = 2000 * TASK_WORK
 
-Start: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
+type Start = Callable[[Floats], tuple[Floats, Floats]]
 """Given a matrix, returns the starting Wᵀ and H."""
 
 

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from milk.unsupervised._kmeans.runs import warn_if_short
 from milk.unsupervised._kmeans.seeding import greedy_seeds, sample_size, sampling_probabilities, weighted_sample
 from milk.unsupervised._kmeans.space import DISTANCES, Space, zscore_scatter
 
-Result = TypeVar("Result")
-
 
 class Block(NamedTuple):
     number: int
@@ -42,7 +40,7 @@ class Blocks(Protocol):
 
     shape: tuple[int, int]
 
-    def reduce(self, function: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
+    def reduce[Result](self, function: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
         """The merged results of the blocks that have rows. Both functions must pickle."""
 
     def map(self, function: Callable[[Block], Ints]) -> Any:

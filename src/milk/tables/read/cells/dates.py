@@ -3,7 +3,6 @@
 import contextlib
 import re
 from datetime import datetime, timedelta
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,7 +28,7 @@ _TIME = (
 )
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 
-Spelling: TypeAlias = tuple[re.Pattern[str], tuple[str, ...]]
+type Spelling = tuple[re.Pattern[str], tuple[str, ...]]
 
 
 def _spelling(date: str, *orders: str) -> Spelling:

@@ -5,12 +5,9 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import TypeVar
+from functools import cached_property
 
-from milk._core.record import derived
 from milk.tables.read.feature import TableFeature
-
-Key = TypeVar("Key")
 
 _MARKERS = ["na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "?", ""]
 SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
@@ -110,7 +107,7 @@ class LevelCodes:
             return self._by_number.get(key, self._by_key.get(_unpadded(key), NEW_LEVEL))
         return NEW_LEVEL
 
-    @derived
+    @cached_property
     def _by_key(self) -> dict[str, float]:
         quotes = "'" if self.feature.notation is None else ""  # milk 1.0 left them on its levels
         pairs = {
@@ -120,11 +117,11 @@ class LevelCodes:
         }
         return _unambiguous(pairs)
 
-    @derived
+    @cached_property
     def _by_number(self) -> dict[str, float]:
         return _unambiguous((_unpadded(level), code) for level, code in self.exact.items() if level.isdigit())
 
-    @derived
+    @cached_property
     def _by_truth(self) -> dict[float, float]:
         if not all(level.lower() in TRUTHS for level in self.exact):
             return {}
@@ -135,7 +132,7 @@ def _unpadded(digits: str) -> str:
     return digits.lstrip("0") or "0"
 
 
-def _unambiguous(pairs: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+def _unambiguous[Key](pairs: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     """A mapping in which a key that several levels share leads to none of them."""
     codes: dict[Key, float] = {}
     for key, code in pairs:

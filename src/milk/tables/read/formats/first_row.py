@@ -4,7 +4,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from milk.tables.read.cells.dates import read_date
 from milk.tables.read.cells.meanings import NO_QUANTITY
 from milk.tables.read.cells.numbers import read_clock, read_limit, read_number
 
-Row: TypeAlias = Sequence[str]
+type Row = Sequence[str]
 
-Fit: TypeAlias = Literal["value", "outlier", "misfit", "recurring", "lone", "unique"]
+type Fit = Literal["value", "outlier", "misfit", "recurring", "lone", "unique"]
 """How a cell compares with its column.
 
 Above numbers, dates or times, it is a like `value`, an `outlier` ten times as large as any, or a `misfit` of another

@@ -109,7 +109,7 @@ class RowParser:
                 skip_lines=int(looks_packed),
                 schema=self._schema(),
             )
-        except (pl.exceptions.PolarsError, UnicodeError):
+        except pl.exceptions.PolarsError, UnicodeError:
             return None
 
     def _properly_quoted(self, block: bytes) -> bytes:

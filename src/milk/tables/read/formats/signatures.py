@@ -1,9 +1,9 @@
 """Telling a file's format from its first bytes."""
 
 import re
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Format: TypeAlias = Literal["text", "parquet", "workbook", "arff"]
+type Format = Literal["text", "parquet", "workbook", "arff"]
 
 START = 2**16
 """How many bytes are looked at."""

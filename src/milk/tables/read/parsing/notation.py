@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from milk._core.record import derived
 from milk._runtime.types import Floats
 from milk.tables.read.cells.dates import EPOCH
 from milk.tables.read.feature import TableFeature
@@ -29,12 +29,12 @@ class Context:
     trained: Mapping[str, str | None] = field(default_factory=dict)
     """The notation of each of the model's columns, if the sheet is being read for one."""
 
-    @derived
+    @cached_property
     def habits(self) -> set[str]:
         """The notations that the sheet's columns prove."""
         return self._habits_of(self.sheet.cells)
 
-    @derived
+    @cached_property
     def trained_habits(self) -> set[str]:
         """Those that the model's columns prove. Another program may have added the rest, as `milk predict` does."""
         return self._habits_of(map(self.sheet.cells.get_column, self.trained))
