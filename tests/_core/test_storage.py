@@ -123,7 +123,7 @@ def test_other_files_are_named(path, content, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 1', b'"version": 2', "newer release.*version 2.*Upgrade"),
+        (b'"version": 2', b'"version": 3', "newer release.*version 3.*Upgrade"),
         (b'"Classifier"', b'"os.system"', "has no 'os.system'"),
         (b'"classes"', b'"apply"', "no field 'classes'"),
         (b'"column_names"', b'"apply"', "unknown field 'apply'"),

@@ -143,8 +143,8 @@ def test_info_keeps_names_short_and_harmless(run):
 
 
 def test_info_describes_other_saved_things(run):
-    saved = Path(__file__).parents[1] / "saved" / "version-1"
-    assert "kept no record of its split" in run("info", saved / "table.milk").out
+    saved = Path(__file__).parents[1] / "saved" / "version-2"
+    assert "kept no record of its split" in run("info", saved.with_name("version-1") / "table.milk").out
     assert json.loads(run("info", saved / "clustering.milk", "--json").out)["rows"] == 18
     assert "Clusters  3" in run("info", saved / "clustering.milk").out
     assert "a model of arrays" in run("info", saved / "tree.milk", status=2).err

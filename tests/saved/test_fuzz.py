@@ -16,6 +16,7 @@ import milk
 from milk._core.record import FORMAT_VERSION
 from tests.saved.specimens import FOLDER, QUERIES, SPECIMENS, answers
 
+NO_LONGER_TRAINED = [("auto", 1), ("default", 1), ("table", 1)]  # kinds of model that only older files hold
 ROUNDS = int(os.environ.get("MILK_FUZZ_ROUNDS", "40"))
 ODD_VALUES = [None, True, -1, 0, 1, 2, 5, 2**31, 2**70, -0.5, 1e300, {"float": "nan"}, "", "a", [], {"tuple": []}]
 REFUSED = "truncated or damaged|upgrade milk"
@@ -67,9 +68,9 @@ def changed_array(content, rng):
 
 
 @pytest.mark.filterwarnings("ignore")  # a weight of 1e308 is as good as any other, until it overflows
-@pytest.mark.parametrize("name", SPECIMENS)
-def test_a_changed_file_is_refused_or_sound(name, tmp_path):
-    members, path, queries, refused = read(name), tmp_path / "changed.milk", SPECIMENS[name].queries, 0
+@pytest.mark.parametrize(("name", "version"), [*((name, FORMAT_VERSION) for name in SPECIMENS), *NO_LONGER_TRAINED])
+def test_a_changed_file_is_refused_or_sound(name, version, tmp_path):
+    members, path, queries, refused = read(name, version), tmp_path / "changed.milk", SPECIMENS[name].queries, 0
     for seed in range(ROUNDS):
         rng = random.Random(f"{name} {seed}")
         victim = rng.choice(list(members)[1:]) if seed % 3 else "model.json"
@@ -101,8 +102,8 @@ def test_a_file_whose_numbers_differ_by_rounding_is_accepted(name, tmp_path):
     assert {len(answer) for answer in found.values()} == {len(QUERIES)}
 
 
-def read(name):
-    with zipfile.ZipFile(FOLDER / f"version-{FORMAT_VERSION}" / f"{name}.milk") as archive:
+def read(name, version=FORMAT_VERSION):
+    with zipfile.ZipFile(FOLDER / f"version-{version}" / f"{name}.milk") as archive:
         return {each: archive.read(each) for each in archive.namelist()}
 
 

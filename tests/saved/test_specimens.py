@@ -41,8 +41,9 @@ def test_a_saved_model_gives_the_same_answers(path, suffix):
 
 def test_every_kind_of_model_has_a_specimen():
     saved = set()
-    for name in SPECIMENS:
-        with zipfile.ZipFile(FOLDER / f"version-{FORMAT_VERSION}" / f"{name}.milk") as archive:
+    current = [FOLDER / f"version-{FORMAT_VERSION}" / f"{name}.milk" for name in SPECIMENS]
+    for path in {*current, *FOLDER.glob("*/*.milk")}:
+        with zipfile.ZipFile(path) as archive:
             saved.update(re.findall(r'"kind": "(\w+)", "state"', archive.read("model.json").decode()))
     covered = {base.__name__ for name in saved for base in KINDS[name].__mro__}
     models = {name for name, kind in KINDS.items() if not issubclass(kind, Learner)}

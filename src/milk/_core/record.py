@@ -7,7 +7,7 @@ from typing import Any, dataclass_transform
 
 import numpy as np
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of the state in model files and pickles. Raise it when a field changes meaning, and convert in `rebuild`."""
 
 KINDS: dict[str, type[Record]] = {}
