@@ -66,7 +66,7 @@ def test_arrays_come_back_as_kernels_take_them_and_are_stored_once(path):
 
 def test_the_file_is_open_to_ordinary_tools_and_repeats_exactly(path):
     with np.load(path) as members:
-        assert json.loads(members["model.json"])["version"] == 1
+        assert json.loads(members["model.json"])["version"] == 2
         assert members["0"].tolist() == ["no", "yes"]
     before = path.read_bytes()
     milk.save(milk.load(path), path)
@@ -174,7 +174,7 @@ def test_pickles_are_versioned_and_name_no_private_module():
     assert b"milk." not in text
     assert pickle.loads(text).model.classes.tolist() == [0, 1, 2]
     with pytest.raises(ValueError, match="newer release"):
-        pickle.loads(text.replace(b"\nI1\n", b"\nI2\n", 1))
+        pickle.loads(text.replace(b"\nI2\n", b"\nI3\n", 1))
 
 
 def test_a_users_subclass_copies_with_its_own_attributes_but_is_not_saved(path):

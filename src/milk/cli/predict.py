@@ -1,5 +1,7 @@
 """`milk predict`, which works through a table of any length a batch of rows at a time."""
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 import inspect
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,5 +1,7 @@
 """Where the command's words and tables go."""
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 import contextlib
 import shutil
 import sys

@@ -1,5 +1,7 @@
 """The model of a table. Loading one needs this module, so it imports nothing heavy until it reads a table."""
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import field
 from functools import cached_property

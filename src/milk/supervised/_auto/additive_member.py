@@ -1,5 +1,7 @@
 """The blend's additive model: penalised and linear in a curve for each number, in every level, and in every word."""
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 

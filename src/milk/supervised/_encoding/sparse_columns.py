@@ -1,5 +1,7 @@
 """Raw columns as a sparse linear model takes them: a curve for each number, and every level and word."""
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 

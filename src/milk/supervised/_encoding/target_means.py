@@ -1,5 +1,7 @@
 """The mean target of each level or word, learnt so that no row sees its own label, its origin or its future."""
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 

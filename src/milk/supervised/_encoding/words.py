@@ -1,5 +1,7 @@
 """Free text, in any script, as hashed terms weighted by TF-IDF."""
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property

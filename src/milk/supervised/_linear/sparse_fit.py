@@ -4,6 +4,8 @@ Each weighting, such as a fold, is a problem of its own. They share the passes o
 nonlinear conjugate gradients with a diagonal preconditioner.
 """
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

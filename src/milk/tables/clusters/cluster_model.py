@@ -1,5 +1,7 @@
 """A clustering that can be applied to new rows. Loading one needs this module, so it imports nothing heavy."""
 
+from __future__ import annotations  # so that signatures can be inspected without the imports for type checking
+
 from collections.abc import Mapping
 from dataclasses import field
 from typing import TYPE_CHECKING, Any, Self
