@@ -54,3 +54,10 @@ def test_the_kernel_learns_which_columns_matter(rng):
     values = np.sin(2 * features[:, 0]) * features[:, 1]
     model = kernel_regressor().train(features[:300], values[:300])
     assert rmse(values[300:], model.apply_many(features[300:])) < 0.15 * values.std()
+
+
+@pytest.mark.parametrize("alpha", [0, None])
+def test_a_column_in_huge_units_does_not_erase_the_others(rng, alpha):
+    features, slopes, units = rng.normal(size=(200, 30)), rng.normal(size=30), 10.0 ** rng.integers(-10, 18, 30)
+    model = ridge_regressor(alpha).train(np.column_stack([features * units, np.full(200, 0.1)]), features @ slopes)
+    assert_allclose(model.coefficients * [*units, 1], [*slopes, 0], atol=1e-4)

@@ -24,6 +24,7 @@ from milk.supervised._auto.pooling_learner import PoolingLearner
 
 _FOLDS = 5
 _ALPHAS = 50  # that cross-validation tries, spread over the eigenvalues
+_GRADED = 1e-10  # a singular value below this share of the largest has few sound digits
 
 
 @record
@@ -135,10 +136,14 @@ class _RidgePath:
         centred: Floats = rows - centre
         targets: Floats = np.sqrt(weights) * (values - mean)
         centred *= np.sqrt(weights)[:, None]
-        if len(rows) > rows.shape[1]:
+        if is_tall := len(rows) > rows.shape[1]:
+            centred[:, np.ptp(rows, axis=0) == 0] = 0  # and not the rounding error of its mean
             centred, targets = _square_problem(centred, targets)
         left, singular, right = np.linalg.svd(centred, full_matrices=False)
         kept = singular > 1e-14 * singular.max(initial=0)
+        if is_tall and not (singular > _GRADED * singular.max(initial=0)).all():
+            left, singular, right = _graded_svd(centred)
+            kept = singular > 0
         return cls(centre, mean, right[kept].T, singular[kept] ** 2, (singular * (targets @ left))[kept])
 
     def alphas(self) -> Floats:
@@ -167,6 +172,14 @@ def _square_problem(rows: Floats, targets: Floats) -> tuple[Floats, Floats]:
     kept = eigenvalues > 1e-13 * eigenvalues.max()
     roots, axes = np.sqrt(eigenvalues[kept]), axes[:, kept].T
     return roots[:, None] * axes * lengths, axes @ (targets @ rows / lengths) / roots
+
+
+def _graded_svd(rows: Floats) -> tuple[Floats, Floats, Floats]:
+    """The SVD of independent rows by Jacobi's method, which is slower but exact whatever the units of the columns."""
+    from scipy.linalg.lapack import dgejsv
+
+    singular, right, left, scale, *_ = dgejsv(rows.T, joba=2, jobr=0, jobp=1)
+    return left, singular * (scale[0] / scale[1]), right.T
 
 
 def _cross_validate(
