@@ -4,6 +4,7 @@ import json
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn import metrics
 
@@ -114,3 +115,10 @@ def test_too_few_or_unreadable_targets_are_explained(rng):
         milk.train({"size": [1.5, 2.5], "price": [3.5, None]}, "price", number="price")
     with pytest.raises(ValueError, match=r"nothing to score by.*could not be read as a number"):
         milk.train(houses(rng), "price", learner="linear").score(houses(rng, 2) | {"price": ["low", "high"]})
+
+
+def test_a_few_amounts_among_many_zeros_are_numbers(rng):
+    risk = rng.normal(size=100)
+    claims = np.where(risk > np.sort(risk)[-9], (1000 * risk).round(2), 0)
+    model = milk.train(pl.DataFrame({"risk": risk, "claim": claims}), target="claim", learner="linear")
+    assert model.apply({"risk": 2.0}) not in claims

@@ -51,7 +51,9 @@ def _is_varied(cells: pl.Series, reading: Reading) -> bool:
     cells, sizes = cells.rename("cell").drop_nulls().value_counts()
     present = ~as_text(cells).str.strip_chars().is_in(list(markers(reading.missing)))
     counts = sizes.filter(present).to_numpy()
-    mostly_single = len(counts) >= 5 and 2 * np.count_nonzero(counts == 1) > counts.sum()
+    singles = np.count_nonzero(counts == 1)
+    uncounted = counts.max() if singles >= 5 else 0  # the commonest value, such as the zeros among claims
+    mostly_single = len(counts) >= 5 and 2 * singles > counts.sum() - uncounted
     return bool(len(counts) > MAX_CLASSES or mostly_single or (len(counts) > 20 and counts.min() < 5))
 
 
