@@ -12,6 +12,7 @@ from milk.measures.curves import auc
 from milk.supervised._auto import pooled_models
 from milk.supervised._auto.responses import without_wild_values
 from milk.supervised.blend import autolearner, defaultregressor
+from milk.supervised.boosting import gb_learner
 from milk.supervised.linear import linear_learner, linear_regressor
 from milk.supervised.ridge import kernel_regressor
 
@@ -256,3 +257,28 @@ def test_the_kernel_does_not_learn_from_the_likeness_of_one_origins_rows(rng):
         models = [kernel_regressor().train(features, values, origins=each) for each in (origins, None)]
         errors += [rmse(np.sin(2 * rows[:, 4]), model.apply_many(rows)) for model in models]
     assert errors[0] < 0.7 * errors[1]
+
+
+@pytest.mark.parametrize("learner", [defaultregressor, linear_regressor])
+def test_a_total_is_followed_into_the_tails_and_beyond(rng, learner, tmp_path):
+    parts, later = 100 * rng.lognormal(sigma=2, size=(2, 100, 3))
+    milk.save(learner().train(parts, parts.sum(axis=1).round(2)), tmp_path / "total.milk")
+    assert_allclose(milk.load(tmp_path / "total.milk").apply_many(50 * later), 50 * later.sum(axis=1), rtol=1e-3)
+
+
+def test_a_line_that_misses_a_small_effect_or_one_row_is_not_exact(rng):
+    features = rng.normal(size=(100, 2))
+    values = features.sum(axis=1)
+    assert defaultregressor().train(features, values).names == ["exact line"]
+    assert "exact line" not in defaultregressor().train(features, values + abs(features[:, 0]) / 300).names
+    values[0] += 1
+    assert "exact line" not in defaultregressor().train(features, values).names
+
+
+@pytest.mark.parametrize("learner", [autolearner, gb_learner])
+@pytest.mark.parametrize("keyword", ["origins", "times"])
+def test_classes_are_learnt_though_each_came_in_one_batch(rng, learner, keyword):
+    labels = np.arange(60) % 2
+    features = rng.normal(size=(60, 2)) + 10 * labels[:, None]
+    model = learner().train(features, labels, **{keyword: labels})
+    assert (model.probabilities([[0, 0], [10, 10]]).diagonal() > 0.8).all()

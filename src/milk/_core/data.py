@@ -81,6 +81,16 @@ class TrainingSet:
         """Up to `count` folds that respect `origins` and `times`. Without a `seed`, rows are dealt in their order."""
         return deal_folds(self.target.strata, count, self.origins, self.times, seed)
 
+    def can_tune_on(self, folds: Folds) -> bool:
+        """Whether some fold tests what it has learnt. None does if, for instance, each class is a single origin."""
+        if not isinstance(self.target, Classes) or (self.origins is None and self.times is None):
+            return folds.can_hold_out
+        for fold in range(len(folds)):
+            learnt = np.bincount(self.codes[folds.train(fold)], minlength=len(self.classes)) > 0
+            if learnt.sum() > 1 and learnt[self.codes[folds.test(fold)]].any():
+                return True
+        return False
+
     def take(self, rows: Ints) -> Self:
         """Some of the rows. Classes that none of them has are dropped."""
         return self.with_rows(take(self.features, rows), rows)

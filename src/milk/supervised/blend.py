@@ -60,7 +60,8 @@ class defaultregressor(PoolingLearner):
     """The most accurate regressor: the blend of `autolearner`, for numbers.
 
     If the target is skewed and never negative, some members learn its log. A few wild values in the target, far beyond
-    all the others, are moved to the nearest sound one.
+    all the others, are moved to the nearest sound one. If a linear formula of the columns gives the target in every
+    row, the model is that formula.
 
     Parameters
     ----------
@@ -78,6 +79,7 @@ class defaultregressor(PoolingLearner):
     """
 
     _target = Numbers
+    _follows_formulas = True
 
     _: KW_ONLY
     categorical: Any = None

@@ -44,6 +44,7 @@ class linear_regressor(PoolingLearner):
     """Ridge regression on the columns of `linear_learner`. The options are those of `defaultregressor`."""
 
     _target = Numbers
+    _follows_formulas = True
 
     _: KW_ONLY
     categorical: Any = None

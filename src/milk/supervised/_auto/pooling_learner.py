@@ -18,6 +18,7 @@ from milk._runtime.types import Floats
 from milk.supervised._auto.additive_member import additive_model
 from milk.supervised._auto.candidate import Candidate, Family
 from milk.supervised._auto.compile_examples import examples_of
+from milk.supervised._auto.exact_line import exact_line
 from milk.supervised._auto.kernel_member import kernel_ridge
 from milk.supervised._auto.links import NumberLink
 from milk.supervised._auto.pool import Pool, logits_of
@@ -43,6 +44,8 @@ class PoolingLearner(Learner):
     """The base of the learners that pool the candidates of some families. They have `categorical` and `R`."""
 
     _wants: ClassVar[Wants] = "raw"
+    _follows_formulas: ClassVar[bool] = False
+    """Whether an `exact_line` takes the place of the candidates."""
 
     categorical: Any
     R: Any
@@ -67,8 +70,12 @@ class PoolingLearner(Learner):
             shared = SharedData.of(data, self.R, blended=blended)
             found = parallel_map(lambda family: family(shared), families, parallel=not shared.memory_is_short)
             candidates = list(itertools.chain(*found))
-            chosen = _with_a_share(shared, candidates)
-            model = _refit(shared, chosen, blended=blended)
+            if self._follows_formulas and (line := exact_line(shared)) and _is_unbeaten(shared, line, candidates):
+                candidates, chosen, pool = [*candidates, line], [line], Pool(np.ones(1), np.zeros(1))
+            else:
+                chosen = _with_a_share(shared, candidates)
+                pool = _fit_pool(shared, chosen)
+            model = _refit(shared, chosen, pool, blended=blended)
         if not shared.held_out:
             return model, None
         pooled = _answers(shared, model, model.pool.combine(_outputs(chosen)))
@@ -108,12 +115,18 @@ def _pool_of_numbers(shared: SharedData, outputs: Floats, link: NumberLink) -> P
     return pool if pool.offsets[0] >= 0 else around(0, evidence)
 
 
+def _is_unbeaten(shared: SharedData, line: Candidate, others: list[Candidate]) -> bool:
+    """What a line leaves over may be a small effect that another member has found, rather than rounding."""
+    errors = abs(_outputs([line, *others])[:, :, 0] - shared.data.values[shared.tested]).mean(axis=1)
+    return bool(errors[0] / 2 <= errors[1:].min())
+
+
 def _with_a_share(shared: SharedData, candidates: list[Candidate]) -> list[Candidate]:
     weights = _fit_pool(shared, candidates).weights
     return list(itertools.compress(candidates, weights >= _LEAST_SHARE * weights.sum()))
 
 
-def _refit(shared: SharedData, chosen: list[Candidate], *, blended: bool) -> PooledModel:
+def _refit(shared: SharedData, chosen: list[Candidate], pool: Pool, *, blended: bool) -> PooledModel:
     data, encodings = shared.data, list(dict.fromkeys(candidate.encoding for candidate in chosen))
 
     def member(candidate: Candidate) -> BlendMember:
@@ -123,7 +136,7 @@ def _refit(shared: SharedData, chosen: list[Candidate], *, blended: bool) -> Poo
         "schema": data.features.schema,
         "encodings": encodings,
         "members": parallel_map(member, chosen),
-        "pool": _fit_pool(shared, chosen),
+        "pool": pool,
     }
     if shared.classes:
         return AutoClassifier(data.classes, **parts) if blended else PooledClassifier(data.classes, **parts)

@@ -50,7 +50,7 @@ class SharedData:
         else:
             responses = Responses.of_classes(data.codes, len(data.classes))
         folds = data.folds(max(_FOLDS, len(data) // _MOST_TESTED), seed)
-        if not (held_out := folds.can_hold_out):
+        if not (held_out := data.can_tune_on(folds)):
             folds = TrainingSet(data.features, data.target).folds(_FOLDS, seed)
         return cls(data, weights, _enough_folds(folds), held_out, fit_levels(data, numbers=blended), responses, seed)
 

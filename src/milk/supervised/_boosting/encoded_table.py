@@ -26,7 +26,7 @@ class EncodedTable:
         """How many rounds to grow on all the rows, and the held-out scores (rows, outputs) that show it."""
         dealt, tested = (4, 4) if len(self.data) < _MANY_ROWS else (8, 2)
         folds = self.data.folds(dealt, settings.seed)
-        if not folds.can_hold_out:
+        if not self.data.can_tune_on(folds):
             return min(round(_BLIND_LENGTH / settings.rate), settings.most_rounds), None
         splits = [(folds.train(fold), folds.test(fold)) for fold in range(len(folds))[-tested:]]
         tables = parallel_map(self._fold_table, splits if self.encoding.uses_target else [])
