@@ -41,8 +41,13 @@ api: $(VENV)/.has-test
 	$(BIN)/python docs/build_api.py
 
 # make bench ONLY=svm/grid TABLES=path/to/folder
-bench: $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks $(ONLY) $(if $(TABLES),--tables $(TABLES))
+bench: build/bench/.ready
+	build/bench/bin/python -m benchmarks $(ONLY) $(if $(TABLES),--tables $(TABLES))
+
+# The peers have an environment of their own, since some need older libraries than the tests do.
+build/bench/.ready: pyproject.toml
+	$(PYTHON) -m venv build/bench && build/bench/bin/python -m pip install -q -e '.[bench]'
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,7 +1,7 @@
 """Timing milk and its peers side by side, and checking that their answers agree."""
 
 import importlib
-import sys
+import importlib.util
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -59,13 +59,10 @@ def benchmark(name: str, target: float | None = None) -> Callable[[Any], Any]:
 def sklearn_peers(path: str) -> dict[str, Any]:
     """Something like 'svm.SVC' from scikit-learn and, where it has one, from scikit-learn-intelex."""
     module, _, name = path.rpartition(".")
-    found = {}
-    for peer, package in {"scikit-learn": "sklearn", "intelex": "sklearnex"}.items():
-        try:
-            found[peer] = getattr(importlib.import_module(f"{package}.{module}"), name, None)
-        except ImportError as error:  # intelex lags behind scikit-learn's releases, and lacks some platforms
-            print(f"{peer} is left out of {path}: {error}", file=sys.stderr)
-    return {peer: thing for peer, thing in found.items() if thing}
+    packages = {"scikit-learn": "sklearn", "intelex": "sklearnex"}
+    installed = {peer: package for peer, package in packages.items() if importlib.util.find_spec(package)}
+    modules = {peer: importlib.import_module(f"{package}.{module}") for peer, package in installed.items()}
+    return {peer: getattr(found, name) for peer, found in modules.items() if hasattr(found, name)}
 
 
 def best_time(function: Callable[[], Any], *, warm_up: bool) -> tuple[float, Any]:
