@@ -282,3 +282,10 @@ def test_classes_are_learnt_though_each_came_in_one_batch(rng, learner, keyword)
     features = rng.normal(size=(60, 2)) + 10 * labels[:, None]
     model = learner().train(features, labels, **{keyword: labels})
     assert (model.probabilities([[0, 0], [10, 10]]).diagonal() > 0.8).all()
+
+
+def test_a_row_alone_gets_the_same_bits_as_in_a_batch(rng):
+    features = rng.normal(size=(200, 4))
+    values = np.sin(features[:, 0]) + features[:, 1] * features[:, 2] + rng.normal(size=200) / 3
+    model = defaultregressor().train(features, values)
+    assert_array_equal([model.apply(row) for row in features], model.apply_many(features))

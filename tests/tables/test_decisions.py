@@ -154,3 +154,10 @@ def test_a_class_that_is_scarce_only_in_the_tested_rows_is_not_rare(rng):
     x = rng.normal(size=300)
     model = milk.train({"x": x, "y": x > 0.2}, "y", learner="linear")
     assert "right, against" in model.score({"x": x - 1.5, "y": x - 1.5 > 0.2}).verdict
+
+
+def test_a_threshold_is_found_though_each_class_is_one_group(rng):
+    ill = np.arange(60) % 2
+    frame = pl.DataFrame({"x": rng.normal(size=60) + 10 * ill, "ward": ill, "ill": ill})
+    model = milk.train(frame, target="ill", groups="ward", recall=0.9, learner="linear")
+    assert [model.apply({"x": x}) for x in (0, 11)] == [0, 1]

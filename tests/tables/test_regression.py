@@ -122,3 +122,10 @@ def test_a_few_amounts_among_many_zeros_are_numbers(rng):
     claims = np.where(risk > np.sort(risk)[-9], (1000 * risk).round(2), 0)
     model = milk.train(pl.DataFrame({"risk": risk, "claim": claims}), target="claim", learner="linear")
     assert model.apply({"risk": 2.0}) not in claims
+
+
+def test_an_exact_fit_blames_no_row(rng):
+    part = np.append(rng.normal(size=99), 1000)
+    report = milk.evaluate(pl.DataFrame({"part": part, "total": 3 * part + 1}), target="total", learner="linear")
+    assert report.r2 > 0.999999
+    assert "squared error" not in str(report)

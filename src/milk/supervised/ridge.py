@@ -178,7 +178,7 @@ def _graded_svd(rows: Floats) -> tuple[Floats, Floats, Floats]:
     """The SVD of independent rows by Jacobi's method, which is slower but exact whatever the units of the columns."""
     from scipy.linalg.lapack import dgejsv
 
-    singular, right, left, scale, *_ = dgejsv(rows.T, joba=2, jobr=0, jobp=1)
+    singular, right, left, scale, *_ = dgejsv(rows.T.astype(np.float64), joba=2, jobr=0, jobp=1)
     return left, singular * (scale[0] / scale[1]), right.T
 
 

@@ -35,7 +35,8 @@ class Pool(Record):
         require((self.weights >= 0).all() and self.weights.any(), "weights must be positive")
 
     def combine(self, terms: Floats) -> Floats:
-        combined: Floats = np.einsum("t,tro->ro", self.weights, terms) + self.offsets
+        """Without `einsum`, which rounds a single row differently."""
+        combined: Floats = (self.weights[:, None, None] * terms).sum(axis=0) + self.offsets
         return combined
 
     def drawn_to(self, centre: Floats) -> Self:

@@ -90,7 +90,7 @@ def classes_of(data: TrainingSet) -> Array | None:
 
 def _inner_folds(data: TrainingSet, seed: int) -> Folds:
     folds = data.folds(_INNER_FOLDS, seed)
-    return folds if folds.can_hold_out else replace(data, origins=None, times=None).folds(_INNER_FOLDS, seed)
+    return folds if data.can_tune_on(folds) else replace(data, origins=None, times=None).folds(_INNER_FOLDS, seed)
 
 
 def _fit_any_classes(learner: Learner, data: TrainingSet) -> tuple[Model, Answers | None]:

@@ -13,6 +13,7 @@ from milk.tables.report.skill import beats_mean
 from milk.tables.wording import figure
 
 _LUCK_OF_FIT = 4.0
+_ROUNDING = 1e-5  # an error below this share of the baseline's points to no row
 
 
 class NumberFindings(Findings):
@@ -52,7 +53,8 @@ class NumberFindings(Findings):
 
     def _cautions(self) -> list[str]:
         errors = abs(self._evidence.answers.values - self._evidence.truth)
-        if self.tested < 30 or not self.rmse or (errors.max() / self.rmse) ** 2 < self.tested / 2:
+        is_exact = self.rmse <= _ROUNDING * self.baseline
+        if self.tested < 30 or is_exact or (errors.max() / self.rmse) ** 2 < self.tested / 2:
             return []
         place = self._table.sheet.place(int(self._evidence.rows[errors.argmax()]))
         value = figure(self._evidence.truth[errors.argmax()])
