@@ -14,8 +14,9 @@ milk.defaultclassifier().train(features, features[:, 0] + features[:, 1] ** 2 > 
 """
 
 
-def python(*arguments, **variables):
-    return subprocess.run([sys.executable, *arguments], env=os.environ | variables, capture_output=True).returncode
+def python(*arguments, folder=None, **variables):
+    environment = os.environ | variables
+    return subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True).returncode
 
 
 def against_the_import(name, ours):
@@ -34,10 +35,11 @@ def warm(_):
     yield against_the_import("default classifier, 400 rows", lambda: python("-c", TRAIN))
 
 
-@benchmark("startup/first run", target=1 / 12)
+@benchmark("startup/first run", target=1 / 15)
 def cold(_):
-    def first_run():
+    def first_run(*arguments):
         with tempfile.TemporaryDirectory() as empty:
-            return python("-c", TRAIN, NUMBA_CACHE_DIR=empty)
+            return python(*arguments, folder=empty, NUMBA_CACHE_DIR=empty)
 
-    yield against_the_import("default classifier, 400 rows", first_run)
+    yield against_the_import("default classifier, 400 rows", lambda: first_run("-c", TRAIN))
+    yield against_the_import("milk demo", lambda: first_run("-m", "milk", "demo"))
