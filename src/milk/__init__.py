@@ -1,4 +1,4 @@
-"""milk: a tuned classifier, and an accuracy you can trust, in seconds."""
+"""milk: the best model for a table, and an estimate you can trust, in seconds."""
 
 from typing import TYPE_CHECKING, Any
 
