@@ -79,7 +79,7 @@ def kernel_in_regions():
 
 
 SPECIMENS = {
-    "auto": of(milk.autolearner(), queries=GAPPY),
+    "auto": of(milk.autolearner(), queries=GAPPY, tolerance=1e-4),
     "auto-mixed": of(milk.autolearner(), NAMES, mixed(ROWS), mixed(GAPPY), 1e-4),
     "auto-regressor": of(milk.defaultregressor(), np.exp(ROWS[:, 0]), mixed(ROWS), mixed(GAPPY), 1e-4),
     "blend-regressor": of(blend_learner(ridge_regressor(), kernel_regressor()), ROWS[:, 0] + 5, tolerance=1e-4),

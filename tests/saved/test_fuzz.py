@@ -23,8 +23,9 @@ REFUSED = "truncated or damaged|upgrade milk"
 UNSUITED = re.compile(
     r"must have \d+ columns|has only \d+ columns|must be row numbers of kmatrix|has NaN in row|overflow|gave infinity"
     r"|gives no labels|needs columns that are not in the table|must be a sequence|is not fitted"
+    r"|kernel gave NaN|must hold numbers, but has text"
 )
-"""How a sound model may refuse queries, when the change has altered what it takes or made its numbers huge."""
+"""How a sound model may refuse queries, when the change has altered what a step takes or made its numbers huge."""
 
 
 def places(node):

@@ -32,9 +32,10 @@ LOADERS = {".milk": milk.load, ".pickle": lambda path: pickle.loads(path.read_by
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.json")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_saved_model_gives_the_same_answers(path, suffix):
     found = answers(LOADERS[suffix](path.with_suffix(suffix)), SPECIMENS[path.stem].queries)
+    tolerance = 1e-7 if path.parent.name == "version-1" else SPECIMENS[path.stem].tolerance  # version 1 has no float32
     for method, expected in json.loads(path.read_text()).items():
         if found[method].dtype.kind == "f":
-            np.testing.assert_allclose(found[method], expected, rtol=SPECIMENS[path.stem].tolerance, atol=1e-9)
+            np.testing.assert_allclose(found[method], expected, rtol=tolerance, atol=1e-9)
         else:
             assert json.dumps(found[method].tolist()) == json.dumps(expected)
 

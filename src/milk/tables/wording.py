@@ -66,8 +66,8 @@ def figure(value: float, digits: int = 4) -> str:
 
 
 def spelled_date(microseconds: float) -> str:
-    """The day of a moment that is counted from 1970."""
-    return str(np.datetime64(int(microseconds), "us").astype("datetime64[D]"))
+    """The day of a moment that is counted from 1970. One that no date can hold gives the nearest that can."""
+    return str(np.datetime64(int(np.clip(microseconds, -(2.0**62), 2.0**62)), "us").astype("datetime64[D]"))
 
 
 def some_of(items: Sequence[str]) -> str:
