@@ -8,7 +8,7 @@ from typing import Any, dataclass_transform
 import numpy as np
 
 FORMAT_VERSION = 2
-"""Of the state in model files and pickles. Raise it when a field changes meaning, and convert in `rebuild`."""
+"""Of the state in model files and pickles. Raise it in any release that adds or changes a kind or a field."""
 
 KINDS: dict[str, type[Record]] = {}
 """Our record classes. Files and pickles know them by name alone, so a class may move but not be renamed."""

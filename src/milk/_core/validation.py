@@ -70,7 +70,7 @@ def run_folds[Result](
             [(fold, learners[fold]) for fold in wanted],
             executor,
             threadable=learners[0]._threadable(),
-            at_once=1 if len(data) > _HUGE_ROWS else _LARGE_FOLDS_AT_ONCE if len(data) > _MANY_ROWS else None,
+            at_once=_folds_at_once(len(data)),
             advance=advance,
         )
 
@@ -88,6 +88,13 @@ def cross_validate(
     """Each row's answer from the model that was trained without its fold."""
     parts = run_folds(task, learner, data, folds, executor, progress, wanted)
     return Answers.gather(parts, [folds.test(fold) for fold in wanted or range(len(folds))], len(data))
+
+
+def _folds_at_once(rows: int) -> int | None:
+    """How many folds may be in memory together, if there is a limit."""
+    if rows > _HUGE_ROWS:
+        return 1
+    return _LARGE_FOLDS_AT_ONCE if rows > _MANY_ROWS else None
 
 
 def _run_fold[Result](task: FoldTask[Result], data: TrainingSet, folds: Folds, item: tuple[int, Learner]) -> Result:

@@ -32,7 +32,7 @@ class FoldTest:
     def __call__(self, learner: Learner, data: TrainingSet, folds: Folds, fold: int) -> FoldResult:
         train, test, classes = folds.train(fold), folds.test(fold), classes_of(data)
         predictor, inner = self.procedure.fit(learner, data.take(train))
-        members = inner.members if inner else {}
+        members, truth = inner.members if inner else {}, data.target.take(train).values
 
         def predict(cells: Floats) -> Floats:
             return predictor.expectations(replace(data.features, cells=cells), classes)
@@ -41,7 +41,7 @@ class FoldTest:
             predictor.answers(data.features.take(test), classes),
             predictor.threshold(classes),
             self.plan.run(predict, data, train, test, 1 / len(folds)) if self.plan else None,
-            {name: _losses(data.target.take(train).values, answers) for name, answers in members.items()},
+            {name: _losses(truth, answers) for name, answers in members.items()},
         )
 
 

@@ -73,8 +73,7 @@ class PoolingLearner(Learner):
             if self._follows_formulas and (line := exact_line(shared)) and _is_unbeaten(shared, line, candidates):
                 candidates, chosen, pool = [*candidates, line], [line], Pool(np.ones(1), np.zeros(1))
             else:
-                chosen = _with_a_share(shared, candidates)
-                pool = _fit_pool(shared, chosen)
+                chosen, pool = _with_a_share(shared, candidates)
             model = _refit(shared, chosen, pool, blended=blended)
         if not shared.held_out:
             return model, None
@@ -121,9 +120,11 @@ def _is_unbeaten(shared: SharedData, line: Candidate, others: list[Candidate]) -
     return bool(errors[0] / 2 <= errors[1:].min())
 
 
-def _with_a_share(shared: SharedData, candidates: list[Candidate]) -> list[Candidate]:
-    weights = _fit_pool(shared, candidates).weights
-    return list(itertools.compress(candidates, weights >= _LEAST_SHARE * weights.sum()))
+def _with_a_share(shared: SharedData, candidates: list[Candidate]) -> tuple[list[Candidate], Pool]:
+    """The candidates that earn a share, and their pool."""
+    pool = _fit_pool(shared, candidates)
+    chosen = list(itertools.compress(candidates, pool.weights >= _LEAST_SHARE * pool.weights.sum()))
+    return chosen, pool if len(chosen) == len(candidates) else _fit_pool(shared, chosen)
 
 
 def _refit(shared: SharedData, chosen: list[Candidate], pool: Pool, *, blended: bool) -> PooledModel:
